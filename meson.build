@@ -1,0 +1,30 @@
+project('allot', 'c', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c17', 'cpp_std=c++17', 'warning_level=2', 'optimization=2', 'debug=true'])
+
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', '-Wformat=2', '-Wstrict-prototypes',
+  '-Wmissing-prototypes', '-Wno-missing-field-initializers', language: 'c')
+add_project_arguments('-fstack-protector-strong', '-fno-sanitize-recover=all', language: ['c', 'cpp'])
+
+src = include_directories('src')
+
+# Each layer is a library that declares <layer>_dep, and links only the layers below it.
+subdir('src/base')
+subdir('src/format')
+subdir('src/engine')
+subdir('src/dialect')
+subdir('src/reconcile')
+subdir('src/kube')
+subdir('src/control')
+subdir('src/serve')
+subdir('src/sim')
+subdir('src/cli')
+
+executable('allot', cli_sources, c_args: cli_arguments, dependencies: cli_needs, install: true)
+
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('tests/kube')
+endif

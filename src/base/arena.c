@@ -1,0 +1,86 @@
+#include "base/arena.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Blocks start small, because most arenas hold one small object, and double up to this size. */
+enum {
+    FIRST_BLOCK_BYTES = 256,
+    LARGEST_BLOCK_BYTES = 64 * 1024
+};
+
+struct arena_block {
+    struct arena_block *older;
+    size_t size;
+    _Alignas(max_align_t) char bytes[];
+};
+
+/* Blocks are used from their end backward. */
+static char *take(struct arena *arena, size_t size, size_t alignment)
+{
+    if (!arena->newest || size > arena->left) {
+        size_t usual = arena->newest ? LESSER(2 * arena->newest->size, (size_t)LARGEST_BLOCK_BYTES)
+                                     : FIRST_BLOCK_BYTES;
+        struct arena_block *block = xmalloc(sizeof(*block) + GREATER(size, usual));
+
+        block->older = arena->newest;
+        block->size = arena->left = GREATER(size, usual);
+        arena->newest = block;
+    }
+    arena->left = (arena->left - size) & ~(alignment - 1);
+    return arena->newest->bytes + arena->left;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    /* A type's size is a multiple of its alignment. */
+    size_t alignment = size % _Alignof(max_align_t) ? sizeof(int64_t) : _Alignof(max_align_t);
+
+    return memset(take(arena, size, alignment), 0, size);
+}
+
+char *arena_strndup(struct arena *arena, const char *string, size_t length)
+{
+    char *copy = memcpy(take(arena, length + 1, 1), string, length);
+
+    copy[length] = '\0';
+    return copy;
+}
+
+char *arena_strdup(struct arena *arena, const char *string)
+{
+    return string ? arena_strndup(arena, string, strlen(string)) : NULL;
+}
+
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
+{
+    va_list again;
+
+    va_copy(again, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+
+    char *string = take(arena, size, 1);
+
+    vsnprintf(string, size, format, arguments);
+    return string;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *string = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+void arena_release(struct arena *arena)
+{
+    for (struct arena_block *block = arena->newest, *older; block; block = older) {
+        older = block->older;
+        free(block);
+    }
+    *arena = (struct arena){0};
+}

@@ -1,0 +1,156 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+static void reserve(struct text *text, size_t more)
+{
+    if (text->bytes && text->length + more < text->capacity)
+        return;
+    text->capacity = GREATER(2 * text->capacity, text->length + more + 64);
+    text->bytes = xreallocarray(text->bytes, text->capacity, 1);
+}
+
+void text_add_bytes(struct text *text, const void *bytes, size_t length)
+{
+    reserve(text, length);
+    if (length)
+        memcpy(text->bytes + text->length, bytes, length);
+    text->length += length;
+    text->bytes[text->length] = '\0';
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_add_char(struct text *text, char c)
+{
+    text_add_bytes(text, &c, 1);
+}
+
+void text_vprintf(struct text *text, const char *format, va_list arguments)
+{
+    va_list again;
+
+    reserve(text, 0);
+    va_copy(again, arguments);
+    size_t room = text->capacity - text->length;
+    size_t length = (size_t)vsnprintf(text->bytes + text->length, room, format, again);
+    va_end(again);
+    if (length >= room) {
+        reserve(text, length);
+        vsnprintf(text->bytes + text->length, length + 1, format, arguments);
+    }
+    text->length += length;
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_vprintf(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_add_printable(struct text *text, const char *string)
+{
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
+        bool c1_control = c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f;
+
+        if (c1_control)
+            c++;
+        if (c1_control || *c < 0x20 || *c == 0x7f)
+            text_printf(text, "\\x%02x", *c);
+        else
+            text_add_char(text, (char)*c);
+    }
+}
+
+size_t str_fitting_length(const char *string, size_t limit)
+{
+    size_t length = strnlen(string, limit);
+
+    while (length > 0 && (string[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
+void text_truncate(struct text *text, size_t length)
+{
+    if (length >= text->length)
+        return;
+    while (length > 0 && (text->bytes[length] & 0xc0) == 0x80)
+        length--;
+    text->length = length;
+    text->bytes[length] = '\0';
+}
+
+const char *text_string(const struct text *text)
+{
+    return text->bytes ? text->bytes : "";
+}
+
+char *text_take(struct text *text)
+{
+    char *string = text->bytes ? text->bytes : xstrdup("");
+
+    *text = (struct text){0};
+    return string;
+}
+
+void text_release(struct text *text)
+{
+    free(text->bytes);
+    *text = (struct text){0};
+}
+
+char *str_printf(const char *format, ...)
+{
+    struct text text = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    return text_take(&text);
+}
+
+bool str_to_int64(const char *string, int64_t *value)
+{
+    char *end;
+
+    if (str_empty(string) || isspace((unsigned char)*string))
+        return false;
+    errno = 0;
+    long long parsed = strtoll(string, &end, 10);
+    if (errno || *end)
+        return false;
+    *value = parsed;
+    return true;
+}
+
+static bool within_edits(const char *a, const char *b, int edits)
+{
+    while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b)) {
+        a++;
+        b++;
+    }
+    if (!*a || !*b)
+        return strlen(a) + strlen(b) <= (size_t)edits;
+    if (edits-- == 0)
+        return false;
+    return within_edits(a + 1, b, edits) || within_edits(a, b + 1, edits) ||
+           within_edits(a + 1, b + 1, edits) ||
+           (a[0] == b[1] && a[1] == b[0] && within_edits(a + 2, b + 2, edits));
+}
+
+bool str_resembles(const char *a, const char *b)
+{
+    size_t shorter = LESSER(strlen(a), strlen(b));
+
+    return within_edits(a, b, shorter < 3 ? 0 : shorter < 6 ? 1 : 2);
+}

@@ -1,0 +1,22 @@
+/* table.h - aligned columns for a terminal. Cells cannot carry control codes. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "base/vec.h"
+
+struct table {
+    const char *alignment; /* a letter for each column: 'l' or 'r' */
+    struct arena arena;
+    VEC(const char *) cells;
+};
+
+/* Adds the next cell. Rows fill from left to right. */
+PRINTF_LIKE(2, 3) void table_cell(struct table *table, const char *format, ...);
+/* Adds the cells that tabs separate in `headings`. */
+void table_headings(struct table *table, const char *headings);
+void table_write(struct text *out, const struct table *table);
+void table_release(struct table *table);
+
+/* Adds `message` in indented lines that suit a terminal. */
+void paragraph_write(struct text *out, const char *message, int indent);
