@@ -1,0 +1,317 @@
+#include "engine/claim.h"
+
+#include "engine/engine.h"
+#include "engine/order.h"
+
+enum {
+    /* Beyond these sizes one try is made, and a victim is spared only if no pod has to move
+     * for it. */
+    SMALL_GANG_PODS = 16,
+    SMALL_CLUSTER_NODES = 64,
+    MOST_FIRST_NODES = 8,
+    MOST_MOVED_PODS = 16,
+    MOST_OPENING_STEPS = 100000,
+};
+
+struct trial {
+    struct victims victims;
+    struct txn txn;
+    struct plan plan;
+};
+
+static void trial_release(struct trial *trial)
+{
+    txn_release(&trial->txn);
+    victims_release(&trial->victims);
+    plan_release(&trial->plan);
+}
+
+static void book(struct trial *trial, struct run *run, struct node *node)
+{
+    txn_book(&trial->txn, node, run->shape, BOOK_PROMISED);
+    VEC_PUSH(&trial->plan.assignments, {run, node});
+}
+
+static int by_size(const void *left, const void *right)
+{
+    const struct bid_part *a = left, *b = right;
+
+    for (int i = 0; i < METER_COUNT; i++) {
+        if (a->run->shape->request.basic[i] != b->run->shape->request.basic[i])
+            return COMPARE(b->run->shape->request.basic[i], a->run->shape->request.basic[i]);
+    }
+    return order_pod_before(HEAP_TOP(&a->run->pods, struct pod, slot),
+                            HEAP_TOP(&b->run->pods, struct pod, slot))
+               ? -1
+               : 1;
+}
+
+/* The largest pods go first: the room that their victims leave over may serve the smaller. */
+static bool clear_nodes(struct trial *trial, struct scout *scout, size_t skipped)
+{
+    const struct claimant *claimant = trial->victims.claimant;
+    size_t count = claimant->bid->parts.count;
+    AUTO_FREE struct bid_part *parts = xcalloc(count, sizeof(*parts));
+
+    memcpy(parts, claimant->bid->parts.items, count * sizeof(*parts));
+    qsort(parts, count, sizeof(*parts), by_size);
+    for (const struct bid_part *part = parts; part < parts + count; part++) {
+        for (int64_t i = 0; i < part->count; i++) {
+            struct node *node = placement_pick(claimant->engine, part->run->shape, VIEW_SOON);
+
+            if (!node) {
+                node = scout_clear_node(scout, &trial->victims, part->run->shape, skipped);
+                skipped = 0;
+            }
+            if (!node)
+                return false;
+            book(trial, part->run, node);
+        }
+    }
+    return true;
+}
+
+static bool queues_have_room(const struct bid *bid)
+{
+    return !queue_blocker(bid->workload->queue->lane, bid->request, bid->workload->preemptible,
+                          VIEW_SOON)
+                .queue;
+}
+
+/* Whether the pods that are booked on the piece's nodes still fit with it back. */
+static bool still_fits(struct trial *trial, const struct piece *piece,
+                       const struct map *first_step_on)
+{
+    for (size_t i = 0; i < piece->count; i++) {
+        const struct node *node = trial->victims.pods.items[piece->first + i]->facts.node;
+
+        if (!map_get(first_step_on, node->name))
+            continue;
+        for (const struct txn_step *step = map_get(first_step_on, node->name);
+             step < trial->txn.steps.items + trial->txn.steps.count; step++) {
+            if (step->node == node &&
+                !node_keeps_promise(trial->txn.engine, step->node, step->shape))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Places the bid afresh in the room there is, or leaves it where it was. */
+static bool place_again(struct trial *trial)
+{
+    const struct claimant *claimant = trial->victims.claimant;
+    SCOPED(plan) struct plan plan = {0};
+    SCOPED(plan) struct plan former = trial->plan;
+
+    txn_release(&trial->txn);
+    trial->plan = (struct plan){0};
+
+    bool fits = placement_plan(claimant->engine, claimant->bid, VIEW_SOON, &plan);
+
+    VEC_EACH(assignment, &(fits ? &plan : &former)->assignments)
+        book(trial, assignment->run, assignment->node);
+    return fits;
+}
+
+/* Cores go first, since their elastic pods can come back only after them; then the dearest. */
+static int by_worth(const void *left, const void *right)
+{
+    const struct piece *a = *(struct piece *const *)left, *b = *(struct piece *const *)right;
+    int order = a->core != b->core ? COMPARE(b->core, a->core) : cost_compare(&b->cost, &a->cost);
+
+    return order ? order : COMPARE(b->first, a->first);
+}
+
+static void index_steps(const struct txn *txn, struct map *first_step_on)
+{
+    map_release(first_step_on);
+    for (size_t i = txn->steps.count; i-- > 0;)
+        map_put(first_step_on, txn->steps.items[i].node->name, &txn->steps.items[i]);
+}
+
+static void spare_victims(struct trial *trial)
+{
+    const struct bid *bid = trial->victims.claimant->bid;
+    size_t count = trial->victims.pieces.count;
+    AUTO_FREE struct piece **order = xcalloc(count, sizeof(*order));
+    SCOPED(map) struct map first_step_on = {0};
+
+    bool may_move = bid->pod_count <= SMALL_GANG_PODS && count > 1 &&
+                    (bid->pod_count > 1 ||
+                     trial->victims.claimant->engine->present_nodes.count <= SMALL_CLUSTER_NODES);
+
+    for (size_t i = 0; i < count; i++)
+        order[i] = &trial->victims.pieces.items[i];
+    qsort(order, count, sizeof(*order), by_worth);
+    index_steps(&trial->txn, &first_step_on);
+    for (size_t i = 0; i < count; i++) {
+        if (!victims_spare(&trial->victims, order[i], true))
+            continue;
+
+        bool spared = queues_have_room(bid);
+
+        if (spared && !still_fits(trial, order[i], &first_step_on)) {
+            spared = may_move && place_again(trial);
+            if (may_move)
+                index_steps(&trial->txn, &first_step_on);
+        }
+        if (!spared)
+            victims_spare(&trial->victims, order[i], false);
+    }
+}
+
+static int by_pod_order(const void *a, const void *b)
+{
+    return order_pod_before(((const struct eviction *)a)->pod, ((const struct eviction *)b)->pod)
+               ? -1
+               : 1;
+}
+
+/* Whether each victim has somewhere else to run, in the order in which they will ask. */
+static bool rehouse(struct trial *trial, struct claim_plan *claim)
+{
+    struct engine *engine = trial->txn.engine;
+
+    if (claim->evictions.count > MOST_MOVED_PODS)
+        return false;
+    VEC_SORT(&claim->evictions, by_pod_order);
+    VEC_EACH(eviction, &claim->evictions) {
+        const struct pod_facts *facts = &eviction->pod->facts;
+        struct node *node =
+            facts->recreated ? placement_pick(engine, facts->shape, VIEW_SOON) : NULL;
+
+        if (!node)
+            return false;
+        txn_book(&trial->txn, node, facts->shape, BOOK_PROMISED);
+    }
+    return true;
+}
+
+enum outcome {
+    OUTCOME_NO_ROOM,
+    OUTCOME_NOT_REHOUSED,
+    OUTCOME_PLANNED
+};
+
+/* How a try begins: with that victim, unless it is NULL, and past so many of the cheapest nodes. */
+struct opening_move {
+    struct pod *victim;
+    size_t skipped;
+    bool nodes_first; /* rather than the queues */
+};
+
+static enum outcome try_once(struct claimant *claimant, struct scout *scout,
+                             struct opening_move opening, struct claim_plan *claim)
+{
+    SCOPED(trial) struct trial trial = {{claimant}, {claimant->engine}};
+
+    claimant->lacking = 0;
+    if (opening.victim && !victims_take(&trial.victims, opening.victim))
+        return OUTCOME_NO_ROOM;
+
+    /* Pods that are only moved free nothing in a queue. */
+    if (claimant->actions & ACTION_MOVE && !queues_have_room(claimant->bid))
+        return OUTCOME_NO_ROOM;
+    if ((!opening.nodes_first && !scout_clear_queues(&trial.victims)) ||
+        !clear_nodes(&trial, scout, opening.skipped) || !scout_clear_queues(&trial.victims))
+        return OUTCOME_NO_ROOM;
+    if (!(claimant->actions & ACTION_WAIT))
+        spare_victims(&trial);
+    VEC_EACH(piece, &trial.victims.pieces) {
+        for (size_t i = 0; i < piece->count && !piece->spared; i++)
+            VEC_PUSH(&claim->evictions,
+                     {trial.victims.pods.items[piece->first + i], piece->right.cause, piece->core});
+    }
+    claim->cost = victims_cost(&trial.victims, 0);
+    claim->plan = trial.plan;
+    trial.plan = (struct plan){0};
+    return !(claimant->actions & ACTION_MOVE) || rehouse(&trial, claim) ? OUTCOME_PLANNED
+                                                                        : OUTCOME_NOT_REHOUSED;
+}
+
+/* Keeps the cheaper of what it finds and *best, which is empty until something is found. */
+static enum outcome improve(struct claimant *claimant, struct scout *scout,
+                            struct opening_move opening, struct claim_plan *best)
+{
+    SCOPED(scout) struct scout fresh = {0};
+    SCOPED(claim_plan) struct claim_plan next = {0};
+    enum outcome outcome = try_once(claimant, scout ? scout : &fresh, opening, &next);
+
+    if (outcome == OUTCOME_PLANNED &&
+        (!best->plan.assignments.count || cost_compare(&next.cost, &best->cost) < 0)) {
+        struct claim_plan worse = *best;
+
+        *best = next;
+        next = worse;
+    }
+    return outcome;
+}
+
+static int64_t gpus_at_stake(const struct pod *pod)
+{
+    return pod->facts.shape->request.basic[METER_GPU] / GPU_UNIT *
+           (pod->set ? GREATER(pod->set->minimum, 1) : 1);
+}
+
+static int by_stake(const void *left, const void *right)
+{
+    const struct pod *a = *(struct pod *const *)left, *b = *(struct pod *const *)right;
+
+    if (gpus_at_stake(a) != gpus_at_stake(b))
+        return COMPARE(gpus_at_stake(b), gpus_at_stake(a));
+    return order_pod_before(a, b) ? 1 : -1;
+}
+
+/* Taking the cheapest for each pod in turn can use up a queue's excess on victims that do not
+ * suffice, or miss one victim that makes room for several pods. So each victim is tried as the
+ * first. */
+static void try_each_victim_first(struct claimant *claimant, struct claim_plan *best)
+{
+    struct engine *engine = claimant->engine;
+    VEC(struct pod *) victims = {0};
+
+    claimant->lacking = 0;
+    LIST_EACH(pod, &engine->pods, struct pod, listed) {
+        if (victims_quote(claimant, pod).tier != TIER_NO_RIGHT)
+            VEC_PUSH(&victims, pod);
+    }
+    VEC_SORT(&victims, by_stake);
+
+    bool limited = !queues_have_room(claimant->bid);
+    uint64_t last_step = engine->steps + MOST_OPENING_STEPS;
+
+    for (size_t i = 0; i < victims.count && engine->steps < last_step; i++) {
+        for (int nodes_first = 0; nodes_first <= limited; nodes_first++)
+            improve(claimant, NULL,
+                    (struct opening_move){victims.items[i], .nodes_first = nodes_first}, best);
+    }
+    VEC_RELEASE(&victims);
+}
+
+bool claim_search(struct claimant *claimant, struct scout *scout, struct claim_plan *claim)
+{
+    const struct bid *bid = claimant->bid;
+    bool lone = bid->pod_count == 1 && queues_have_room(bid);
+    size_t skipped = 0;
+
+    claim->plan.assignments.count = 0;
+
+    /* What a scout learns halfway through a gang's trial does not hold after it. */
+    enum outcome outcome = improve(claimant, lone ? scout : NULL, (struct opening_move){0}, claim);
+
+    while (outcome == OUTCOME_NOT_REHOUSED && ++skipped < MOST_FIRST_NODES)
+        outcome = improve(claimant, NULL, (struct opening_move){.skipped = skipped}, claim);
+    if (!lone && bid->pod_count <= SMALL_GANG_PODS &&
+        !(claimant->actions & (ACTION_WAIT | ACTION_MOVE)) &&
+        (outcome != OUTCOME_PLANNED ||
+         claimant->engine->present_nodes.count <= SMALL_CLUSTER_NODES))
+        try_each_victim_first(claimant, claim);
+    return claim->plan.assignments.count > 0;
+}
+
+void claim_plan_release(struct claim_plan *claim)
+{
+    plan_release(&claim->plan);
+    VEC_RELEASE(&claim->evictions);
+}

@@ -1,0 +1,71 @@
+/* constraint.h - which nodes a pod may use, whatever is on them.
+ *
+ * Equal constraints are one object. The first search under one caches its nodes as a bitset, which
+ * node changes then keep current. */
+#pragma once
+
+#include "base/bitset.h"
+#include "base/list.h"
+#include "engine/resources.h"
+#include "engine/selector.h"
+
+struct engine;
+struct node;
+
+/* Why a node cannot take a pod, in the order of the checks. */
+enum refusal {
+    REFUSAL_NONE,
+    REFUSAL_SELECTOR,
+    REFUSAL_CORDON,
+    REFUSAL_UNHEALTHY,
+    REFUSAL_TAINT,
+    REFUSAL_AVOIDED,
+    REFUSAL_LACKS, /* plus the dimension that is short */
+    REFUSAL_LACKS_NAMED = REFUSAL_LACKS + DIMENSION_COUNT,
+    REFUSAL_PORT,
+    REFUSAL_COUNT
+};
+
+struct taint {
+    const char *key, *value, *effect;
+    enum refusal refusal;
+};
+
+struct toleration {
+    const char *key, *value, *effect; /* NULL tolerates any */
+};
+
+struct constraint_spec {
+    struct selector required;
+    const struct selector *alternatives; /* one of them must pass, if there are any */
+    size_t alternative_count;
+    const struct toleration *tolerations;
+    size_t toleration_count;
+    struct selector allowed_by_others; /* what other pods' anti-affinity leaves */
+};
+
+/* A constraint with no more nodes than this is searched by visiting them. */
+enum {
+    FEW_NODES = 32
+};
+
+struct constraint {
+    struct constraint_spec spec;
+    struct arena arena;
+    struct text key;
+    size_t users;
+    struct link cached;
+    struct bitset nodes; /* by id, while cached */
+    uint64_t mark;       /* one bit that its nodes carry in the index, or 0 */
+};
+
+struct constraint *constraint_hold(struct engine *engine, const struct constraint_spec *spec);
+void constraint_drop(struct engine *engine, struct constraint *constraint);
+
+/* Evaluates it afresh. For a taint, *taint is the one that refuses. */
+enum refusal constraint_refusal(const struct constraint *constraint, const struct node *node,
+                                const struct taint **taint);
+/* Makes `nodes` and `mark` valid. O(nodes) the first time. */
+void constraint_cache(struct engine *engine, struct constraint *constraint);
+/* Brings every cache up to date with a node that came, changed or went. */
+void constraints_review_node(struct engine *engine, struct node *node);

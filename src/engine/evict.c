@@ -1,0 +1,373 @@
+#include "engine/evict.h"
+
+#include "engine/engine.h"
+#include "engine/order.h"
+
+/* A sweep is followed by a pause of a millisecond for so many steps, which keeps searches that keep
+ * failing to about a tenth of a core. Time spent idle counts toward it, up to a point. */
+enum {
+    STEPS_PER_PAUSED_MS = 2000,
+    MOST_SAVED_REST_MS = 500
+};
+/* So few lines are all looked at again after every claim. */
+enum {
+    FEW_LINES = 64
+};
+
+/* The sliding window of the cap holds the times of the last `cap` evictions, the oldest
+ * at `next`. */
+int64_t engine_next_eviction_ms(const struct engine *engine)
+{
+    size_t cap = (size_t)engine->policy.evictions_per_minute;
+
+    return cap && engine->eviction_times.count >= cap
+               ? engine->eviction_times.items[engine->next_eviction_time] + MINUTE_MS
+               : 0;
+}
+
+static int64_t take_eviction_slot(struct engine *engine)
+{
+    size_t cap = (size_t)engine->policy.evictions_per_minute;
+    int64_t at_ms = GREATER(engine->now_ms, engine_next_eviction_ms(engine));
+
+    if (engine->eviction_times.count < cap) {
+        VEC_PUSH(&engine->eviction_times, at_ms);
+    } else if (cap) {
+        engine->eviction_times.items[engine->next_eviction_time] = at_ms;
+        engine->next_eviction_time = (engine->next_eviction_time + 1) % cap;
+    }
+    return at_ms;
+}
+
+static int by_time(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+void engine_return_eviction_slots(struct engine *engine)
+{
+    /* Each slot in the future was taken a minute after the one that it replaced. */
+    VEC_EACH(at_ms, &engine->eviction_times) {
+        if (*at_ms > engine->now_ms)
+            *at_ms -= (*at_ms - engine->now_ms + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS;
+    }
+    VEC_SORT(&engine->eviction_times, by_time);
+    engine->next_eviction_time = 0;
+}
+
+struct cascade {
+    uint64_t family;
+    int depth;
+};
+
+int engine_cascade_depth(const struct engine *engine, const struct workload *workload)
+{
+    const struct cascade *cascade =
+        map_get_bytes(&engine->cascades, &workload->terms.family, sizeof(uint64_t));
+
+    return cascade ? cascade->depth : 0;
+}
+
+static void set_cascade_depth(struct engine *engine, const struct workload *workload, int depth)
+{
+    struct cascade *cascade =
+        map_get_bytes(&engine->cascades, &workload->terms.family, sizeof(uint64_t));
+
+    if (!cascade) {
+        cascade = NEW(struct cascade);
+        cascade->family = workload->terms.family;
+        map_put_bytes(&engine->cascades, &cascade->family, sizeof(uint64_t), cascade);
+    }
+    cascade->depth = depth;
+    engine->deepest_cascade = GREATER(engine->deepest_cascade, depth);
+}
+
+void engine_note_new_demand(struct engine *engine)
+{
+    MAP_EACH(cascade, &engine->cascades, struct cascade)
+        free(cascade);
+    map_release(&engine->cascades);
+    engine->sweep_wanted = true;
+}
+
+static void evict(struct engine *engine, struct eviction eviction, struct decision *decision)
+{
+    struct pod_facts facts = eviction.pod->facts;
+
+    eviction.not_before_ms = take_eviction_slot(engine);
+
+    /* A gang goes at one time, and what it takes beyond the cap delays the evictions after it. */
+    if (eviction.core && decision->evicted.count) {
+        const struct eviction *previous = &VEC_LAST(&decision->evicted);
+
+        if (previous->core && previous->pod->facts.workload == facts.workload)
+            eviction.not_before_ms = previous->not_before_ms;
+    }
+    facts.state = POD_LEAVING;
+    facts.evicted = true;
+    facts.gone_by_ms = eviction.not_before_ms + facts.grace_ms;
+    engine->last_gone_by_ms = GREATER(engine->last_gone_by_ms, facts.gone_by_ms);
+    engine->victims_gone_by_ms = GREATER(engine->victims_gone_by_ms, facts.gone_by_ms);
+    if (facts.budget)
+        facts.budget->taken++;
+    pod_set(engine, eviction.pod, &facts);
+    VEC_PUSH(&decision->evicted, eviction);
+}
+
+static void commit(struct engine *engine, const struct bid *bid, const struct claim_plan *claim,
+                   struct decision *decision)
+{
+    int depth = engine_cascade_depth(engine, bid->workload) + 1;
+
+    decision->claimant = bid->workload;
+    engine->last_gone_by_ms = engine->now_ms;
+    VEC_EACH(eviction, &claim->evictions) {
+        set_cascade_depth(engine, eviction->pod->facts.workload, depth);
+        evict(engine, *eviction, decision);
+    }
+    hold_make(engine, bid, &claim->plan)->cost_evictions = claim->evictions.count > 0;
+}
+
+/* Room that is on its way is promised even to these, whether or not they may evict. What victims
+ * leave over goes to entitled work first, or a claimant's elastic pods would take it only to lose
+ * it. */
+static bool may_wait_for_leavers(const struct claimant *claimant)
+{
+    const struct workload *workload = claimant->bid->workload;
+
+    return holds_block(workload) || workload->stage == STAGE_BROKEN ||
+           (claimant->engine->victims_gone_by_ms > claimant->engine->now_ms && claimant->entitled);
+}
+
+bool evict_has_prospect(struct engine *engine, const struct line *line)
+{
+    const struct bid *bid = line_head(line);
+
+    if (line->key.lane->fault)
+        return false;
+
+    struct claimant claimant = claimant_of(engine, bid);
+
+    return may_wait_for_leavers(&claimant) ||
+           (rights_prospects(&claimant) && rights_may_evict(&claimant));
+}
+
+static void wake_prospects(struct engine *engine)
+{
+    LIST_EACH(line, &engine->lines, struct line, listed) {
+        if (line->parked.list && evict_has_prospect(engine, line))
+            line_wake(engine, line);
+    }
+}
+
+static struct scout *scout_for(struct engine *engine, struct line *line, size_t pass)
+{
+    if (!line->scouts || line->scouts_sweep != engine->sweeps) {
+        line_forget_scouts(line);
+        line->scouts = xcalloc(LINE_SCOUTS, sizeof(*line->scouts));
+        line->scouts_sweep = engine->sweeps;
+    }
+    return &line->scouts[pass];
+}
+
+/* Preemption that takes a lane beyond its entitlement invites a reclaim, whose victim may preempt
+ * in turn. That ring is cut short here, well before CASCADE_LIMIT would end it. */
+static bool feeds_a_ring(const struct claimant *claimant, const struct claim_plan *claim)
+{
+    const struct workload *workload = claimant->bid->workload;
+    const struct queue *lane = workload->queue->lane;
+    total growth = claimant->bid->request[claimant->primary];
+
+    VEC_EACH(eviction, &claim->evictions) {
+        if (eviction->cause != EVICT_FOR_PRIORITY)
+            return false;
+        growth -= eviction->pod->facts.shape->request.basic[claimant->primary];
+    }
+    return engine_cascade_depth(claimant->engine, workload) > 1 && growth > 0 &&
+           lane->usage.meters[claimant->primary].heading + growth >
+               queue_entitlement(lane, claimant->primary, false);
+}
+
+static bool search_by_right(struct engine *engine, struct line *line, struct claimant *claimant,
+                            struct claim_plan *claim)
+{
+    unsigned open = rights_may_evict(claimant) ? rights_prospects(claimant) : 0;
+    unsigned first = engine->policy.preempt_first ? ACTION_PREEMPT : ACTION_RECLAIM;
+    const unsigned passes[LINE_SCOUTS] = {open & first, open & ~first,
+                                          open & ACTION_RECLAIM ? open | ACTION_LAST_RESORT : 0};
+
+    if ((open || may_wait_for_leavers(claimant)) &&
+        placement_plan(engine, claimant->bid, VIEW_SOON, &claim->plan))
+        return true;
+    for (size_t pass = 0; pass < LINE_SCOUTS; pass++) {
+        claimant->actions = passes[pass];
+        if (passes[pass] && claim_search(claimant, scout_for(engine, line, pass), claim) &&
+            !feeds_a_ring(claimant, claim))
+            return true;
+    }
+    return false;
+}
+
+bool evict_claim(struct engine *engine, struct line *line, struct decision *decision)
+{
+    const struct bid *bid = line_head(line);
+    struct claimant claimant = claimant_of(engine, bid);
+    SCOPED(claim_plan) struct claim_plan claim = {0};
+    uint64_t steps = engine->steps;
+
+    reservations_impose(engine, bid, true, 1);
+
+    bool found = search_by_right(engine, line, &claimant, &claim);
+
+    reservations_impose(engine, bid, true, -1);
+    if (!found) {
+        engine->wasted_steps += engine->steps - steps;
+        return false;
+    }
+
+    bool changes_prospects = claim.evictions.count && (claim.cost.gpus > bid->request[METER_GPU] ||
+                                                       engine->lines.count <= FEW_LINES);
+
+    commit(engine, bid, &claim, decision);
+    if (changes_prospects) {
+        engine_settle_accounts(engine);
+        wake_prospects(engine);
+    }
+    return true;
+}
+
+void engine_sweep_at(struct engine *engine, int64_t at_ms)
+{
+    engine->sweep_at_ms = LESSER(engine->sweep_at_ms, at_ms);
+}
+
+bool evict_sweep(struct engine *engine)
+{
+    int64_t rested_ms = engine->swept_ms + (int64_t)(engine->wasted_steps / STEPS_PER_PAUSED_MS);
+    uint64_t steps = engine->steps;
+
+    if (!engine->sweep_wanted && engine->now_ms < engine->sweep_at_ms)
+        return false;
+    if (engine->now_ms < rested_ms && engine->now_ms >= engine->swept_ms) {
+        engine->sweep_wanted = false;
+        engine->sweep_at_ms = rested_ms;
+        return false;
+    }
+    engine->sweep_wanted = false;
+    engine->sweep_at_ms = NEVER;
+    engine->swept_ms =
+        LESSER(GREATER(rested_ms, engine->now_ms - MOST_SAVED_REST_MS), engine->now_ms);
+    engine->sweeps++;
+    reservations_refresh(engine);
+    LIST_EACH(line, &engine->lines, struct line, listed)
+        line_forget_scouts(line);
+    wake_prospects(engine);
+    engine->wasted_steps = engine->steps - steps;
+    return true;
+}
+
+static bool budgets_allow_all(const struct workload *workload)
+{
+    bool allowed = true;
+
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        LIST_EACH(pod, &workload->pods, struct pod, member) {
+            struct budget *budget = pod->facts.state == POD_PLACED ? pod->facts.budget : NULL;
+
+            if (budget)
+                allowed &= (budget->taken += sign) <= budget->allowed || sign < 0;
+        }
+    }
+    return allowed;
+}
+
+bool evict_broken_gang(struct engine *engine, struct decision *decision)
+{
+    if (engine->policy.paused)
+        return false;
+    LIST_EACH(workload, &engine->broken_workloads, struct workload, broken) {
+        int64_t grace_ms = workload->terms.gang_grace_ms;
+
+        grace_ms = grace_ms == INHERITED ? engine->policy.gang_grace_ms : grace_ms;
+        if (workload->terms.timed_out)
+            grace_ms = 0;
+        else if (grace_ms == NEVER || workload->queue->fault ||
+                 !engine->policy.release_broken_gangs)
+            continue;
+
+        int64_t due_ms = GREATER(workload->broken_ms + grace_ms, engine_next_eviction_ms(engine));
+
+        if (due_ms > engine->now_ms) {
+            engine_sweep_at(engine, due_ms);
+        } else if (budgets_allow_all(workload)) {
+            LIST_EACH(pod, &workload->pods, struct pod, member) {
+                if (pod->facts.state == POD_PLACED)
+                    evict(engine,
+                          (struct eviction){
+                              pod, workload->terms.timed_out ? EVICT_TIMED_OUT : EVICT_BROKEN_GANG,
+                              .core = true},
+                          decision);
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool adds_up(const struct engine *engine, const struct bid *bid)
+{
+    METER_EACH(meter) {
+        if (bid->request[meter] &&
+            bid->request[meter] > engine->pool[meter] - engine->top.usage.meters[meter].heading)
+            return false;
+    }
+    return true;
+}
+
+static bool consolidate_for(struct engine *engine, const struct bid *bid, struct decision *decision)
+{
+    struct claimant claimant = claimant_of(engine, bid);
+    SCOPED(claim_plan) struct claim_plan claim = {0};
+    uint64_t steps = engine->steps;
+
+    if (!rights_may_evict(&claimant))
+        return false;
+    claimant.actions = ACTION_MOVE;
+    reservations_impose(engine, bid, true, 1);
+
+    bool found = claim_search(&claimant, NULL, &claim) && claim.evictions.count;
+
+    reservations_impose(engine, bid, true, -1);
+    if (!found) {
+        engine->wasted_steps += engine->steps - steps;
+        return false;
+    }
+    commit(engine, bid, &claim, decision);
+    engine->consolidate_after_ms = engine->now_ms + engine->policy.consolidation_interval_ms;
+    engine->consolidating_until_ms = engine->last_gone_by_ms;
+    return true;
+}
+
+/* One at a time, and only once all else has been placed, so that the room which the moved pods
+ * count on is wanted by nobody else. */
+bool evict_to_consolidate(struct engine *engine, struct decision *decision)
+{
+    VEC(struct bid *) bids = {0};
+    int64_t from_ms = GREATER(engine->consolidate_after_ms, engine->consolidating_until_ms);
+    bool moved = false;
+
+    if (!engine->policy.consolidate || engine->consolidation_sweep == engine->sweeps)
+        return false;
+    engine->consolidation_sweep = engine->sweeps;
+    LIST_EACH(line, &engine->lines, struct line, listed) {
+        if (!line->key.lane->fault && adds_up(engine, line_head(line)))
+            VEC_PUSH(&bids, line_head(line));
+    }
+    if (bids.count && from_ms > engine->now_ms)
+        engine_sweep_at(engine, from_ms);
+    VEC_SORT(&bids, order_compare_bids);
+    for (size_t i = 0; i < bids.count && !moved && from_ms <= engine->now_ms; i++)
+        moved = consolidate_for(engine, bids.items[i], decision);
+    VEC_RELEASE(&bids);
+    return moved;
+}

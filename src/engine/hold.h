@@ -1,0 +1,51 @@
+/* hold.h - room that is promised to waiting pods while others leave it.
+ *
+ *     promised --its nodes and queues have real room, or other nodes do--> placed
+ *        |
+ *        +--a pod or a node changes, the room is lost, or time runs out--> waiting again
+ *
+ * A promised pod counts on its node, in its queues and in its gang as if it ran, but only in the
+ * view of what will be. So nobody can take the room, and nobody evicts a second time for the same
+ * need. */
+#pragma once
+
+#include "engine/placement.h"
+
+/* A leaving pod that outstays its time by this much is no longer counted on, and neither is
+ * a hold. */
+#define PATIENCE_MS (2 * MINUTE_MS)
+
+struct room_hold {
+    struct workload *workload;
+    VEC(struct pod *) pods;
+    bool blocks; /* the workload's later holds need it to start first */
+    bool cost_evictions;
+    int64_t expires_ms;
+    struct link of_workload, of_shape, to_review;
+    struct heap_slot timer;
+};
+
+/* Promises the plan's nodes to the bid's pods. Its victims must be leaving already. */
+struct room_hold *hold_make(struct engine *engine, const struct bid *bid, const struct plan *plan);
+/* Promises room to the workload's next bids on these nodes, as far as they will have it. */
+void holds_restore(struct engine *engine, struct workload *workload, const char *const *nodes,
+                   size_t count, int64_t expires_ms);
+void hold_drop(struct engine *engine, struct room_hold *hold);
+void holds_drop_all(struct engine *engine, struct workload *workload);
+
+/* While some of its victims have yet to be told, none of a workload's holds starts. */
+void holds_await_victims(struct engine *engine, struct workload *workload, bool pending);
+/* Whether these leaving pods could stay after all, without breaking a promise or passing
+ * a limit. */
+bool holds_can_spare(struct engine *engine, struct pod *const *pods, size_t count);
+
+/* Notes the holds that the nodes which changed bear on. */
+void holds_note_nodes(struct engine *engine);
+/* Drops the holds that expired or lost their room, and starts one that can, if there is one. Its
+ * pods are added to the decision. */
+struct decision;
+bool holds_start_next(struct engine *engine, struct decision *decision);
+bool hold_expires_first(const struct heap_slot *a, const struct heap_slot *b);
+
+/* Whether more of the workload may only be promised, since what it needs first has not started. */
+bool holds_block(const struct workload *workload);

@@ -1,0 +1,183 @@
+#include "engine/node_index.h"
+
+#include "engine/node.h"
+
+#include <assert.h>
+
+static size_t slot_of(const struct node_index *index)
+{
+    return (size_t)index->view * STRATEGY_METERS + index->meter;
+}
+
+static struct node_rank rank_of(const struct node_index *index, const struct node *node)
+{
+    double free = (double)node->free[index->view][index->meter];
+    double capacity = (double)GREATER(node->accounts[index->meter].capacity, 1);
+
+    return (struct node_rank){
+        .last_resort = index->meter != METER_GPU && node->accounts[METER_GPU].capacity > 0,
+        .score = index->strategy == STRATEGY_BINPACK ? free : -free / capacity,
+    };
+}
+
+static bool ranks_before(struct node_rank a, const struct node *node_a, struct node_rank b,
+                         const struct node *node_b)
+{
+    if (a.last_resort != b.last_resort)
+        return b.last_resort;
+    if (a.score != b.score)
+        return a.score < b.score;
+    return strcmp(node_a->name, node_b->name) < 0;
+}
+
+bool node_index_prefers(const struct node_index *index, const struct node *a, const struct node *b)
+{
+    return ranks_before(rank_of(index, a), a, rank_of(index, b), b);
+}
+
+static bool filed_before(const struct index_entry *a, const struct index_entry *b)
+{
+    return ranks_before(a->rank, a->node, b->rank, b->node);
+}
+
+static void include(struct index_entry *entry, const struct index_entry *child)
+{
+    if (!child)
+        return;
+    for (int i = 0; i < DIMENSION_COUNT; i++)
+        entry->most_free[i] = GREATER(entry->most_free[i], child->most_free[i]);
+    entry->marks |= child->marks;
+}
+
+static struct index_entry *summarise(struct index_entry *entry)
+{
+    memcpy(entry->most_free, entry->free, sizeof(entry->most_free));
+    entry->marks = entry->node->marks;
+    include(entry, entry->left);
+    include(entry, entry->right);
+    return entry;
+}
+
+/* Every entry of `left` is before every entry of `right`. */
+static struct index_entry *join(struct index_entry *left, struct index_entry *right)
+{
+    if (!left || !right)
+        return left ? left : right;
+    if (left->node->name_hash > right->node->name_hash) {
+        left->right = join(left->right, right);
+        return summarise(left);
+    }
+    right->left = join(left, right->left);
+    return summarise(right);
+}
+
+static void split(struct index_entry *tree, const struct index_entry *at, struct index_entry **left,
+                  struct index_entry **right)
+{
+    if (!tree) {
+        *left = *right = NULL;
+    } else if (filed_before(tree, at)) {
+        split(tree->right, at, &tree->right, right);
+        *left = summarise(tree);
+    } else {
+        split(tree->left, at, left, &tree->left);
+        *right = summarise(tree);
+    }
+}
+
+static struct index_entry *insert(struct index_entry *tree, struct index_entry *entry)
+{
+    if (!tree || entry->node->name_hash > tree->node->name_hash) {
+        split(tree, entry, &entry->left, &entry->right);
+        return summarise(entry);
+    }
+
+    struct index_entry **side = filed_before(entry, tree) ? &tree->left : &tree->right;
+
+    *side = insert(*side, entry);
+    return summarise(tree);
+}
+
+static struct index_entry *erase(struct index_entry *tree, const struct index_entry *entry)
+{
+    assert(tree);
+    if (tree == entry)
+        return join(tree->left, tree->right);
+
+    struct index_entry **side = filed_before(entry, tree) ? &tree->left : &tree->right;
+
+    *side = erase(*side, entry);
+    return summarise(tree);
+}
+
+void node_index_touch(struct node_index *index, struct node *node)
+{
+    list_add(&index->stale, &node->entries[slot_of(index)].stale);
+}
+
+void node_index_remove(struct node_index *index, struct node *node)
+{
+    struct index_entry *entry = &node->entries[slot_of(index)];
+
+    list_remove(&entry->stale);
+    if (entry->node)
+        index->root = erase(index->root, entry);
+    entry->node = NULL;
+}
+
+static void refile_stale(struct node_index *index)
+{
+    for (struct index_entry *entry; (entry = LIST_POP(&index->stale, struct index_entry, stale));) {
+        struct node *node = CONTAINER_OF(entry - slot_of(index), struct node, entries);
+
+        node_index_remove(index, node);
+        entry->node = node;
+        entry->free = node->free[index->view];
+        entry->rank = rank_of(index, node);
+        index->root = insert(index->root, entry);
+    }
+}
+
+static void resummarise(struct index_entry *tree)
+{
+    if (!tree)
+        return;
+    resummarise(tree->left);
+    resummarise(tree->right);
+    summarise(tree);
+}
+
+void node_index_resummarise(struct node_index *index)
+{
+    resummarise(index->root);
+}
+
+static bool may_hold(const struct index_entry *tree, const struct shape *shape)
+{
+    for (int i = 0; i < DIMENSION_COUNT; i++) {
+        if (shape->request.basic[i] > tree->most_free[i])
+            return false;
+    }
+    return (tree->marks & shape->constraint->mark) == shape->constraint->mark;
+}
+
+static struct node *search(struct node_index *index, const struct index_entry *tree,
+                           const struct shape *shape)
+{
+    for (; tree && may_hold(tree, shape); tree = tree->right) {
+        struct node *found = search(index, tree->left, shape);
+
+        index->visits++;
+        if (found)
+            return found;
+        if (node_takes(tree->node, shape, index->view))
+            return tree->node;
+    }
+    return NULL;
+}
+
+struct node *node_index_first_fit(struct node_index *index, const struct shape *shape)
+{
+    refile_stale(index);
+    return search(index, index->root, shape);
+}

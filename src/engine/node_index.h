@@ -1,0 +1,57 @@
+/* node_index.h - nodes in the order that a strategy prefers them.
+ *
+ * A treap. Each subtree knows the most that any of its nodes has free, and which constraints any
+ * of them satisfies, so a search for the first node that fits skips whole subtrees: O(log n) in
+ * the usual case. Changed nodes are only noted, and re-filed by the next search. */
+#pragma once
+
+#include "base/list.h"
+#include "engine/resources.h"
+
+struct node;
+struct shape;
+
+enum strategy {
+    STRATEGY_BINPACK,
+    STRATEGY_SPREAD
+};
+
+/* GPU pods go by free GPUs, and all others by free CPU. Each has an index for each view. */
+enum {
+    STRATEGY_METERS = METER_CPU + 1,
+    INDEX_COUNT = STRATEGY_METERS * VIEW_COUNT
+};
+
+struct node_rank {
+    bool last_resort; /* a GPU node, to a pod that needs no GPU */
+    double score;
+};
+
+struct index_entry {
+    struct index_entry *left, *right;
+    struct node *node;   /* NULL while not filed */
+    const int64_t *free; /* the node's, in this view */
+    struct node_rank rank;
+    int64_t most_free[DIMENSION_COUNT];
+    uint64_t marks;
+    struct link stale;
+};
+
+struct node_index {
+    enum meter meter;
+    enum view view;
+    enum strategy strategy;
+    struct index_entry *root;
+    struct list stale;
+    uint64_t visits; /* nodes looked at, for tests of cost */
+};
+
+/* Notes that the node came or changed. */
+void node_index_touch(struct node_index *index, struct node *node);
+void node_index_remove(struct node_index *index, struct node *node);
+/* Recomputes every summary, after the marks of many nodes changed. */
+void node_index_resummarise(struct node_index *index);
+/* The best node that takes the shape, whose constraint is cached, or NULL. */
+struct node *node_index_first_fit(struct node_index *index, const struct shape *shape);
+/* Whether `a` is preferred to `b` as they are now. */
+bool node_index_prefers(const struct node_index *index, const struct node *a, const struct node *b);

@@ -1,0 +1,54 @@
+/* policy.h - the settings that the engine acts on. Times are milliseconds. */
+#pragma once
+
+#include "base/cron.h"
+#include "base/duration.h"
+#include "engine/node_index.h"
+
+/* A duration that is not set, and is taken from further up. */
+enum {
+    INHERITED = -1
+};
+
+enum window_type {
+    WINDOW_SLIDING,
+    WINDOW_TUMBLING,
+    WINDOW_CRON
+};
+
+struct history_policy {
+    bool enabled;
+    enum window_type type;
+    int64_t window_ms;
+    int64_t half_life_ms; /* 0: all of the window counts alike */
+    int64_t tumbling_start_ms;
+    struct cron cron;
+    double k;        /* how strongly past use bends the weights */
+    int64_t turn_ms; /* the least that work runs before history may evict it */
+};
+
+struct engine_policy {
+    enum strategy strategies[STRATEGY_METERS];
+    bool allocate, reclaim, preempt, consolidate, reserve, release_broken_gangs;
+    bool preempt_first;           /* rather than reclaim, where either would do */
+    bool paused;                  /* evicts nothing at all */
+    int64_t evictions_per_minute; /* 0: any number */
+    int64_t preempt_min_runtime_ms, reclaim_min_runtime_ms;
+    int64_t consolidation_interval_ms, reserve_after_ms, gang_grace_ms;
+    struct history_policy history;
+};
+
+static inline struct engine_policy engine_default_policy(void)
+{
+    return (struct engine_policy){
+        .allocate = true,
+        .reclaim = true,
+        .preempt = true,
+        .consolidate = true,
+        .reserve = true,
+        .release_broken_gangs = true,
+        .reserve_after_ms = 5 * MINUTE_MS,
+        .gang_grace_ms = MINUTE_MS,
+        .history = {.window_ms = 7 * DAY_MS, .k = 1, .turn_ms = 4 * HOUR_MS},
+    };
+}

@@ -1,0 +1,134 @@
+#include "engine/queue.h"
+
+#include "engine/engine.h"
+#include "engine/order.h"
+#include "engine/share.h"
+
+#include <float.h>
+
+struct queue *queue_hold(struct engine *engine, const char *name)
+{
+    struct queue *queue = map_get(&engine->queues, name);
+
+    if (!queue) {
+        queue = NEW(struct queue);
+        queue->name = xstrdup(name);
+        queue->ready.before = order_queue_before;
+        queue->lane = NEW(struct queue);
+        queue->lane->name = queue->name;
+        queue->lane->parent = queue;
+        queue->lane->ready.before = order_line_before;
+        queue->lane->evictable.before = order_evictable_before;
+        map_put(&engine->queues, queue->name, queue);
+        engine->forest_stale = true;
+    }
+    queue->users++;
+    return queue;
+}
+
+void queue_drop(struct engine *engine, struct queue *queue)
+{
+    /* The tree still points at it, so the next rebuild frees it. */
+    if (queue && --queue->users == 0)
+        engine->forest_stale = true;
+}
+
+void queue_set(struct engine *engine, struct queue *queue, const char *parent,
+               const struct queue_spec *spec)
+{
+    struct queue *former_parent = queue->declared_parent;
+
+    queue->present = spec != NULL;
+    queue->spec = spec ? *spec : (struct queue_spec){0};
+    queue->declared_parent = parent ? queue_hold(engine, parent) : NULL;
+    queue_drop(engine, former_parent);
+    engine->forest_stale = true;
+}
+
+void queue_free(struct engine *engine, struct queue *queue)
+{
+    if (queue->lane) {
+        queue_free(engine, queue->lane);
+        map_remove(&engine->queues, queue->name);
+        free(queue->name);
+    }
+    list_remove(&queue->changed);
+    usage_clear(&engine->names, &queue->usage);
+    heap_release(&queue->ready);
+    heap_release(&queue->evictable);
+    VEC_RELEASE(&queue->history.spans);
+    VEC_RELEASE(&queue->children);
+    free(queue);
+}
+
+void queue_charge(struct engine *engine, struct queue *lane, const struct resources *request,
+                  struct charge charge)
+{
+    for (struct queue *queue = lane; queue; queue = queue->parent) {
+        usage_charge(&engine->names, &queue->usage, request, charge);
+        list_add(&engine->changed_queues, &queue->changed);
+        if (charge.allocated || charge.heading)
+            order_touch(engine, queue);
+        if (charge.allocated < 0 || charge.heading < 0)
+            lines_wake(engine, &queue->parked);
+        /* What a faulty queue holds is not there to be divided between its siblings. */
+        if (queue->parent && (charge.requested || (queue->fault && charge.allocated)))
+            share_touch(engine, queue->parent);
+    }
+    engine->sweep_wanted = true;
+    while (charge.allocated < 0 && engine->holds_awaiting_queues.first)
+        list_add(&engine->holds_to_review, engine->holds_awaiting_queues.first);
+}
+
+void queue_shift(struct queue *lane, const struct shape *shape, bool preemptible, int sign)
+{
+    for (struct queue *queue = lane; queue; queue = queue->parent) {
+        METER_EACH(meter) {
+            total amount = (total)sign * shape->request.basic[meter];
+
+            queue->usage.meters[meter].heading += amount;
+            queue->usage.meters[meter].firm += preemptible ? 0 : amount;
+        }
+    }
+}
+
+double queue_past_for_weight(const struct queue *queue, enum meter meter, double more)
+{
+    int64_t weight = queue->spec.allowances[meter].weight;
+
+    return weight ? (queue->history.past[meter] + more) / (double)weight : DBL_MAX;
+}
+
+static bool exceeds(total held, total request, int64_t bound)
+{
+    return request > 0 && bound != AMOUNT_UNLIMITED && held + request > bound;
+}
+
+struct blocker queue_blocker(struct queue *lane, const total request[METER_COUNT], bool preemptible,
+                             enum view view)
+{
+    /* A leaf's lane has the leaf's own numbers, and the leaf is the one to name. */
+    struct queue *queue = lane->parent->children.count == 1 ? lane->parent : lane;
+
+    for (; queue->parent; queue = queue->parent) {
+        METER_EACH(meter) {
+            const struct allowance *allowance = &queue->spec.allowances[meter];
+            const struct use *use = &queue->usage.meters[meter];
+            total held = view == VIEW_NOW ? GREATER(use->allocated, use->heading) : use->heading;
+            total firm = view == VIEW_NOW ? GREATER(use->non_preemptible, use->firm) : use->firm;
+
+            if (exceeds(held, request[meter], allowance->limit))
+                return (struct blocker){queue, meter, false, held, allowance->limit};
+            if (!preemptible && !allowance->quota_waived &&
+                exceeds(firm, request[meter], allowance->quota))
+                return (struct blocker){queue, meter, true, firm, allowance->quota};
+        }
+    }
+    return (struct blocker){0};
+}
+
+int queue_compare_age(const struct queue *a, const struct queue *b)
+{
+    return a->spec.age != b->spec.age ? COMPARE(a->spec.age, b->spec.age)
+                                      : strcmp(a->name, b->name);
+}

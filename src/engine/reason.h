@@ -1,0 +1,63 @@
+/* reason.h - why a pod waits, with the numbers.
+ *
+ * A reason is found by running the very check that refuses the work, on the present state, so it
+ * is true and does not depend on history. Lines remember theirs until the next review. */
+#pragma once
+
+#include "engine/line.h"
+
+enum reason_kind {
+    REASON_NONE,
+    REASON_QUEUE_FAULT,  /* see the fault of the workload's queue */
+    REASON_UNKNOWN_ROLE, /* the pod names no leaf of its gang */
+    REASON_PROMISED,     /* its room is being cleared */
+    REASON_RESERVED,     /* what is free is reserved for other work */
+    REASON_STOPPED,      /* the policy allocates nothing */
+    REASON_TOO_FEW_PODS,
+    REASON_LIMIT,
+    REASON_QUOTA,
+    REASON_NO_ROOM,
+};
+
+enum {
+    REASON_NAME_BYTES = 320
+};
+
+/* A resource on the nodes that the pod's constraint allows. */
+struct supply {
+    total capacity, used, promised;
+    int64_t asked;
+    int64_t most_free, largest; /* on any one node */
+};
+
+/* Compared as bytes, so it is always built in zeroed memory. */
+struct reason {
+    enum reason_kind kind;
+    int64_t pods_needed, pods_found; /* that exist, or that fit */
+
+    /* Its own reservation or, with REASON_RESERVED, the other work's, whose name is
+     * in `resource`. */
+    bool reserved;
+    int64_t expected_ms;      /* or NEVER */
+    int64_t delayed_until_ms; /* by its preemption delay, or 0 */
+
+    /* REASON_TOO_FEW_PODS */
+    const struct pod_set *set;
+
+    /* REASON_LIMIT and REASON_QUOTA */
+    const struct queue *queue;
+    enum meter meter;
+    total asked, held;
+    int64_t bound;
+
+    /* REASON_NO_ROOM: what each node said to the first pod that found none */
+    int64_t node_count, refusals[REFUSAL_COUNT];
+    struct supply supplies[DIMENSION_COUNT + 1]; /* by refusal, from REFUSAL_LACKS */
+    char taint[REASON_NAME_BYTES], resource[REASON_NAME_BYTES];
+};
+
+/* For a waiting pod of an engine that has nothing left to decide. */
+void reason_of_pod(struct engine *engine, const struct pod *pod, struct reason *reason);
+/* Works out again every reason that was asked for, and adds the workloads whose reason changed to
+ * `engine->changed_workloads`. O(nodes) for each line that waits for room. */
+void reasons_review(struct engine *engine);

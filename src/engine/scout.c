@@ -1,0 +1,283 @@
+#include "engine/scout.h"
+
+#include "engine/engine.h"
+#include "engine/order.h"
+
+/* How often one search may take a choice back. */
+enum {
+    MOST_RETREATS = 96
+};
+
+struct candidate {
+    struct pod *pod;
+    struct cost quote;
+    bool alone; /* the only pod of its workload */
+};
+
+/* A search for room on one node or, without one, in the claimant's queues. */
+struct hunt {
+    struct victims *victims;
+    const struct shape *shape;
+    struct node *node;
+    total lacking_gpus;
+    VEC(struct candidate) candidates;
+    VEC(struct pod *) path, best;
+    struct cost best_cost;
+    size_t mark, retreats;
+    bool found;
+};
+
+static void hunt_release(struct hunt *hunt)
+{
+    VEC_RELEASE(&hunt->candidates);
+    VEC_RELEASE(&hunt->path);
+    VEC_RELEASE(&hunt->best);
+}
+
+static struct blocker blocker_of(const struct victims *victims)
+{
+    const struct bid *bid = victims->claimant->bid;
+
+    return queue_blocker(bid->workload->queue->lane, bid->request, bid->workload->preemptible,
+                         VIEW_SOON);
+}
+
+static bool is_met(const struct hunt *hunt)
+{
+    return hunt->node ? node_takes(hunt->node, hunt->shape, VIEW_SOON)
+                      : !blocker_of(hunt->victims).queue;
+}
+
+static bool lies_under(const struct queue *queue, const struct queue *ancestor)
+{
+    while (queue && queue != ancestor)
+        queue = queue->parent;
+    return queue != NULL;
+}
+
+static bool would_help(const struct hunt *hunt, const struct pod *pod)
+{
+    const int64_t *held = pod->facts.shape->request.basic;
+
+    if (!hunt->node) {
+        struct blocker blocker = blocker_of(hunt->victims);
+
+        return held[blocker.meter] && !(blocker.by_quota && pod->facts.workload->preemptible) &&
+               lies_under(pod->facts.workload->queue->lane, blocker.queue);
+    }
+
+    const char *name;
+
+    for (int i = 0; i < DIMENSION_COUNT; i++) {
+        if (held[i] && hunt->shape->request.basic[i] > hunt->node->free[VIEW_SOON][i])
+            return true;
+    }
+    /* Named resources and ports are lacking only once the dimensions are not. */
+    return (pod->facts.shape->request.named_count || pod->facts.shape->port_count) &&
+           (node_shortage(hunt->node, hunt->shape, VIEW_SOON, &name) >= REFUSAL_LACKS_NAMED);
+}
+
+static int by_preference(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+
+    if (a->quote.ready_ms != b->quote.ready_ms)
+        return COMPARE(a->quote.ready_ms, b->quote.ready_ms);
+    if (a->quote.tier != b->quote.tier)
+        return COMPARE(a->quote.tier, b->quote.tier);
+    if (a->quote.priority != b->quote.priority)
+        return COMPARE(a->quote.priority, b->quote.priority);
+    if (a->pod->facts.started_ms != b->pod->facts.started_ms)
+        return COMPARE(b->pod->facts.started_ms, a->pod->facts.started_ms);
+    if (a->quote.cores != b->quote.cores)
+        return COMPARE(a->quote.cores, b->quote.cores);
+    return order_pod_before(a->pod, b->pod) ? 1 : -1;
+}
+
+/* Whether trying `b` in place of `a` could only end the same or worse. */
+static bool are_alike(const struct candidate *a, const struct candidate *b)
+{
+    const struct pod *x = a->pod, *y = b->pod;
+
+    return x->facts.shape == y->facts.shape && x->facts.budget == y->facts.budget &&
+           x->facts.node == y->facts.node &&
+           ((x->set == y->set && x->facts.workload == y->facts.workload) ||
+            (a->alone && b->alone && x->facts.workload->queue == y->facts.workload->queue));
+}
+
+static bool is_over(const struct hunt *hunt)
+{
+    bool waits = hunt->victims->claimant->actions & ACTION_WAIT;
+
+    return hunt->retreats > MOST_RETREATS ||
+           (hunt->found &&
+            (waits || (hunt->best_cost.gpus <= hunt->lacking_gpus &&
+                       hunt->best_cost.tier <= hunt->candidates.items[0].quote.tier &&
+                       hunt->best_cost.provokes <= hunt->candidates.items[0].quote.provokes)));
+}
+
+static void explore(struct hunt *hunt, size_t from)
+{
+    struct victims *victims = hunt->victims;
+    struct cost cost =
+        hunt->found || is_met(hunt) ? victims_cost(victims, hunt->mark) : hunt->best_cost;
+    const struct candidate *tried = NULL;
+
+    if (hunt->found && cost_compare(&cost, &hunt->best_cost) >= 0)
+        return;
+    if (is_met(hunt)) {
+        hunt->found = true;
+        hunt->best_cost = cost;
+        hunt->best.count = 0;
+        VEC_EACH(pod, &hunt->path)
+            VEC_PUSH(&hunt->best, *pod);
+        return;
+    }
+    for (size_t i = from; i < hunt->candidates.count && !is_over(hunt); i++) {
+        const struct candidate *candidate = &hunt->candidates.items[i];
+        size_t mark = victims->pieces.count;
+
+        if (candidate->pod->doomed || (tried && are_alike(tried, candidate)) ||
+            !would_help(hunt, candidate->pod) || !victims_take(victims, candidate->pod))
+            continue;
+        tried = candidate;
+        VEC_PUSH(&hunt->path, candidate->pod);
+        explore(hunt, i + 1);
+        hunt->path.count--;
+        hunt->retreats++;
+        victims_undo_to(victims, mark);
+    }
+}
+
+static void consider(struct hunt *hunt, struct pod *pod)
+{
+    struct cost quote = victims_quote(hunt->victims->claimant, pod);
+
+    if (quote.tier != TIER_NO_RIGHT)
+        VEC_PUSH(&hunt->candidates, {pod, quote, pod->facts.workload->pods.count == 1});
+}
+
+static bool run(struct hunt *hunt)
+{
+    hunt->mark = hunt->victims->pieces.count;
+    VEC_SORT(&hunt->candidates, by_preference);
+    explore(hunt, 0);
+    return hunt->found;
+}
+
+static void take_best(const struct hunt *hunt)
+{
+    VEC_EACH(pod, &hunt->best)
+        victims_take(hunt->victims, *pod);
+}
+
+/* Whether the node would have room if all the candidates went. */
+static bool could_suffice(const struct hunt *hunt)
+{
+    for (int i = 0; i < DIMENSION_COUNT; i++) {
+        total room = account_room(hunt->node->accounts[i], VIEW_SOON);
+
+        VEC_EACH(candidate, &hunt->candidates)
+            room += candidate->pod->facts.shape->request.basic[i];
+        if (hunt->shape->request.basic[i] > GREATER(room, 0))
+            return false;
+    }
+    return true;
+}
+
+static bool hunt_on(struct hunt *hunt, struct node *node)
+{
+    struct claimant *claimant = hunt->victims->claimant;
+    const int64_t *asked = hunt->shape->request.basic;
+
+    hunt->node = node;
+    hunt->candidates.count = hunt->best.count = 0;
+    hunt->retreats = 0;
+    hunt->found = false;
+    hunt->lacking_gpus = GREATER(asked[METER_GPU] - node->free[VIEW_SOON][METER_GPU], 0);
+    claimant->lacking = 0;
+    METER_EACH(meter)
+        claimant->lacking |= (unsigned)(asked[meter] > node->free[VIEW_SOON][meter]) << meter;
+    LIST_EACH(pod, &node->pods, struct pod, on_node)
+        consider(hunt, pod);
+    return could_suffice(hunt) && run(hunt);
+}
+
+static bool cheaper(const struct heap_slot *left, const struct heap_slot *right)
+{
+    const struct lead *a = CONTAINER_OF(left, struct lead, slot),
+                      *b = CONTAINER_OF(right, struct lead, slot);
+    int order = cost_compare(&a->cost, &b->cost);
+
+    return (order ? order : strcmp(a->node->name, b->node->name)) < 0;
+}
+
+static void survey(struct scout *scout, struct hunt *hunt)
+{
+    struct engine *engine = hunt->victims->claimant->engine;
+    const struct bitset *allowed = &hunt->shape->constraint->nodes;
+    size_t count = 0;
+
+    scout_release(scout);
+    constraint_cache(engine, hunt->shape->constraint);
+    *scout = (struct scout){
+        hunt->shape, xcalloc(allowed->count, sizeof(struct lead)), {.before = cheaper}};
+    for (size_t id = bitset_next(allowed, 0); id != BITSET_END; id = bitset_next(allowed, id + 1)) {
+        engine->steps++;
+        if (hunt_on(hunt, engine->nodes_by_id.items[id])) {
+            scout->leads[count] = (struct lead){hunt->node, hunt->best_cost};
+            heap_put(&scout->heap, &scout->leads[count++].slot);
+        }
+    }
+}
+
+struct node *scout_clear_node(struct scout *scout, struct victims *victims,
+                              const struct shape *shape, size_t skipped)
+{
+    SCOPED(hunt) struct hunt hunt = {victims, shape};
+
+    if (scout->shape != shape)
+        survey(scout, &hunt);
+    for (struct lead *lead; (lead = HEAP_TOP(&scout->heap, struct lead, slot));) {
+        if (skipped ? skipped-- : !hunt_on(&hunt, lead->node)) {
+            heap_remove(&scout->heap, &lead->slot);
+            continue;
+        }
+        lead->cost = hunt.best_cost;
+        heap_put(&scout->heap, &lead->slot);
+        if (lead == HEAP_TOP(&scout->heap, struct lead, slot)) {
+            take_best(&hunt);
+            return lead->node;
+        }
+    }
+    return NULL;
+}
+
+void scout_release(struct scout *scout)
+{
+    heap_release(&scout->heap);
+    free(scout->leads);
+    *scout = (struct scout){0};
+}
+
+bool scout_clear_queues(struct victims *victims)
+{
+    SCOPED(hunt) struct hunt hunt = {victims};
+    struct claimant *claimant = victims->claimant;
+    struct blocker blocker = blocker_of(victims);
+
+    if (!blocker.queue)
+        return true;
+    /* Only non-preemptible work counts against a quota, and none of that can be evicted. */
+    if (blocker.by_quota && !(claimant->actions & ACTION_WAIT))
+        return false;
+    claimant->lacking = 1U << blocker.meter;
+    if (blocker.meter == METER_GPU)
+        hunt.lacking_gpus = blocker.held + claimant->bid->request[METER_GPU] - blocker.bound;
+    LIST_EACH(pod, &claimant->engine->pods, struct pod, listed)
+        consider(&hunt, pod);
+    if (!run(&hunt))
+        return false;
+    take_best(&hunt);
+    return true;
+}

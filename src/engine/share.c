@@ -1,0 +1,265 @@
+#include "engine/share.h"
+
+#include "engine/engine.h"
+#include "engine/order.h"
+
+static int64_t wanted(const struct claim *claim)
+{
+    return claim->demand - claim->share;
+}
+
+/* Claims lie in one array, oldest first, so their addresses break ties by age. */
+static int by_priority_then_remainder(const void *left, const void *right)
+{
+    const struct claim *a = *(struct claim *const *)left, *b = *(struct claim *const *)right;
+
+    if (a->priority != b->priority)
+        return COMPARE(b->priority, a->priority);
+    return a->remainder != b->remainder ? COMPARE(b->remainder, a->remainder) : COMPARE(a, b);
+}
+
+/* Returns their sum. Without past use they are the weights themselves, and so exact. */
+static total set_pulls(double k, struct claim **bucket, size_t count)
+{
+    total weights = 0, pulls = 0;
+    bool bent = false;
+
+    for (size_t i = 0; i < count; i++) {
+        bucket[i]->pull = wanted(bucket[i]) > 0 ? bucket[i]->weight : 0;
+        weights += bucket[i]->pull;
+        bent |= k > 0 && bucket[i]->pull && bucket[i]->past > 0;
+    }
+    for (size_t i = 0; bent && i < count; i++) {
+        double part = (double)bucket[i]->pull / (double)weights;
+        double pull = (part + k * (part - bucket[i]->past)) / (1 + k);
+
+        bucket[i]->pull = pull > 0 ? (int64_t)(pull * (double)WEIGHT_MAX) : 0;
+        pulls += bucket[i]->pull;
+    }
+    /* Where all have had too much, none is favoured. */
+    return pulls ? pulls : bent ? set_pulls(0, bucket, count) : weights;
+}
+
+/* One round of offers. Returns whether some claim left part of its offer. */
+static bool offer(int64_t *surplus, int64_t unit, double k, struct claim **bucket, size_t count)
+{
+    total weights = set_pulls(k, bucket, count), pool = *surplus;
+    bool left_some = false;
+
+    for (size_t i = 0; weights && i < count; i++) {
+        struct claim *claim = bucket[i];
+        /* Both sides are multiplied by `weights`, which keeps them exact. */
+        total offered = pool * claim->pull, needed = wanted(claim) * weights;
+        total step = weights * unit;
+        int64_t grant = wanted(claim);
+
+        if (!needed)
+            continue;
+        if (needed <= offered) {
+            left_some |= needed < offered;
+            claim->remainder = 0;
+        } else {
+            grant = (int64_t)(offered / step) * unit;
+            if (offered % step)
+                claim->remainder = 1 + (int64_t)((offered % step << 40) / step);
+        }
+        claim->share += grant;
+        *surplus -= grant;
+    }
+    return left_some;
+}
+
+static void divide_surplus(int64_t surplus, int64_t unit, double k, struct claim **hungry,
+                           size_t count)
+{
+    qsort(hungry, count, sizeof(*hungry), by_priority_then_remainder);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && hungry[end]->priority == hungry[first]->priority)
+            end++;
+        while (surplus > 0 && offer(&surplus, unit, k, hungry + first, end - first))
+            continue;
+    }
+    if (surplus > 0)
+        qsort(hungry, count, sizeof(*hungry), by_priority_then_remainder);
+    for (size_t i = 0; i < count && surplus > 0; i++) {
+        int64_t grant = hungry[i]->remainder ? LESSER(LESSER(unit, surplus), wanted(hungry[i])) : 0;
+
+        hungry[i]->share += grant;
+        surplus -= grant;
+    }
+}
+
+/* Divides what the shares so far leave of the pool, as far as each claim's demand. */
+static void divide_rest(int64_t pool, int64_t unit, double k, struct claim *claims, size_t count)
+{
+    AUTO_FREE struct claim **hungry = xcalloc(count, sizeof(*hungry));
+    size_t hungry_count = 0;
+    total surplus = pool;
+
+    for (struct claim *claim = claims; claim < claims + count; claim++) {
+        claim->remainder = 0;
+        surplus -= claim->share;
+        if (wanted(claim) > 0 && claim->weight > 0)
+            hungry[hungry_count++] = claim;
+    }
+    if (surplus > 0)
+        divide_surplus((int64_t)surplus, unit, k, hungry, hungry_count);
+}
+
+static void swap_demands(struct claim *claims, size_t count)
+{
+    for (struct claim *claim = claims; claim < claims + count; claim++) {
+        int64_t demand = claim->demand;
+
+        claim->demand = claim->favoured;
+        claim->favoured = demand;
+    }
+}
+
+void share_divide(int64_t pool, int64_t unit, double k, struct claim *claims, size_t count)
+{
+    bool credit = false;
+
+    for (struct claim *claim = claims; claim < claims + count; claim++) {
+        int64_t quota = claim->quota == AMOUNT_UNLIMITED ? pool : claim->quota;
+
+        claim->share = LESSER(quota, claim->demand);
+        credit |= claim->favoured > claim->share;
+    }
+    if (credit) {
+        swap_demands(claims, count);
+        divide_rest(pool, unit, 0, claims, count);
+        swap_demands(claims, count);
+    }
+    divide_rest(pool, unit, k, claims, count);
+}
+
+static int64_t demand_of(const struct queue *queue, enum meter meter)
+{
+    int64_t requested = amount_clamp(queue->usage.meters[meter].requested);
+
+    return queue->fault ? 0 : LESSER(requested, queue->spec.allowances[meter].limit);
+}
+
+static void fill_claims(const struct queue *parent, enum meter meter, bool plain, double k,
+                        struct claim *claims)
+{
+    total pool = plain ? parent->plain_share[meter] : parent->share[meter];
+
+    for (size_t i = 0; i < parent->children.count; i++) {
+        const struct queue *child = parent->children.items[i];
+        const struct allowance *allowance = &child->spec.allowances[meter];
+
+        claims[i] = (struct claim){allowance->quota,
+                                   demand_of(child, meter),
+                                   allowance->weight,
+                                   child->spec.priority,
+                                   plain ? 0 : child->favoured[meter],
+                                   plain ? 0 : child->history.past_part[meter]};
+        pool -= child->fault ? child->usage.meters[meter].allocated : 0;
+    }
+    share_divide((int64_t)GREATER(pool, 0), meter == METER_GPU ? GPU_UNIT : 1, k, claims,
+                 parent->children.count);
+}
+
+static void divide_meter(struct engine *engine, struct queue *parent, enum meter meter,
+                         struct claim *claims)
+{
+    for (int plain = 1; plain >= 0; plain--) {
+        /* Without history the second division would be the first over again. */
+        if (plain || engine->history_kept_ms)
+            fill_claims(parent, meter, plain, engine->policy.history.k, claims);
+        for (size_t i = 0; i < parent->children.count; i++) {
+            struct queue *child = parent->children.items[i];
+            int64_t *share = plain ? &child->plain_share[meter] : &child->share[meter];
+
+            if (*share == claims[i].share)
+                continue;
+            *share = claims[i].share;
+            share_touch(engine, child);
+            order_touch(engine, child);
+            list_add(&engine->changed_queues, &child->changed);
+        }
+    }
+}
+
+/* A queue with credit of its own is favoured in all that it asks. An ancestor with credit passes on
+ * what is favoured below it, on top of its other children's guarantees. */
+static int64_t favoured_demand(const struct queue *queue, enum meter meter)
+{
+    total below = 0;
+    bool any = false;
+
+    if (!queue->history.credit_window_ms || !queue->history.has_credit[meter])
+        return 0;
+    VEC_EACH(entry, &queue->children) {
+        const struct queue *child = *entry;
+        int64_t guaranteed = LESSER(demand_of(child, meter), child->spec.allowances[meter].quota);
+
+        any |= child->favoured[meter] > guaranteed;
+        below += GREATER(child->favoured[meter], guaranteed);
+    }
+    if (queue->spec.credit_window_ms)
+        return demand_of(queue, meter);
+    return any ? (int64_t)LESSER(below, demand_of(queue, meter)) : 0;
+}
+
+static void follow_credit(struct engine *engine)
+{
+    for (size_t i = engine->forest.count; i-- > 1;) {
+        struct queue *queue = engine->forest.items[i];
+
+        METER_EACH(meter) {
+            int64_t favoured = favoured_demand(queue, meter);
+
+            if (favoured != queue->favoured[meter])
+                share_touch(engine, queue->parent);
+            queue->favoured[meter] = favoured;
+        }
+    }
+}
+
+bool share_shallower(const struct heap_slot *a, const struct heap_slot *b)
+{
+    return CONTAINER_OF(a, struct queue, to_divide)->depth <
+           CONTAINER_OF(b, struct queue, to_divide)->depth;
+}
+
+void share_touch(struct engine *engine, struct queue *queue)
+{
+    if (queue->children.count && !queue->to_divide.position)
+        heap_put(&engine->to_divide, &queue->to_divide);
+}
+
+static void follow_pool(struct engine *engine)
+{
+    bool changed = false;
+
+    METER_EACH(meter) {
+        changed |= engine->top.share[meter] != amount_clamp(engine->pool[meter]);
+        engine->top.share[meter] = engine->top.plain_share[meter] =
+            amount_clamp(engine->pool[meter]);
+    }
+    if (!changed)
+        return;
+    share_touch(engine, &engine->top);
+    /* An unlimited queue's standing is measured against the whole pool. */
+    VEC_EACH(queue, &engine->forest) {
+        if ((*queue)->slot.position)
+            order_touch(engine, *queue);
+    }
+}
+
+void share_settle(struct engine *engine)
+{
+    follow_pool(engine);
+    if (engine->has_creditors && engine->to_divide.slots.count)
+        follow_credit(engine);
+    for (struct queue *queue; (queue = HEAP_TOP(&engine->to_divide, struct queue, to_divide));) {
+        AUTO_FREE struct claim *claims = xcalloc(queue->children.count, sizeof(*claims));
+
+        heap_remove(&engine->to_divide, &queue->to_divide);
+        METER_EACH(meter)
+            divide_meter(engine, queue, meter, claims);
+    }
+}

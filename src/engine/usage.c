@@ -1,0 +1,91 @@
+#include "engine/usage.h"
+
+static void use_add(struct use *use, struct use part)
+{
+    use->allocated += part.allocated;
+    use->non_preemptible += part.non_preemptible;
+    use->requested += part.requested;
+    use->heading += part.heading;
+    use->firm += part.firm;
+}
+
+static bool use_equal(struct use a, struct use b)
+{
+    return a.allocated == b.allocated && a.non_preemptible == b.non_preemptible &&
+           a.requested == b.requested && a.heading == b.heading && a.firm == b.firm;
+}
+
+static struct use use_of(int64_t amount, struct charge charge)
+{
+    return (struct use){(total)amount * charge.allocated, (total)amount * charge.non_preemptible,
+                        (total)amount * charge.requested, (total)amount * charge.heading,
+                        (total)amount * charge.firm};
+}
+
+static struct named_use *find(const struct usage *usage, const char *name)
+{
+    VEC_EACH(entry, &usage->named) {
+        if (entry->name == name)
+            return entry;
+    }
+    return NULL;
+}
+
+static void add_named(struct interns *names, struct usage *usage, const char *name, struct use part)
+{
+    struct named_use *entry = find(usage, name);
+
+    if (!entry) {
+        VEC_PUSH(&usage->named, {.name = intern(names, name)});
+        entry = &VEC_LAST(&usage->named);
+    }
+    use_add(&entry->use, part);
+    if (use_equal(entry->use, (struct use){0})) {
+        intern_drop(names, name);
+        VEC_SWAP_REMOVE(&usage->named, entry);
+    }
+}
+
+void usage_charge(struct interns *names, struct usage *usage, const struct resources *request,
+                  struct charge charge)
+{
+    METER_EACH(meter)
+        use_add(&usage->meters[meter], use_of(request->basic[meter], charge));
+    for (size_t i = 0; i < request->named_count; i++)
+        add_named(names, usage, request->named[i].name, use_of(request->named[i].amount, charge));
+    usage->running += charge.running;
+    usage->waiting += charge.waiting;
+}
+
+void usage_add(struct interns *names, struct usage *usage, const struct usage *part)
+{
+    METER_EACH(meter)
+        use_add(&usage->meters[meter], part->meters[meter]);
+    VEC_EACH(entry, &part->named)
+        add_named(names, usage, entry->name, entry->use);
+    usage->running += part->running;
+    usage->waiting += part->waiting;
+}
+
+bool usage_equal(const struct usage *a, const struct usage *b)
+{
+    METER_EACH(meter) {
+        if (!use_equal(a->meters[meter], b->meters[meter]))
+            return false;
+    }
+    VEC_EACH(entry, &a->named) {
+        const struct named_use *other = find(b, entry->name);
+
+        if (!other || !use_equal(entry->use, other->use))
+            return false;
+    }
+    return a->named.count == b->named.count && a->running == b->running && a->waiting == b->waiting;
+}
+
+void usage_clear(struct interns *names, struct usage *usage)
+{
+    VEC_EACH(entry, &usage->named)
+        intern_drop(names, entry->name);
+    VEC_RELEASE(&usage->named);
+    *usage = (struct usage){0};
+}

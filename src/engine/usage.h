@@ -1,0 +1,37 @@
+/* usage.h - what a set of pods holds and asks for. A zeroed usage is empty. */
+#pragma once
+
+#include "base/intern.h"
+#include "engine/resources.h"
+
+struct use {
+    total allocated;       /* by pods that hold a node, terminating ones included */
+    total non_preemptible; /* the part of that which can never be taken back */
+    total requested;       /* by running and waiting pods, terminating ones left out */
+    total heading; /* allocated, once leaving pods are gone and promised ones have started */
+    total firm;    /* the non-preemptible part of that */
+};
+
+struct named_use {
+    const char *name; /* interned */
+    struct use use;
+};
+
+struct usage {
+    struct use meters[METER_COUNT];
+    VEC(struct named_use) named; /* only those in use */
+    int64_t running, waiting;    /* pods */
+};
+
+/* How a pod counts: each field is 1, 0, or -1 to take it away again. */
+struct charge {
+    int allocated, non_preemptible, requested, heading, firm, running, waiting;
+};
+
+/* The names in `request` are interned. */
+void usage_charge(struct interns *names, struct usage *usage, const struct resources *request,
+                  struct charge charge);
+void usage_add(struct interns *names, struct usage *usage, const struct usage *part);
+bool usage_equal(const struct usage *a, const struct usage *b);
+/* Leaves it empty. */
+void usage_clear(struct interns *names, struct usage *usage);
