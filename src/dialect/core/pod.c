@@ -1,0 +1,125 @@
+#include "dialect/core/pod.h"
+
+#include "base/duration.h"
+#include "base/timestamp.h"
+#include "dialect/core/affinity.h"
+#include "dialect/core/meta.h"
+#include "dialect/core/request.h"
+
+#include <stdio.h>
+
+int64_t seconds_at(const struct doc *doc, const char *path, int64_t fallback)
+{
+    int64_t seconds = doc_int(doc, path, fallback);
+
+    return GREATER(0, LESSER(seconds, DURATION_MAX_MS / SECOND_MS)) * SECOND_MS;
+}
+
+struct pod_times pod_read_times(const struct doc *pod)
+{
+    enum {
+        DEFAULT_GRACE_SECONDS = 30
+    };
+    const struct doc *scheduled =
+        doc_find(doc_at(pod, "status.conditions"), "type", "PodScheduled");
+    int64_t started_ns = 0, gone_by_ns = 0;
+
+    if (!str_empty(doc_string(pod, "spec.nodeName")) &&
+        !timestamp_parse(doc_string(scheduled, "lastTransitionTime"), &started_ns) &&
+        !timestamp_parse(doc_string(pod, "status.startTime"), &started_ns))
+        started_ns = meta_age(pod);
+    timestamp_parse(doc_string(pod, "metadata.deletionTimestamp"), &gone_by_ns);
+    return (struct pod_times){
+        started_ns / MS_NS, gone_by_ns / MS_NS,
+        seconds_at(pod, "spec.terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS),
+        seconds_at(pod, "spec.activeDeadlineSeconds", 0)};
+}
+
+enum pod_phase pod_read_phase(const struct doc *pod)
+{
+    const char *phase = doc_string(pod, "status.phase");
+
+    return str_equal(phase, "Succeeded") ? PHASE_SUCCEEDED
+           : str_equal(phase, "Failed")  ? PHASE_FAILED
+                                         : PHASE_LIVE;
+}
+
+/* Returns how many host ports the containers have, and stores them unless `ports` is NULL. */
+static size_t read_ports(const struct doc *spec, bool init, struct host_port *ports)
+{
+    bool host_network = doc_bool(spec, "hostNetwork", false);
+    size_t count = 0;
+
+    DOC_EACH(container, doc_get(spec, init ? "initContainers" : "containers")) {
+        DOC_EACH(port,
+                 !init || container_is_sidecar(container) ? doc_get(container, "ports") : NULL) {
+            int64_t number = doc_int(port, "hostPort", 0);
+            const char *address = str_or(doc_string(port, "hostIP"), "");
+
+            if (!number && host_network)
+                number = doc_int(port, "containerPort", 0);
+            if (number <= 0 || number > UINT16_MAX)
+                continue;
+            if (ports) {
+                ports[count].number = (uint16_t)number;
+                snprintf(ports[count].protocol, sizeof(ports->protocol), "%s",
+                         str_or(doc_string(port, "protocol"), "TCP"));
+                snprintf(ports[count].address, sizeof(ports->address), "%s",
+                         str_equal(address, "0.0.0.0") ? "" : address);
+            }
+            count++;
+        }
+    }
+    return count;
+}
+
+bool pod_read_shape(struct arena *arena, const struct doc *pod, struct shape_spec *shape,
+                    struct error *err)
+{
+    const struct doc *spec = doc_get(pod, "spec"), *containers = doc_get(spec, "containers");
+    size_t count = read_ports(spec, false, NULL) + read_ports(spec, true, NULL);
+    struct host_port *ports = ARENA_NEW(arena, struct host_port, count);
+
+    if (count)
+        read_ports(spec, true, ports + read_ports(spec, false, ports));
+    *shape = (struct shape_spec){.ports = ports, .port_count = count};
+    return request_of_pod(arena, pod, &shape->request, err) &&
+           ((doc_is(containers, DOC_ARRAY) && doc_is(doc_first(containers), DOC_OBJECT)) ||
+            error_set(err, "spec.containers must list at least one container"));
+}
+
+static const char *unchecked_volume(const struct doc *volume)
+{
+    static const char *const disks[] = {
+        "gcePersistentDisk", "awsElasticBlockStore", "iscsi", "rbd", "azureDisk", "cinder",
+        "vsphereVolume",     "portworxVolume"};
+
+    if (doc_get(volume, "persistentVolumeClaim") || doc_get(volume, "ephemeral"))
+        return "a persistent volume claim";
+    for (size_t i = 0; i < ARRAY_LEN(disks); i++) {
+        if (doc_get(volume, disks[i]))
+            return "an attached disk volume";
+    }
+    return NULL;
+}
+
+const char *pod_unchecked_constraint(const struct doc *pod)
+{
+    const struct doc *spec = doc_get(pod, "spec");
+
+    if (doc_first(affinity_required_terms(spec, "podAffinity")))
+        return "required pod affinity";
+    if (doc_first(affinity_required_terms(spec, "podAntiAffinity")))
+        return "required pod anti-affinity";
+    if (doc_first(doc_get(spec, "resourceClaims")))
+        return "a resource claim (dynamic resource allocation)";
+    DOC_EACH(spread, doc_get(spec, "topologySpreadConstraints")) {
+        if (!str_equal(doc_string(spread, "whenUnsatisfiable"), "ScheduleAnyway"))
+            return "a DoNotSchedule topology spread constraint";
+    }
+    DOC_EACH(volume, doc_get(spec, "volumes")) {
+        if (unchecked_volume(volume))
+            return unchecked_volume(volume);
+    }
+    return NULL;
+}

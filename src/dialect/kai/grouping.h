@@ -1,0 +1,72 @@
+/* grouping.h - which group a pod belongs to, and what a generated group is, from the
+ * pod's owners. */
+#pragma once
+
+#include "dialect/core/meta.h"
+#include "dialect/core/writes.h"
+#include "dialect/kinds/table.h"
+
+enum {
+    LINEAGE_MAX_LENGTH = 8
+};
+
+/* A pod or one of its owners. */
+struct ancestor {
+    struct reference self;
+    const struct meta *meta;
+    const struct kind *kind;      /* NULL for an owner known only by the reference to it */
+    const struct gang_rule *rule; /* or NULL */
+    const char *problem;          /* why its gang could not be read, or NULL */
+    int64_t deadline_ms;          /* that its controller enforces, or 0 */
+    bool replaces_pods;
+};
+
+/* The pod first, and its top owner last. */
+struct lineage {
+    struct ancestor chain[LINEAGE_MAX_LENGTH];
+    size_t length;
+    const struct pairs *namespace_labels;
+};
+
+struct membership {
+    const char *group; /* its name; NULL if the pod opts out of grouping and names none */
+    bool generated;    /* by allot, rather than written by hand */
+    const char *role;
+    bool lead; /* a master, launcher, head or leader */
+    int64_t rank;
+};
+
+struct membership grouping_place(struct arena *arena, const struct lineage *lineage);
+/* For a pod whose owner is gone: the group that it was last in. */
+struct membership grouping_place_stray(struct arena *arena, const struct lineage *lineage);
+
+/* What the owners say of a group. Everything is borrowed from the lineage. */
+struct group_source {
+    const struct ancestor *top;
+    const struct ancestor *anchor;    /* owns the PodGroup, and gives it its name and age */
+    const struct ancestor *described; /* gives it its labels and annotations */
+    const struct ancestor *ruler;     /* gives it its gang, if it has a rule; or NULL */
+    const char *queue;
+    const char *queue_kind;  /* Queue or Project: which of that name to look for first */
+    const char *class_asked; /* by a label, or NULL */
+    const char *default_class;
+    const char *preemptibility; /* or NULL */
+    const char *pool;           /* or NULL */
+    const char *delay, *grace;  /* well-formed durations, or NULL */
+    const char *time_limit;     /* as written, or NULL */
+    const char *topology, *required_level, *preferred_level;
+};
+
+struct group_source grouping_source(struct arena *arena, const struct lineage *lineage);
+
+/* Words for a hard constraint in a pod's annotations that allot does not check, or NULL. */
+const char *grouping_unchecked_annotation(const struct pairs *annotations);
+/* Whether the object's labels name a queue. */
+bool grouping_names_queue(const struct doc *object);
+/* The value that KAI gives one of its four priority classes. */
+bool grouping_builtin_priority(const char *class_name, int64_t *value);
+
+enum {
+    DEFAULT_PRIORITY = 50,
+    LEAST_NON_PREEMPTIBLE_PRIORITY = 100
+};

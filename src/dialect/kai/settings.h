@@ -1,0 +1,26 @@
+/* settings.h - the policy: defaults, then the settings ConfigMap, then the
+ * default SchedulingShard. */
+#pragma once
+
+#include "dialect/remarks.h"
+#include "engine/policy.h"
+
+struct policy {
+    bool strict_kai;
+    struct engine_policy engine;
+};
+
+/* Both remark on whatever is wrong or ignored, and return what settings_policy takes, in
+ * the arena. */
+const struct doc *settings_read_config_map(struct arena *arena, const struct doc *config_map,
+                                           struct remarks *remarks);
+const struct doc *settings_read_shard(struct arena *arena, const struct doc *shard,
+                                      struct remarks *remarks);
+/* Either may be NULL. Neither may have had an error. */
+struct policy settings_policy(const struct doc *config, const struct doc *shard_spec);
+
+/* The node pool that a shard serves; NULL for the default one. */
+const char *settings_shard_pool(const struct doc *shard);
+struct doc *settings_shard_status(struct arena *arena, const struct doc *shard,
+                                  const struct policy *policy, const struct remarks *remarks,
+                                  int64_t now_ms);

@@ -1,0 +1,80 @@
+/* Kubernetes' own workload kinds. */
+#include "dialect/kinds/rows.h"
+
+static void job_templates(const struct doc *spec, struct pod_templates *templates)
+{
+    row_add_template(templates, NULL, doc_get(spec, "template"), row_job_parallelism(spec))
+        ->completions = row_count(spec, "completions", 0);
+}
+
+/* A Job is a gang of 1, whatever its parallelism, unless its annotation says more. */
+static bool job_gang(const struct doc *object, const struct doc *spec, struct gang_rule *rule,
+                     struct error *err)
+{
+    int64_t minimum = 1;
+
+    (void)spec;
+    if (!row_min_member(object, &minimum, err))
+        return false;
+    gang_add(&rule->gang, 0, NULL, minimum);
+    return true;
+}
+
+/* An eviction spends a retry, unless a failure policy ignores disruptions. */
+static bool job_has_retries(const struct doc *job)
+{
+    DOC_EACH(rule, doc_at(job, "spec.podFailurePolicy.rules")) {
+        if (doc_find(doc_get(rule, "onPodConditions"), "type", "DisruptionTarget"))
+            return str_equal(doc_string(rule, "action"), "Ignore");
+    }
+    return doc_int(job, "status.failed", 0) <
+           doc_int(job, "spec.backoffLimit", JOB_DEFAULT_RETRIES);
+}
+
+static void replica_templates(const struct doc *spec, struct pod_templates *templates)
+{
+    row_add_template(templates, NULL, doc_get(spec, "template"), row_count(spec, "replicas", 1));
+}
+
+static void stateful_set_templates(const struct doc *spec, struct pod_templates *templates)
+{
+    replica_templates(spec, templates);
+    VEC_LAST(&templates->list).one_by_one =
+        !str_equal(doc_string(spec, "podManagementPolicy"), "Parallel");
+}
+
+const struct workload_kind job_kind = {
+    .spec_path = "spec",
+    .suspend_path = "spec.suspend",
+    .read_templates = job_templates,
+    .deadline_path = "spec.activeDeadlineSeconds",
+    .replaces_pods = job_has_retries,
+    .read_gang = job_gang,
+};
+
+const struct workload_kind cron_job_kind = {
+    .grouping = GROUP_EACH_CHILD,
+    .spec_path = "spec.jobTemplate.spec",
+    .suspend_path = "spec.suspend",
+    .schedule_path = "spec.schedule",
+    .read_templates = job_templates,
+};
+
+const struct workload_kind deployment_kind = {
+    .grouping = GROUP_EACH_POD,
+    .default_class = "inference",
+    .spec_path = "spec",
+    .rolls = true,
+    .read_templates = replica_templates,
+};
+
+const struct workload_kind replica_set_kind = {
+    .spec_path = "spec",
+    .read_templates = replica_templates,
+};
+
+const struct workload_kind stateful_set_kind = {
+    .spec_path = "spec",
+    .rolls = true,
+    .read_templates = stateful_set_templates,
+};

@@ -1,0 +1,99 @@
+/* JobSet: replicated jobs, each a number of Jobs, each a number of pods. */
+#include "dialect/kinds/rows.h"
+
+#define JOB_NAME_LABEL "jobset.sigs.k8s.io/replicatedjob-name"
+#define JOB_INDEX_LABEL "jobset.sigs.k8s.io/job-index"
+
+/* Whether its pods are made only after those of earlier jobs are running. */
+static bool comes_later(const struct doc *spec, const struct doc *job)
+{
+    return doc_first(doc_get(job, "dependsOn")) ||
+           (job != doc_first(doc_get(spec, "replicatedJobs")) &&
+            str_equal(doc_string(spec, "startupPolicy.startupPolicyOrder"), "InOrder"));
+}
+
+static const char *name_of(const struct doc *job)
+{
+    return str_or(doc_string(job, "name"), "job");
+}
+
+static void jobset_templates(const struct doc *spec, struct pod_templates *templates)
+{
+    struct arena *arena = templates->arena;
+
+    DOC_EACH(job, doc_get(spec, "replicatedJobs")) {
+        const struct doc *job_spec = doc_at(job, "template.spec");
+        uint32_t earlier = comes_later(spec, job) ? templates->list.count : 0;
+
+        for (int i = 0;
+             i < row_count(job, "replicas", 1) && templates->list.count <= MOST_POD_TEMPLATES;
+             i++) {
+            struct pod_template *template =
+                row_add_template(templates, arena_printf(arena, "%s-%d", name_of(job), i),
+                                 doc_get(job_spec, "template"), row_job_parallelism(job_spec));
+
+            template->completions = row_count(job_spec, "completions", 0);
+            template->until = earlier;
+            doc_put_string(arena, template->labels, JOB_NAME_LABEL, name_of(job));
+            doc_put_string(arena, template->labels, JOB_INDEX_LABEL, arena_printf(arena, "%d", i));
+        }
+    }
+}
+
+static const char *leaf_name(struct arena *arena, const char *job, const char *index)
+{
+    return row_lower(arena, arena_printf(arena, "%s-replica-%s", job, index));
+}
+
+static bool add_job(struct gang *gang, const struct doc *job, struct error *err)
+{
+    SCOPED(arena) struct arena arena = {0};
+    int64_t replicas = row_count(job, "replicas", 1);
+    int64_t minimum = row_job_parallelism(doc_at(job, "template.spec"));
+
+    if (!row_min_member(doc_get(job, "template"), &minimum, err))
+        return error_wrap(err, "replicated job '%s'", name_of(job));
+    if (gang->sets.count + 1 + replicas > GANG_MAX_SETS)
+        return error_set(err, "it has more than %d jobs and replicas", GANG_MAX_SETS - 1);
+
+    uint32_t inner = gang_add(gang, 0, row_lower(&arena, name_of(job)), replicas);
+
+    for (int i = 0; i < replicas; i++)
+        gang_add(gang, inner, leaf_name(&arena, name_of(job), arena_printf(&arena, "%d", i)),
+                 minimum);
+    return true;
+}
+
+static bool jobset_gang(const struct doc *object, const struct doc *spec, struct gang_rule *rule,
+                        struct error *err)
+{
+    int64_t jobs = 0, at_once = 0;
+
+    gang_add(&rule->gang, 0, NULL, 0);
+    DOC_EACH(job, doc_get(spec, "replicatedJobs")) {
+        if (!row_count(job, "replicas", 1))
+            continue;
+        if (!add_job(&rule->gang, job, err))
+            return false;
+        jobs++;
+        at_once += !comes_later(spec, job);
+    }
+    if (!row_min_member(object, &at_once, err))
+        return false;
+    rule->gang.sets.items[0].minimum = LESSER(at_once, jobs);
+    return true;
+}
+
+static const char *jobset_role(struct arena *arena, const struct pairs *labels)
+{
+    return leaf_name(arena, str_or(pairs_get(labels, JOB_NAME_LABEL), ""),
+                     str_or(pairs_get(labels, JOB_INDEX_LABEL), "0"));
+}
+
+const struct workload_kind jobset_kind = {
+    .spec_path = "spec",
+    .suspend_path = "spec.suspend",
+    .read_templates = jobset_templates,
+    .read_gang = jobset_gang,
+    .role_of = jobset_role,
+};

@@ -1,0 +1,48 @@
+#include "dialect/kinds/rows.h"
+
+#include "dialect/core/meta.h"
+
+#include <ctype.h>
+
+int64_t row_count(const struct doc *doc, const char *path, int64_t fallback)
+{
+    int64_t count = doc_int(doc, path, fallback);
+
+    return count < 0 ? 0 : LESSER(count, INT32_MAX);
+}
+
+bool row_min_member(const struct doc *object, int64_t *minimum, struct error *err)
+{
+    const char *text = meta_annotation(object, BATCH_MIN_MEMBER);
+
+    return !text || (str_to_int64(text, minimum) && *minimum >= 0 && *minimum <= INT32_MAX) ||
+           error_set(err, "annotation %s: expected a number of pods, got '%.64s'", BATCH_MIN_MEMBER,
+                     text);
+}
+
+int64_t row_job_parallelism(const struct doc *spec)
+{
+    int64_t parallelism = row_count(spec, "parallelism", 1);
+    int64_t completions = row_count(spec, "completions", parallelism);
+
+    return LESSER(parallelism, completions);
+}
+
+const char *row_lower(struct arena *arena, const char *name)
+{
+    char *lower = arena_strdup(arena, name);
+
+    for (char *c = lower; c && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return lower;
+}
+
+struct pod_template *row_add_template(struct pod_templates *templates, const char *suffix,
+                                      const struct doc *template, int64_t parallelism)
+{
+    VEC_PUSH(&templates->list, {.suffix = suffix,
+                                .template = template,
+                                .labels = doc_new(templates->arena, DOC_OBJECT, NULL),
+                                .parallelism = parallelism});
+    return &VEC_LAST(&templates->list);
+}

@@ -1,0 +1,88 @@
+#include "dialect/kinds/table.h"
+
+#include "dialect/kinds/rows.h"
+
+static const struct kind kinds[] = {
+    [KIND_NAMESPACE] =
+        {"Namespace", "namespaces", {"v1"}, .cluster_scoped = true, .metadata_only = true},
+    [KIND_PRIORITY_CLASS] = {"PriorityClass",
+                             "priorityclasses",
+                             {"scheduling.k8s.io/v1"},
+                             .cluster_scoped = true},
+    [KIND_SETTINGS] = {"ConfigMap", "configmaps", {"v1"}},
+    [KIND_SHARD] = {"SchedulingShard",
+                    "schedulingshards",
+                    {"kai.scheduler/v1"},
+                    .cluster_scoped = true},
+    [KIND_NODE] = {"Node", "nodes", {"v1"}, .cluster_scoped = true},
+    [KIND_QUEUE] = {"Queue", "queues", {"scheduling.run.ai/v2"}, .cluster_scoped = true},
+    [KIND_POD_GROUP] = {"PodGroup", "podgroups", {"scheduling.run.ai/v2alpha2"}},
+    [KIND_BUDGET] = {"PodDisruptionBudget", "poddisruptionbudgets", {"policy/v1"}},
+    [KIND_POD] = {"Pod", "pods", {"v1"}},
+
+    {"Job", "jobs", {"batch/v1"}, .workload = &job_kind},
+    {"CronJob", "cronjobs", {"batch/v1"}, .metadata_only = true, .workload = &cron_job_kind},
+    {"Deployment", "deployments", {"apps/v1"}, .metadata_only = true, .workload = &deployment_kind},
+    {"ReplicaSet",
+     "replicasets",
+     {"apps/v1"},
+     .metadata_only = true,
+     .workload = &replica_set_kind},
+    {"StatefulSet",
+     "statefulsets",
+     {"apps/v1"},
+     .metadata_only = true,
+     .workload = &stateful_set_kind},
+    {"PyTorchJob", "pytorchjobs", {"kubeflow.org/v1"}, .workload = &pytorch_kind},
+    {"TFJob", "tfjobs", {"kubeflow.org/v1"}, .workload = &tensorflow_kind},
+    {"XGBoostJob", "xgboostjobs", {"kubeflow.org/v1"}, .workload = &xgboost_kind},
+    {"JAXJob", "jaxjobs", {"kubeflow.org/v1"}, .workload = &jax_kind},
+    {"PaddleJob", "paddlejobs", {"kubeflow.org/v1"}, .workload = &paddle_kind},
+    {"MPIJob", "mpijobs", {"kubeflow.org/v2beta1", "kubeflow.org/v1"}, .workload = &mpi_kind},
+    {"RayCluster", "rayclusters", {"ray.io/v1", "ray.io/v1alpha1"}, .workload = &ray_cluster_kind},
+    {"RayJob", "rayjobs", {"ray.io/v1", "ray.io/v1alpha1"}, .workload = &ray_job_kind},
+    {"RayService", "rayservices", {"ray.io/v1", "ray.io/v1alpha1"}, .workload = &ray_service_kind},
+    {"JobSet", "jobsets", {"jobset.x-k8s.io/v1alpha2"}, .workload = &jobset_kind},
+    {"LeaderWorkerSet",
+     "leaderworkersets",
+     {"leaderworkerset.x-k8s.io/v1"},
+     .workload = &leader_worker_set_kind},
+};
+
+size_t kind_count(void)
+{
+    return ARRAY_LEN(kinds);
+}
+
+const struct kind *kind_at(size_t id)
+{
+    return &kinds[id];
+}
+
+size_t kind_id(const struct kind *kind)
+{
+    return (size_t)(kind - kinds);
+}
+
+static bool same_group(const char *a, const char *b)
+{
+    const char *slash = strchr(a, '/');
+
+    return slash ? strncmp(a, b, (size_t)(slash - a) + 1) == 0 : !strchr(b, '/');
+}
+
+const struct kind *kind_find(const char *api_version, const char *name)
+{
+    for (size_t i = 0; api_version && i < ARRAY_LEN(kinds); i++) {
+        if (str_equal(kinds[i].name, name) && same_group(kinds[i].api_versions[0], api_version))
+            return &kinds[i];
+    }
+    return NULL;
+}
+
+void gang_rule_release(struct gang_rule *rule)
+{
+    gang_release(&rule->gang);
+    gang_release(&rule->opening_gang);
+    rule->opening = OPENING_NONE;
+}

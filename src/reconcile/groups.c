@@ -1,0 +1,306 @@
+/* Groups: the pods that share a PodGroup, as one workload of the engine.
+ *
+ * A generated group is derived from its owners and never waits for its PodGroup. Once that object
+ * exists, it decides the queue, the node pool and the topology, so that editing it moves
+ * the work. */
+#include "dialect/kai/names.h"
+#include "reconcile/state.h"
+
+static bool more_senior(const struct heap_slot *left, const struct heap_slot *right)
+{
+    const struct managed_pod *a = CONTAINER_OF(left, struct managed_pod, seniority);
+    const struct managed_pod *b = CONTAINER_OF(right, struct managed_pod, seniority);
+
+    if (a->generated != b->generated)
+        return a->generated;
+    if (a->meta.age != b->meta.age)
+        return a->meta.age < b->meta.age;
+    return strcmp(a->entry->object.key, b->entry->object.key) < 0;
+}
+
+static struct group *group_for(struct reconciler *reconciler, const char *namespace,
+                               const char *name)
+{
+    AUTO_FREE char *key = str_printf("%s/%s", namespace, name);
+    struct group *group = map_get(&reconciler->groups, key);
+
+    if (!group) {
+        group = NEW(struct group);
+        group->key = xstrdup(key);
+        group->workload.name = group->key;
+        group->members.before = more_senior;
+        map_put(&reconciler->groups, group->key, group);
+    }
+    return group;
+}
+
+static void group_free(struct reconciler *reconciler, struct group *group)
+{
+    map_remove(&reconciler->groups, group->key);
+    list_remove(&group->unreported);
+    chore_cancel(reconciler, &group->record);
+    chore_cancel(reconciler, &group->hold_record);
+    chore_cancel(reconciler, &group->time_limit);
+    chore_cancel(reconciler, &group->status);
+    chore_cancel(reconciler, &group->event);
+    hold_clear(&group->hold);
+    heap_release(&group->members);
+    free(group->key);
+    free(group);
+}
+
+void group_touch(struct reconciler *reconciler, struct group *group)
+{
+    list_add(&reconciler->stale_groups, &group->stale);
+    reconciler->settled = false;
+}
+
+void group_join(struct reconciler *reconciler, struct managed_pod *pod,
+                const struct membership *membership)
+{
+    struct group *former = pod->group;
+    struct group *group =
+        membership ? group_for(reconciler, pod->entry->object.namespace, membership->group) : NULL;
+    struct pod_facts facts = pod->entry->pod.facts;
+
+    list_remove(&pod->lead);
+    if (former && former != group) {
+        /* The former group may go before the new one is ready, so the pod leaves it now. */
+        facts.workload = NULL;
+        pod_set(reconciler->engine, &pod->entry->pod, &facts);
+        heap_remove(&former->members, &pod->seniority);
+        list_remove(&pod->unsynced);
+        group_touch(reconciler, former);
+    }
+    pod->group = group;
+    if (!group)
+        return;
+    pod->generated = membership->generated;
+    heap_put(&group->members, &pod->seniority);
+    if (membership->lead)
+        list_add(&group->leads, &pod->lead);
+    list_add(&group->unsynced, &pod->unsynced);
+    group_touch(reconciler, group);
+}
+
+static bool update(struct reconciler *reconciler, struct object *object, const struct doc *doc)
+{
+    struct pod_group_entry *entry = (struct pod_group_entry *)object;
+    struct group *group = group_for(reconciler, object->namespace, object->name);
+    uint64_t hash = hash_number(doc_hash(doc_get(doc, "spec"), NULL),
+                                doc_hash(doc_get(doc, "metadata"), "resourceVersion"));
+
+    if (status_observe(&entry->memo, doc))
+        list_add(&reconciler->unreported_groups, &group->unreported);
+    /* Most events only echo a status. */
+    if (group->entry && hash == entry->hash)
+        return false;
+    entry->hash = hash;
+    pod_group_read(&entry->reading, doc);
+    if (!group->entry) {
+        const char *reason = pod_group_read_reason(doc_get(doc, "status"));
+
+        entry->waiting = pod_group_read_waiting(doc_get(doc, "status"));
+        /* A reason that an earlier run wrote has had its event. */
+        if (reason)
+            reason_is_news(&group->reasons_announced, reason);
+    }
+    if (!group->entry)
+        group_want_hold_record(reconciler, group);
+    group->entry = entry;
+    group->expired_limit_ms = GREATER(group->expired_limit_ms, entry->reading.expired_limit_ms);
+    group->creation_sent = false;
+    group_touch(reconciler, group);
+    return false;
+}
+
+static void release(struct reconciler *reconciler, struct object *object)
+{
+    struct group *group = group_for(reconciler, object->namespace, object->name);
+
+    pod_group_reading_release(&((struct pod_group_entry *)object)->reading);
+    chore_cancel(reconciler, &group->status);
+    group->entry = NULL;
+    group_touch(reconciler, group);
+}
+
+const struct keeper pod_group_keeper = {sizeof(struct pod_group_entry), update, release};
+
+static const struct gang *gang_of_one(void)
+{
+    static const struct gang_set set = {.minimum = 1};
+    static const struct gang gang = {{(struct gang_set *)&set, 1, 1}};
+
+    return &gang;
+}
+
+static bool is_opening(const struct group *group, enum opening opening)
+{
+    if (opening == OPENING_UNTIL_LEAD_EXISTS)
+        return !group->leads.count;
+    return opening == OPENING_WHILE_LEAD_ALONE && group->leads.count == group->members.slots.count;
+}
+
+static const struct gang *generated_gang(const struct group *group, const struct ancestor *ruler)
+{
+    if (!ruler || !ruler->rule)
+        return gang_of_one();
+    return is_opening(group, ruler->rule->opening) ? &ruler->rule->opening_gang
+                                                   : &ruler->rule->gang;
+}
+
+/* The class that a label or else the pod asks for, if it exists; otherwise that of the kind. */
+static const char *choose_class(const struct reconciler *reconciler,
+                                const struct managed_pod *first, struct group_facts *facts)
+{
+    const char *asked = str_or(facts->source.class_asked, first->class_name);
+
+    if (priority_of_class(reconciler, asked, &facts->spec.priority))
+        return asked;
+    /* Admission has seen the class, even if allot has yet to. */
+    if (asked && str_equal(asked, first->class_name) && first->priority != INT64_MIN) {
+        facts->spec.priority = first->priority;
+        return asked;
+    }
+    facts->unknown_class = asked;
+    priority_of_class(reconciler, facts->source.default_class, &facts->spec.priority);
+    return facts->source.default_class;
+}
+
+void group_derive(struct reconciler *reconciler, const struct group *group,
+                  struct group_facts *facts)
+{
+    const struct managed_pod *first = HEAP_TOP(&group->members, struct managed_pod, seniority);
+    const struct pod_group_reading *written = group->entry ? &group->entry->reading : NULL;
+    struct group_source *source = &facts->source;
+    struct workload_spec *spec = &facts->spec;
+
+    *facts = (struct group_facts){0};
+    lineage_of(reconciler, first, &facts->lineage);
+    *source = grouping_source(&reconciler->scratch, &facts->lineage);
+
+    const char *preemptibility = source->preemptibility, *delay = source->delay,
+               *grace = source->grace;
+
+    facts->time_limit = source->time_limit;
+
+    if (written && !first->generated) {
+        if (!priority_of_class(reconciler, written->class_name, &spec->priority)) {
+            facts->unknown_class = written->class_name;
+            spec->priority = priority_by_default(reconciler);
+        }
+        preemptibility = written->preemptibility;
+        delay = written->delay;
+        grace = written->grace;
+        facts->time_limit = str_or(written->time_limit, facts->time_limit);
+        spec->gang = &written->gang;
+        spec->age = written->age;
+    } else {
+        spec->gang = generated_gang(group, source->ruler);
+        spec->age = source->anchor->kind ? source->anchor->meta->age : first->meta.age;
+        facts->generated = (struct generated_group){
+            first->entry->object.namespace, group_name(group), first->generated ? source : NULL,
+            spec->gang, choose_class(reconciler, first, facts)};
+    }
+    spec->preemptible = preemptibility ? str_equal(preemptibility, "preemptible")
+                                       : spec->priority < LEAST_NON_PREEMPTIBLE_PRIORITY;
+    facts->limit_ms = text_duration(facts->time_limit, 0);
+    spec->terms = (struct workload_terms){
+        .preemption_delay_ms = text_duration(delay, 0),
+        .gang_grace_ms = str_starts(grace, "-") ? NEVER : text_duration(grace, INHERITED),
+        .timed_out = facts->limit_ms && facts->limit_ms <= group->expired_limit_ms,
+        .family = hash_string(0, first->generated ? source->top->self.uid : group->key),
+    };
+    spec->queue = source->queue;
+    if (!first->generated && first->node)
+        spec->queue =
+            str_or(pairs_get(first->meta.annotations, BOUND_QUEUE_ANNOTATION), spec->queue);
+    if (written && written->queue)
+        spec->queue = written->queue;
+}
+
+const char *group_title(const struct reconciler *reconciler, const struct group *group)
+{
+    const struct managed_pod *first = HEAP_TOP(&group->members, struct managed_pod, seniority);
+    struct lineage lineage;
+
+    if (!first || !first->generated)
+        return group_name(group);
+    lineage_of(reconciler, first, &lineage);
+    return lineage.chain[lineage.length - 1].self.name;
+}
+
+/* Returns whether the hold changed. */
+static bool review_hold(struct group *group, const struct group_facts *facts)
+{
+    const struct pod_group_reading *written = group->entry ? &group->entry->reading : NULL;
+    const struct group_source *source = &facts->source;
+    bool generated = facts->generated.source != NULL;
+    const char *pool = written ? written->pool : source->pool;
+
+    if (!generated && !written) {
+        return hold_set(&group->hold, "PodGroupDoesNotExist", "its PodGroup '%s' does not exist",
+                        group_name(group));
+    }
+    if (!generated && remarks_error(&written->remarks)) {
+        return hold_set(&group->hold, "InvalidPodGroup", "its PodGroup '%s' is invalid: %s",
+                        group_name(group), remarks_error(&written->remarks));
+    }
+    if (generated && source->ruler && source->ruler->problem) {
+        return hold_set(&group->hold, "InvalidWorkload", "%s '%s' is invalid: %s",
+                        source->ruler->self.kind, source->ruler->self.name, source->ruler->problem);
+    }
+    if (facts->time_limit && !facts->limit_ms) {
+        return hold_set(&group->hold, "InvalidWorkload",
+                        "annotation %s: expected a duration such as 90s or 1h30m, got '%.64s'",
+                        TIME_LIMIT_ANNOTATION, facts->time_limit);
+    }
+    if (facts->spec.terms.timed_out)
+        return hold_set(&group->hold, "TimedOut",
+                        "its workload has used up its time limit of %.64s", facts->time_limit);
+    if (pool) {
+        return hold_set(&group->hold, "NodePoolNotServed", "it asks for node pool '%s', and %s",
+                        pool, ONLY_DEFAULT_POOL);
+    }
+    if (written ? written->requires_topology : source->topology && source->required_level)
+        return hold_unchecked(&group->hold, "a required topology level");
+    return hold_clear(&group->hold);
+}
+
+static void sync_group(struct reconciler *reconciler, struct group *group)
+{
+    struct group_facts facts;
+    struct managed_pod *pod;
+
+    group_derive(reconciler, group, &facts);
+    workload_set(reconciler->engine, &group->workload, &facts.spec);
+    if (review_hold(group, &facts) || facts.limit_ms != group->limit_ms) {
+        group->limit_ms = facts.limit_ms;
+        for (size_t i = 0; i < group->members.slots.count; i++)
+            list_add(&group->unsynced,
+                     &HEAP_AT(&group->members, i, struct managed_pod, seniority)->unsynced);
+    }
+    while ((pod = LIST_POP(&group->unsynced, struct managed_pod, unsynced)))
+        pod_sync(reconciler, pod);
+    /* Time may have run out while nothing ran, and no pod should start only to be stopped. */
+    if (!group->workload.placed)
+        group_check_time_limit(reconciler, group);
+    if (facts.generated.source)
+        group_want_record(reconciler, group);
+    arena_release(&reconciler->scratch);
+}
+
+void groups_settle(struct reconciler *reconciler)
+{
+    for (struct group *group; (group = LIST_POP(&reconciler->stale_groups, struct group, stale));) {
+        list_add(&reconciler->unreported_groups, &group->unreported);
+        if (group->members.slots.count) {
+            sync_group(reconciler, group);
+            continue;
+        }
+        workload_clear(reconciler->engine, &group->workload);
+        group_end_claims(reconciler, group);
+        if (!group->entry)
+            group_free(reconciler, group);
+    }
+}

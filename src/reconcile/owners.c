@@ -1,0 +1,115 @@
+/* What pods inherit from: their owners, their namespace, and priority classes. */
+#include "reconcile/state.h"
+
+static bool update_owner(struct reconciler *reconciler, struct object *object,
+                         const struct doc *doc)
+{
+    struct owner_entry *entry = (struct owner_entry *)object;
+    const struct workload_kind *row = object->kind->workload;
+    SCOPED(gang_rule) struct gang_rule former = entry->rule;
+    bool changed = meta_read(&entry->meta, doc);
+    struct error err;
+
+    (void)reconciler;
+    entry->rule = (struct gang_rule){0};
+
+    bool sound =
+        !row->read_gang || row->read_gang(doc, doc_at(doc, row->spec_path), &entry->rule, &err);
+    const char *problem = sound ? NULL : err.message;
+
+    if (!sound)
+        gang_rule_release(&entry->rule);
+    changed |= !str_equal(problem, entry->problem) ||
+               !gang_equal(&former.gang, &entry->rule.gang) ||
+               !gang_equal(&former.opening_gang, &entry->rule.opening_gang);
+    xstrset(&entry->problem, problem);
+
+    int64_t deadline_ms = row->deadline_path ? seconds_at(doc, row->deadline_path, 0) : 0;
+    bool replaces_pods = !row->replaces_pods || row->replaces_pods(doc);
+
+    changed |= deadline_ms != entry->deadline_ms || replaces_pods != entry->replaces_pods;
+    entry->deadline_ms = deadline_ms;
+    entry->replaces_pods = replaces_pods;
+    return changed;
+}
+
+static void release_owner(struct reconciler *reconciler, struct object *object)
+{
+    struct owner_entry *entry = (struct owner_entry *)object;
+
+    (void)reconciler;
+    meta_release(&entry->meta);
+    gang_rule_release(&entry->rule);
+    free(entry->problem);
+}
+
+const struct keeper owner_keeper = {sizeof(struct owner_entry), update_owner, release_owner};
+
+static bool update_namespace(struct reconciler *reconciler, struct object *object,
+                             const struct doc *doc)
+{
+    struct namespace_entry *entry = (struct namespace_entry *)object;
+    AUTO_FREE struct pairs *former = entry->labels;
+
+    (void)reconciler;
+    entry->labels = doc_pairs(doc_at(doc, "metadata.labels"), NULL);
+    return !pairs_equal(former, entry->labels);
+}
+
+static void release_namespace(struct reconciler *reconciler, struct object *object)
+{
+    (void)reconciler;
+    free(((struct namespace_entry *)object)->labels);
+}
+
+const struct keeper namespace_keeper = {sizeof(struct namespace_entry), update_namespace,
+                                        release_namespace};
+
+struct priority_class_entry {
+    struct object object;
+    int64_t value;
+    bool global_default;
+};
+
+static void touch_all_groups(struct reconciler *reconciler, struct object *unused)
+{
+    (void)unused;
+    MAP_EACH(group, &reconciler->groups, struct group)
+        group_touch(reconciler, group);
+}
+
+static bool update_priority_class(struct reconciler *reconciler, struct object *object,
+                                  const struct doc *doc)
+{
+    struct priority_class_entry *entry = (struct priority_class_entry *)object;
+
+    entry->value = doc_int(doc, "value", 0);
+    entry->global_default = doc_bool(doc, "globalDefault", false);
+    touch_all_groups(reconciler, object);
+    return false;
+}
+
+const struct keeper priority_class_keeper = {sizeof(struct priority_class_entry),
+                                             update_priority_class, touch_all_groups};
+
+bool priority_of_class(const struct reconciler *reconciler, const char *name, int64_t *value)
+{
+    const struct priority_class_entry *entry =
+        map_get(&reconciler->shelves[KIND_PRIORITY_CLASS].objects, name);
+
+    if (entry)
+        *value = entry->value;
+    return entry || grouping_builtin_priority(name, value);
+}
+
+int64_t priority_by_default(const struct reconciler *reconciler)
+{
+    int64_t lowest = INT64_MAX;
+
+    MAP_EACH(entry, &reconciler->shelves[KIND_PRIORITY_CLASS].objects,
+             struct priority_class_entry) {
+        if (entry->global_default)
+            lowest = LESSER(lowest, entry->value);
+    }
+    return lowest == INT64_MAX ? DEFAULT_PRIORITY : lowest;
+}

@@ -1,0 +1,185 @@
+#include "dialect/kai/names.h"
+#include "dialect/kai/records.h"
+#include "format/json.h"
+#include "reconcile/state.h"
+
+static void apply(struct reconciler *reconciler, struct queue_entry *entry)
+{
+    remarks_release(&entry->reading.remarks);
+    evictions_review(reconciler, entry->queue);
+    entry->reading = queue_read(entry->doc, reconciler->policy.strict_kai);
+    queue_set(reconciler->engine, entry->queue, STEAL(entry->reading.parent), &entry->reading.spec);
+}
+
+static void restore_history(struct reconciler *reconciler, struct queue_entry *entry)
+{
+    const char *text = meta_annotation(entry->doc, HISTORY_ANNOTATION);
+    struct error err;
+
+    if (!text || record_read_history(reconciler->engine, entry->queue, text, &err))
+        return;
+    entry->foreign_history =
+        str_printf("annotation %s cannot be read, and is not replaced until it is removed: %s",
+                   HISTORY_ANNOTATION, err.message);
+    chores_warn(reconciler, &entry->object, "InvalidHistory", entry->foreign_history);
+}
+
+static bool update(struct reconciler *reconciler, struct object *object, const struct doc *doc)
+{
+    struct queue_entry *entry = (struct queue_entry *)object;
+    /* doc_hash would not tell an empty block from none, and they differ in meaning. */
+    SCOPED(text) struct text spec = {0};
+
+    json_write(&spec, doc_get(doc, "spec"));
+
+    uint64_t hash = hash_string(hash_string(0, spec.bytes), meta_label(doc, NODE_POOL_LABEL));
+    bool edited = !entry->queue || hash != entry->spec_hash;
+
+    arena_release(&entry->arena);
+    entry->doc = doc_copy(&entry->arena, doc);
+    entry->spec_hash = hash;
+    if (!entry->queue) {
+        entry->queue = queue_hold(reconciler->engine, object->name);
+        entry->queue->owner = entry;
+        restore_history(reconciler, entry);
+    }
+    if (!meta_annotation(doc, HISTORY_ANNOTATION))
+        free(STEAL(entry->foreign_history));
+    if (edited)
+        apply(reconciler, entry);
+    if (status_observe(&entry->memo, doc))
+        list_add(&reconciler->engine->changed_queues, &entry->queue->changed);
+    return false;
+}
+
+static void release(struct reconciler *reconciler, struct object *object)
+{
+    struct queue_entry *entry = (struct queue_entry *)object;
+
+    entry->queue->owner = NULL;
+    queue_set(reconciler->engine, entry->queue, NULL, NULL);
+    queue_drop(reconciler->engine, entry->queue);
+    chore_cancel(reconciler, &entry->status);
+    chore_cancel(reconciler, &entry->history);
+    free(entry->foreign_history);
+    remarks_release(&entry->reading.remarks);
+    arena_release(&entry->arena);
+}
+
+const struct keeper queue_keeper = {sizeof(struct queue_entry), update, release};
+
+void queues_reread(struct reconciler *reconciler)
+{
+    MAP_EACH(entry, &reconciler->shelves[KIND_QUEUE].objects, struct queue_entry)
+        apply(reconciler, entry);
+}
+
+struct queue_trouble queues_trouble(struct arena *arena, const struct queue *queue)
+{
+    if (!queue->fault)
+        return (struct queue_trouble){0};
+
+    const struct queue_entry *culprit = queue->fault_at->owner;
+
+    return queue_trouble(arena, queue, culprit ? &culprit->reading : NULL);
+}
+
+static void warn_of_news(struct reconciler *reconciler, struct queue_entry *entry)
+{
+    struct queue_trouble trouble = queues_trouble(&reconciler->scratch, entry->queue);
+    uint64_t hash = hash_string(remarks_hash(&entry->reading.remarks), trouble.message);
+
+    if (hash == entry->warned_hash)
+        return;
+    entry->warned_hash = hash;
+    if (trouble.reason)
+        chores_warn(reconciler, &entry->object, trouble.reason, trouble.message);
+    VEC_EACH(item, &entry->reading.remarks.list) {
+        if (item->severity == SEVERITY_WARNING)
+            chores_warn(reconciler, &entry->object, "IgnoredField", item->message);
+    }
+}
+
+void queues_warn(struct reconciler *reconciler)
+{
+    if (reconciler->warned_forest_version == reconciler->engine->forest_version)
+        return;
+    reconciler->warned_forest_version = reconciler->engine->forest_version;
+    VEC_EACH(queue, &reconciler->engine->forest) {
+        if ((*queue)->owner)
+            warn_of_news(reconciler, (*queue)->owner);
+        arena_release(&reconciler->scratch);
+    }
+}
+
+static bool draft_status(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
+{
+    struct queue_entry *entry = CONTAINER_OF(chore, struct queue_entry, status);
+    struct arena *arena = &reconciler->scratch;
+
+    return status_draft(&entry->memo, intent, &entry->object,
+                        queue_status(arena, entry->queue, &entry->reading,
+                                     queues_trouble(arena, entry->queue),
+                                     doc_get(entry->doc, "status"), reconciler->now_ms));
+}
+
+static bool finish_status(struct reconciler *reconciler, struct chore *chore,
+                          const struct intent *intent, const struct outcome *outcome)
+{
+    (void)reconciler;
+    return status_finish(&CONTAINER_OF(chore, struct queue_entry, status)->memo, intent, outcome);
+}
+
+static const struct chore_type status_chore = {URGENCY_REPORT, draft_status, finish_status};
+
+static bool draft_history(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
+{
+    struct queue_entry *entry = CONTAINER_OF(chore, struct queue_entry, history);
+    struct arena *arena = &reconciler->scratch;
+    struct doc *patch = doc_new(arena, DOC_OBJECT, NULL);
+    struct doc *metadata = doc_put_object(arena, patch, "metadata");
+
+    history_note(reconciler->engine, entry->queue);
+    history_note(reconciler->engine, entry->queue->lane);
+
+    const char *record = record_write_history(arena, entry->queue);
+
+    if (entry->foreign_history ||
+        str_equal(record, meta_annotation(entry->doc, HISTORY_ANNOTATION)))
+        return false;
+    doc_put_string(arena, metadata, "uid", entry->object.uid);
+    doc_put(arena, doc_put_object(arena, metadata, "annotations"), HISTORY_ANNOTATION,
+            record ? DOC_STRING : DOC_NULL, record);
+    return intent_fill(intent, INTENT_UPDATE, &entry->object, patch);
+}
+
+/* One that fails is made good by the next. */
+static const struct chore_type history_chore = {URGENCY_REPORT, draft_history};
+static const struct chore_type last_history_chore = {URGENCY_DECISION, draft_history};
+
+void queues_store_history(struct reconciler *reconciler, bool urgently)
+{
+    if (!reconciler->engine->history_kept_ms)
+        return;
+    MAP_EACH(entry, &reconciler->shelves[KIND_QUEUE].objects, struct queue_entry) {
+        if (urgently)
+            chore_cancel(reconciler, &entry->history);
+        chore_want(reconciler, &entry->history, urgently ? &last_history_chore : &history_chore);
+    }
+}
+
+size_t queues_report(struct reconciler *reconciler)
+{
+    size_t count = 0;
+    struct queue *queue;
+
+    while ((queue = LIST_POP(&reconciler->engine->changed_queues, struct queue, changed))) {
+        struct queue_entry *entry = queue->owner;
+
+        if (entry) {
+            chore_want(reconciler, &entry->status, &status_chore);
+            count++;
+        }
+    }
+    return count;
+}

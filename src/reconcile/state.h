@@ -1,0 +1,403 @@
+/* state.h - the reconciler's state, for its own files.
+ *
+ * Putting an object only records it and notes what it touched. Before deciding, the notes are
+ * worked off in order: pods find their group, groups become workloads, and their pods
+ * become facts. */
+#pragma once
+
+#include "base/duration.h"
+#include "dialect/core/pod.h"
+#include "dialect/kai/pod_group.h"
+#include "dialect/kai/queue.h"
+#include "dialect/kai/settings.h"
+#include "engine/engine.h"
+#include "reconcile/chore.h"
+#include "reconcile/reconciler.h"
+
+/* Changes gather for this long before they are reported. */
+enum {
+    REPORT_DELAY_MS = 200
+};
+
+/* Why work is kept from the engine. Zeroed: nothing holds it. */
+struct hold {
+    const char *reason; /* a literal */
+    char *message;
+};
+
+/* Each returns whether that changed it. */
+PRINTF_LIKE(3, 4) bool hold_set(struct hold *hold, const char *reason, const char *format, ...);
+bool hold_clear(struct hold *hold);
+/* For a hard constraint that allot does not check. */
+bool hold_unchecked(struct hold *hold, const char *constraint);
+
+struct reconciler {
+    struct engine *engine;
+    struct policy policy;
+    struct good_settings {
+        struct arena arena;
+        const struct doc *doc;
+    } good_config, good_shard; /* the last that had no error */
+    char *scheduler_names, *system_namespace;
+    int64_t now_ms, epoch_ms;
+    bool silent;
+    struct arena scratch; /* released after each object, group and draft */
+
+    struct shelf *shelves; /* by kind */
+    struct map dependents, groups, repulsions;
+    struct map budgets;          /* by namespace */
+    struct budget closed_budget; /* lets nothing go */
+    struct list waiting_pods, evictions;
+    bool holds_restored;
+    uint64_t stored_ticks;
+    int64_t history_stored_ms;
+
+    struct list stale_repulsions, stale_pods, stale_groups;
+    bool settled; /* nothing is stale, and the engine has nothing to decide */
+    uint64_t warned_forest_version;
+
+    struct chores chores;
+    struct list unreported_groups;
+    int64_t report_at_ms;   /* NEVER while nothing has changed */
+    int64_t quiet_until_ms; /* no report before then */
+    uint64_t reviewed_ledger_version, reported_forest_version, events_written;
+};
+
+/* nodes.c */
+
+struct node_entry {
+    struct object object;
+    struct node *node;
+    uint64_t hash;
+    struct remarks remarks;
+};
+
+extern const struct keeper node_keeper;
+
+/* owners.c: what pods inherit from. */
+
+struct owner_entry {
+    struct object object;
+    struct meta meta;
+    struct gang_rule rule;
+    char *problem; /* with its gang, or NULL */
+    int64_t deadline_ms;
+    bool replaces_pods;
+};
+
+struct namespace_entry {
+    struct object object;
+    struct pairs *labels;
+};
+
+extern const struct keeper owner_keeper, namespace_keeper, priority_class_keeper;
+
+/* The value of an installed class, or else of one of KAI's four. */
+bool priority_of_class(const struct reconciler *reconciler, const char *name, int64_t *value);
+int64_t priority_by_default(const struct reconciler *reconciler);
+
+/* settings.c */
+
+/* The ConfigMap or a SchedulingShard. */
+struct settings_entry {
+    struct object object;
+    struct arena arena;
+    struct doc *doc;
+    struct remarks remarks;
+    struct status_memo memo;
+    struct chore status;
+};
+
+extern const struct keeper config_map_keeper, shard_keeper;
+
+bool settings_concern(const struct reconciler *reconciler, const struct doc *config_map);
+
+/* queues.c */
+
+struct queue_entry {
+    struct object object;
+    struct arena arena;
+    struct doc *doc;
+    uint64_t spec_hash, warned_hash;
+    struct queue *queue;
+    struct queue_reading reading;
+    struct status_memo memo;
+    struct chore status, history;
+    char
+        *foreign_history; /* why its stored history cannot be read, and so is left alone; or NULL */
+};
+
+extern const struct keeper queue_keeper;
+
+void queues_reread(struct reconciler *reconciler);
+/* Zeroed for a sound queue. */
+struct queue_trouble queues_trouble(struct arena *arena, const struct queue *queue);
+void queues_warn(struct reconciler *reconciler);
+/* Has the usage histories stored; at a stop, urgently. */
+void queues_store_history(struct reconciler *reconciler, bool urgently);
+/* Returns how many it looked at. */
+size_t queues_report(struct reconciler *reconciler);
+
+/* pods.c */
+
+struct pod_entry {
+    struct object object;
+    struct pod pod;
+    struct managed_pod *managed; /* NULL for another scheduler's */
+    struct repulsions_held *repulsions;
+    struct pairs *misdirected; /* kind and name of whoever names a queue but another scheduler */
+};
+
+enum binding {
+    BINDING_NONE,
+    BINDING_SENDING,  /* the pod holds its node from here on, until the cluster says otherwise */
+    BINDING_CHECKING, /* it failed repeatedly, yet may have happened: the pod is being read */
+    BINDING_DONE,     /* the watch has yet to show it */
+    BINDING_REFUSED,  /* the node is let go, and the pod backs off */
+};
+
+/* A pod that allot schedules. */
+struct managed_pod {
+    struct pod_entry *entry;
+
+    /* As observed. */
+    struct meta meta;
+    struct shape *shape;
+    struct node *node;
+    enum pod_phase phase;
+    bool gated;
+    struct pod_times times;
+    const char *class_name; /* interned, or NULL */
+    int64_t priority;       /* that admission copied from the class, or INT64_MIN */
+    struct hold flaw;
+    char *version;
+    uint64_t condition_hash;
+    int64_t unscheduled_since_ms; /* 0 unless it has PodScheduled=False */
+
+    /* As derived. */
+    struct dependency *dependencies;
+    size_t dependency_count;
+    struct hold unresolved; /* why it has no group */
+    struct group *group;
+    struct heap_slot seniority;
+    bool generated;
+    const char *role; /* interned, or NULL */
+    int64_t rank;
+    int64_t deadline_ms; /* the shortest that an owner enforces, or 0 */
+    bool recreated;
+    struct pod_eviction *eviction; /* or NULL */
+    struct link stale, unsynced, lead, waiting;
+
+    enum binding binding;
+    struct hold refusal;
+    uint8_t refusals;
+    uint32_t reasons_announced; /* a bit for each reason that had its event */
+    char *scheduled_note;       /* of an event that it is owed, or NULL */
+    struct chore bind, condition, event;
+};
+
+extern const struct keeper pod_keeper;
+
+void pod_touch(struct reconciler *reconciler, struct managed_pod *pod);
+void pods_settle(struct reconciler *reconciler);
+/* Tells the engine what is now true of the pod. */
+void pod_sync(struct reconciler *reconciler, struct managed_pod *pod);
+/* Whether it still wants a node. */
+bool pod_waits(const struct managed_pod *pod);
+
+static inline struct managed_pod *managed_of(const struct pod *pod)
+{
+    return CONTAINER_OF(pod, struct pod_entry, pod)->managed;
+}
+
+/* lineage.c */
+
+/* Fails, with the lineage cut to the pod, if an owner or the namespace has not been seen. */
+bool lineage_of(const struct reconciler *reconciler, const struct managed_pod *pod,
+                struct lineage *lineage);
+/* The same, and has the pod depend on all that was looked up, and says what is missing. */
+bool lineage_follow(struct reconciler *reconciler, struct managed_pod *pod,
+                    struct lineage *lineage);
+void lineage_forget(struct reconciler *reconciler, struct managed_pod *pod);
+
+/* repulsion.c: the anti-affinity of running pods, which also binds pods that have none. */
+
+/* `doc` is NULL for a pod that is gone. */
+void repulsions_update(struct reconciler *reconciler, struct pod_entry *entry,
+                       const struct doc *doc);
+void repulsions_review_node(struct reconciler *reconciler, const struct node *node);
+void repulsions_settle(struct reconciler *reconciler);
+/* Holds the pod's shape, less the nodes that others bar to it. */
+struct shape *repulsions_confine(struct reconciler *reconciler, const struct managed_pod *pod);
+
+/* groups.c */
+
+struct pod_group_entry {
+    struct object object;
+    struct pod_group_reading reading;
+    uint64_t hash; /* of all but its status */
+    struct waiting_since waiting;
+    struct status_memo memo;
+};
+
+/* Lives while it has members or a PodGroup. */
+struct group {
+    char *key; /* "namespace/name" */
+    struct workload workload;
+    struct pod_group_entry *entry; /* or NULL */
+    struct heap members;           /* the first speaks for the group */
+    struct list leads, unsynced;
+    struct hold hold;
+    struct link stale, unreported;
+
+    int64_t limit_ms;         /* on its run, or 0 */
+    int64_t expired_limit_ms; /* the longest limit that it has used up */
+    struct list victims;      /* evictions for it that have yet to be answered */
+    bool hold_stored;
+    struct chore hold_record, time_limit;
+
+    bool creation_sent;
+    uint64_t patch_sent;
+    uint32_t reasons_announced;
+    struct chore record, status, event;
+};
+
+/* What a group is, by its first member's owners and its PodGroup. Borrows from both. */
+struct group_facts {
+    struct lineage lineage;
+    struct group_source source;
+    struct generated_group generated; /* its `source` is NULL unless allot generates the PodGroup */
+    struct workload_spec spec;
+    const char *time_limit;    /* as written, or NULL */
+    int64_t limit_ms;          /* 0 if there is none, or it is malformed */
+    const char *unknown_class; /* that was asked for and does not exist, or NULL */
+};
+
+extern const struct keeper pod_group_keeper;
+
+/* `membership` is NULL to leave. */
+void group_join(struct reconciler *reconciler, struct managed_pod *pod,
+                const struct membership *membership);
+void group_touch(struct reconciler *reconciler, struct group *group);
+void groups_settle(struct reconciler *reconciler);
+/* The group must have a member. Uses the scratch arena. */
+void group_derive(struct reconciler *reconciler, const struct group *group,
+                  struct group_facts *facts);
+
+/* The name of its top owner, or of its hand-written PodGroup. */
+const char *group_title(const struct reconciler *reconciler, const struct group *group);
+
+static inline const char *group_name(const struct group *group)
+{
+    return strchr(group->key, '/') + 1;
+}
+
+/* group_reports.c */
+
+void group_want_record(struct reconciler *reconciler, struct group *group);
+/* The waiting member that goes first, or NULL. */
+const struct managed_pod *group_first_waiting(const struct group *group);
+/* Returns how many groups and pods it looked at. */
+size_t groups_report(struct reconciler *reconciler);
+
+/* pod_reports.c */
+
+/* For a pod that waits, once the reconciler has settled. Uses the scratch arena. */
+void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
+                 struct explanation *explanation);
+void pod_observe_condition(struct managed_pod *pod, const struct doc *doc);
+void pod_report(struct reconciler *reconciler, struct managed_pod *pod, int64_t delay_ms);
+void pod_announce_scheduled(struct reconciler *reconciler, struct managed_pod *pod);
+/* Whether a reason has yet to have its event; notes that it now has. */
+bool reason_is_news(uint32_t *announced, const char *reason);
+
+/* binding.c */
+
+/* For a pod that the engine has just placed. */
+void binding_start(struct reconciler *reconciler, struct managed_pod *pod);
+/* Ends the binding if what was just observed of the pod settles it. */
+void binding_observe(struct reconciler *reconciler, struct managed_pod *pod, const struct doc *doc);
+
+/* Cancels a Binding that has not been sent, and returns whether there was one. */
+bool binding_withdraw(struct reconciler *reconciler, struct managed_pod *pod);
+
+static inline bool binding_holds_node(enum binding binding)
+{
+    return binding != BINDING_NONE && binding != BINDING_REFUSED;
+}
+
+/* eviction.c */
+
+enum eviction_state {
+    EVICTION_PLANNED,
+    EVICTION_RECORDING,
+    EVICTION_READY,
+    EVICTION_DONE,
+    EVICTION_REFUSED
+};
+
+struct pod_eviction {
+    struct managed_pod *pod;
+    enum eviction_state state;
+    enum eviction_cause cause;
+    int64_t not_before_ms, gone_by_ms;
+    struct budget *budget; /* that counts it as taken, or NULL */
+    char *by, *note;
+    struct chore chore;
+    struct link of_claimant, listed;
+};
+
+/* For a pod that the engine has just evicted. `claimant` may be NULL. */
+void eviction_start(struct reconciler *reconciler, const struct eviction *decided,
+                    struct group *claimant);
+/* Lets it be sent. */
+void eviction_release(struct reconciler *reconciler, struct pod_eviction *eviction);
+/* Frees it, and has the pod count as running again. */
+void eviction_spare(struct reconciler *reconciler, struct pod_eviction *eviction);
+void eviction_forget(struct reconciler *reconciler, struct managed_pod *pod);
+void eviction_observe(struct reconciler *reconciler, struct managed_pod *pod);
+/* Calls off every eviction that has not been sent. */
+void evictions_stop(struct reconciler *reconciler);
+/* Drops the claims that wait for the cap and whose right may have gone, by the settings or by the
+ * edit of that queue, which may be NULL. Those that still have it are made anew. */
+void evictions_review(struct reconciler *reconciler, const struct queue *edited);
+
+/* The group that still awaits it, or NULL. */
+static inline struct group *eviction_claimant(const struct pod_eviction *eviction)
+{
+    struct list *victims = eviction->of_claimant.list;
+
+    return victims ? CONTAINER_OF(victims, struct group, victims) : NULL;
+}
+
+static inline bool eviction_is_unsent(const struct pod_eviction *eviction)
+{
+    return eviction->state <= EVICTION_READY && !eviction->chore.in_flight;
+}
+
+/* budgets.c */
+
+extern const struct keeper budget_keeper;
+
+/* NULL if none covers the pod. */
+struct budget *budget_of(struct reconciler *reconciler, const struct managed_pod *pod);
+
+/* group_holds.c */
+
+void group_add_victim(struct reconciler *reconciler, struct group *group,
+                      struct pod_eviction *eviction);
+/* Returns the group that it was for, or NULL. */
+struct group *group_remove_victim(struct reconciler *reconciler, struct pod_eviction *eviction);
+void group_want_hold_record(struct reconciler *reconciler, struct group *group);
+/* For a group that holds no room any more: spares its victims that have not been evicted, unless
+ * others now count on their room. */
+void group_end_claims(struct reconciler *reconciler, struct group *group);
+/* Keeps it from starting while victims are being told, but not while they wait for the cap. */
+void group_await_victims(struct reconciler *reconciler, struct group *group);
+void groups_follow_holds(struct reconciler *reconciler);
+/* Once, before the first decision. */
+void groups_restore_holds(struct reconciler *reconciler);
+/* Marks the group as timed out, if it is. O(pods). */
+void group_check_time_limit(struct reconciler *reconciler, struct group *group);
+/* For a member that started at that time. */
+void group_watch_time_limit(struct reconciler *reconciler, struct group *group, int64_t started_ms);

@@ -1,0 +1,175 @@
+#include "reconcile/store.h"
+
+#include "reconcile/state.h"
+
+/* The pods that depend on one name. Names are hashed: a collision costs only a needless look. */
+struct dependents {
+    uint64_t name_hash;
+    struct list dependencies;
+};
+
+static const struct keeper *keeper_of(const struct kind *kind)
+{
+    static const struct keeper *const keepers[] = {
+        [KIND_NAMESPACE] = &namespace_keeper,
+        [KIND_PRIORITY_CLASS] = &priority_class_keeper,
+        [KIND_SETTINGS] = &config_map_keeper,
+        [KIND_SHARD] = &shard_keeper,
+        [KIND_NODE] = &node_keeper,
+        [KIND_QUEUE] = &queue_keeper,
+        [KIND_POD_GROUP] = &pod_group_keeper,
+        [KIND_BUDGET] = &budget_keeper,
+        [KIND_POD] = &pod_keeper,
+        [KIND_FIRST_OWNER] = &owner_keeper,
+    };
+
+    return keepers[LESSER(kind_id(kind), (size_t)KIND_FIRST_OWNER)];
+}
+
+static void add_key(struct text *key, const struct kind *kind, const char *namespace,
+                    const char *name)
+{
+    if (!kind->cluster_scoped) {
+        text_add(key, str_or(namespace, ""));
+        text_add_char(key, '/');
+    }
+    text_add(key, str_or(name, ""));
+}
+
+void *store_find(const struct reconciler *reconciler, const struct kind *kind,
+                 const char *namespace, const char *name)
+{
+    SCOPED(text) struct text key = {0};
+
+    add_key(&key, kind, namespace, name);
+    return map_get(&reconciler->shelves[kind_id(kind)].objects, key.bytes);
+}
+
+static uint64_t name_hash(const struct kind *kind, const char *namespace, const char *name)
+{
+    return hash_string(hash_string(kind_id(kind), kind->cluster_scoped ? NULL : namespace), name);
+}
+
+void store_depend(struct reconciler *reconciler, struct dependency *dependency,
+                  const struct kind *kind, const char *namespace, const char *name)
+{
+    uint64_t hash = name_hash(kind, namespace, name);
+    struct dependents *dependents = map_get_bytes(&reconciler->dependents, &hash, sizeof(hash));
+
+    if (!dependents) {
+        dependents = NEW(struct dependents);
+        dependents->name_hash = hash;
+        map_put_bytes(&reconciler->dependents, &dependents->name_hash, sizeof(hash), dependents);
+    }
+    list_add(&dependents->dependencies, &dependency->link);
+}
+
+void store_undepend(struct reconciler *reconciler, struct dependency *dependency)
+{
+    struct dependents *dependents =
+        CONTAINER_OF(dependency->link.list, struct dependents, dependencies);
+
+    list_remove(&dependency->link);
+    if (!dependents->dependencies.count)
+        free(map_remove_bytes(&reconciler->dependents, &dependents->name_hash, sizeof(uint64_t)));
+}
+
+void store_notify(struct reconciler *reconciler, const struct kind *kind, const char *namespace,
+                  const char *name)
+{
+    uint64_t hash = name_hash(kind, namespace, name);
+    const struct dependents *dependents =
+        map_get_bytes(&reconciler->dependents, &hash, sizeof(hash));
+
+    if (!dependents)
+        return;
+    LIST_EACH(dependency, &dependents->dependencies, struct dependency, link)
+        pod_touch(reconciler, dependency->pod);
+}
+
+static void discard(struct reconciler *reconciler, struct object *object)
+{
+    map_remove(&reconciler->shelves[kind_id(object->kind)].objects, object->key);
+    store_notify(reconciler, object->kind, object->namespace, object->name);
+    keeper_of(object->kind)->release(reconciler, object);
+    free(object->key);
+    free(object);
+}
+
+static struct object *object_new(const struct kind *kind, const struct reference *identity)
+{
+    struct object *object = xcalloc(1, keeper_of(kind)->entry_size);
+    const char *namespace = kind->cluster_scoped ? "" : str_or(identity->namespace, "");
+    SCOPED(text) struct text key = {0};
+
+    add_key(&key, kind, namespace, identity->name);
+    object->kind = kind;
+    object->key = xmalloc(key.length + strlen(namespace) + strlen(identity->uid) + 3);
+
+    char *end = stpcpy(object->key, key.bytes);
+
+    object->name = end - strlen(identity->name);
+    object->uid = end + 1;
+    end = stpcpy(end + 1, identity->uid);
+    stpcpy(end + 1, namespace);
+    object->namespace = kind->cluster_scoped ? NULL : end + 1;
+    return object;
+}
+
+static struct reference identity_of(const struct doc *doc)
+{
+    const struct doc *metadata = doc_get(doc, "metadata");
+
+    return (struct reference){.namespace = doc_string(metadata, "namespace"),
+                              .name = str_or(doc_string(metadata, "name"), ""),
+                              .uid = str_or(doc_string(metadata, "uid"), "")};
+}
+
+void store_put(struct reconciler *reconciler, const struct kind *kind, const struct doc *doc)
+{
+    struct shelf *shelf = &reconciler->shelves[kind_id(kind)];
+    struct reference identity = identity_of(doc);
+    struct object *object = store_find(reconciler, kind, identity.namespace, identity.name);
+    bool fresh = !object || !str_equal(object->uid, identity.uid);
+
+    if (!*identity.name)
+        return;
+    if (fresh) {
+        if (object)
+            discard(reconciler, object);
+        object = object_new(kind, &identity);
+        map_put(&shelf->objects, object->key, object);
+    }
+    object->listing = shelf->listing;
+    if (keeper_of(kind)->update(reconciler, object, doc) || fresh)
+        store_notify(reconciler, object->kind, object->namespace, object->name);
+}
+
+void store_remove(struct reconciler *reconciler, const struct kind *kind, const struct doc *doc)
+{
+    struct reference identity = identity_of(doc);
+    struct object *object = store_find(reconciler, kind, identity.namespace, identity.name);
+
+    if (object && str_equal(object->uid, identity.uid))
+        discard(reconciler, object);
+}
+
+void store_sweep(struct reconciler *reconciler, const struct kind *kind)
+{
+    const struct shelf *shelf = &reconciler->shelves[kind_id(kind)];
+    VEC(struct object *) gone = {0};
+
+    MAP_EACH(object, &shelf->objects, struct object) {
+        if (object->listing != shelf->listing)
+            VEC_PUSH(&gone, object);
+    }
+    VEC_EACH(object, &gone)
+        discard(reconciler, *object);
+    VEC_RELEASE(&gone);
+}
+
+struct reference object_reference(const struct object *object)
+{
+    return (struct reference){object->kind->api_versions[0], object->kind->name, object->namespace,
+                              object->name, object->uid};
+}

@@ -1,0 +1,93 @@
+#include "reconcile/view.h"
+
+#include "reconcile/state.h"
+
+enum {
+    DEEPEST_INDENT = 16
+};
+
+static int by_name_backward(const void *a, const void *b)
+{
+    return strcmp(((const struct queue_view *)b)->queue->name,
+                  ((const struct queue_view *)a)->queue->name);
+}
+
+struct queue_view *view_queues(struct reconciler *reconciler, struct arena *arena, size_t *count)
+{
+    const struct engine *engine = reconciler->engine;
+    struct queue_view *views = ARENA_NEW(arena, struct queue_view, engine->queues.count);
+    VEC(struct queue_view) stack = {0};
+
+    *count = 0;
+    VEC_PUSH(&stack, {.queue = &engine->top});
+    while (stack.count) {
+        struct queue_view view = VEC_POP(&stack);
+        const struct queue *queue = view.queue;
+        size_t first_child = stack.count;
+
+        VEC_EACH(child, &queue->children) {
+            if (*child != queue->lane)
+                VEC_PUSH(&stack, {.queue = *child, .indent = view.indent + queue->present});
+        }
+        qsort(stack.items + first_child, stack.count - first_child, sizeof(view), by_name_backward);
+        if (!queue->present)
+            continue;
+        view.parent = queue->declared_parent ? queue->declared_parent->name : NULL;
+        view.label = arena_printf(
+            arena, "%*s%s", 2 * (int)LESSER(view.indent, (size_t)DEEPEST_INDENT), "", queue->name);
+        view.trouble = queues_trouble(arena, queue).message;
+        views[(*count)++] = view;
+    }
+    VEC_RELEASE(&stack);
+    return views;
+}
+
+const struct queue *view_next_changed_queue(struct reconciler *reconciler)
+{
+    const struct queue *queue;
+
+    do
+        queue = LIST_POP(&reconciler->engine->changed_queues, struct queue, changed);
+    while (queue && !queue->lane);
+    return queue;
+}
+
+struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, const char *namespace,
+                         const char *name)
+{
+    const struct pod_entry *entry = store_find(reconciler, kind_at(KIND_POD), namespace, name);
+    const struct managed_pod *pod = entry ? entry->managed : NULL;
+    struct pod_view view = {.ours = pod != NULL};
+
+    if (entry && entry->pod.facts.shape)
+        view.gpus = entry->pod.facts.shape->request.basic[METER_GPU];
+    if (!pod)
+        return view;
+    if (pod->group) {
+
+        view.pod_group = arena_strdup(arena, group_name(pod->group));
+        view.workload = arena_strdup(arena, group_title(reconciler, pod->group));
+        view.queue = pod->group->workload.queue;
+    }
+    if (pod_waits(pod)) {
+        struct explanation why;
+
+        pod_explain(reconciler, pod, &why);
+        view.reason = why.reason;
+        view.message = arena_strdup(arena, why.message);
+        arena_release(&reconciler->scratch);
+    }
+    return view;
+}
+
+struct cluster_view view_cluster(const struct reconciler *reconciler)
+{
+    struct cluster_view view = {0};
+
+    LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed) {
+        view.nodes++;
+        view.gpus += node->accounts[METER_GPU].capacity;
+        view.gpus_used += node->accounts[METER_GPU].booked[BOOK_USED];
+    }
+    return view;
+}

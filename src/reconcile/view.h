@@ -1,0 +1,66 @@
+/* view.h - a read-only look at a settled reconciler, for the simulator and the commands. */
+#pragma once
+
+#include "dialect/remarks.h"
+#include "engine/queue.h"
+#include "reconcile/reconciler.h"
+
+struct queue_view {
+    const struct queue *queue;
+    const char *parent;  /* as declared, or NULL */
+    const char *trouble; /* why it starts no work, or NULL */
+    size_t indent;       /* how many of its ancestors are listed above it */
+    const char *label;   /* its name, indented so */
+};
+
+/* The queues that exist, each followed by its subtree, siblings by name. */
+struct queue_view *view_queues(struct reconciler *reconciler, struct arena *arena, size_t *count);
+
+/* Each queue whose usage or share has changed, once; then NULL. Not for a caller that reports. */
+const struct queue *view_next_changed_queue(struct reconciler *reconciler);
+
+struct pod_view {
+    bool ours;
+    const char *workload; /* the name of its top owner or of its hand-written PodGroup */
+    const char *pod_group;
+    const struct queue *queue;    /* all three are NULL while it has no group */
+    const char *reason, *message; /* NULL unless it waits */
+    int64_t gpus;                 /* in the engine's unit */
+};
+
+/* Zeroed for an unknown pod. */
+struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, const char *namespace,
+                         const char *name);
+
+struct cluster_view {
+    size_t nodes;
+    total gpus, gpus_used;
+};
+
+struct cluster_view view_cluster(const struct reconciler *reconciler);
+
+/* audit.c: what is wrong or surprising. */
+
+struct finding {
+    enum severity severity;
+    const char *kind, *namespace, *name; /* the namespace may be NULL */
+    const char *message;
+    const char *origin; /* "file:line", borrowed; or NULL */
+    bool of_size;       /* the object is sound, but too large or incomplete to start */
+};
+
+struct findings {
+    struct arena arena;
+    VEC(struct finding) list;
+    struct map seen;
+};
+
+/* Settings, nodes and queues. */
+void audit_configuration(struct reconciler *reconciler, struct findings *findings);
+/* Work that cannot start however long it waits. */
+void audit_work(struct reconciler *reconciler, struct findings *findings);
+/* Adds a finding unless it has the same. Copies the strings. */
+void findings_add(struct findings *findings, struct finding finding);
+/* The gravest first, then by kind, message and name. */
+void findings_sort(struct findings *findings);
+void findings_release(struct findings *findings);
