@@ -1,0 +1,175 @@
+#include "control/feed.h"
+
+#include "control/log.h"
+#include "control/send.h"
+#include "dialect/kai/names.h"
+
+#include <poll.h>
+
+struct stream {
+    const struct kind *kind; /* NULL for the CRDs, which only tell when to look for absent kinds */
+    bool loaded, listing, absent;
+    char *problem; /* the last that was logged, or NULL */
+};
+
+struct feed {
+    struct kube *kube;
+    struct reconciler *reconciler;
+    struct stream *streams, definitions;
+};
+
+static void follow(struct feed *feed, struct stream *stream, const char *system_namespace,
+                   bool once)
+{
+    const struct kind *kind = stream->kind;
+    bool settings = kind_id(kind) == KIND_SETTINGS;
+    SCOPED(arena) struct arena arena = {0};
+    struct kube_source source = {.field_selector = settings ? "metadata.name=" SETTINGS_NAME : NULL,
+                                 .metadata_only = kind->metadata_only,
+                                 .list_only = once,
+                                 .tag = stream};
+
+    for (size_t i = 0; i < ARRAY_LEN(kind->api_versions) && kind->api_versions[i]; i++) {
+        SCOPED(text) struct text path = {0};
+
+        path_add_collection(&path, kind->api_versions[i], settings ? system_namespace : NULL,
+                            kind->plural);
+        source.paths[i] = arena_strdup(&arena, path.bytes);
+    }
+    kube_follow(feed->kube, &source);
+}
+
+struct feed *feed_new(struct kube *kube, struct reconciler *reconciler,
+                      const char *system_namespace, bool once)
+{
+    struct feed *feed = NEW(struct feed);
+
+    *feed = (struct feed){kube, reconciler, xcalloc(kind_count(), sizeof(struct stream))};
+    for (size_t id = 0; id < kind_count(); id++) {
+        feed->streams[id].kind = kind_at(id);
+        follow(feed, &feed->streams[id], system_namespace, once);
+    }
+    if (!once) {
+        kube_follow(kube, &(struct kube_source){
+                              .paths = {"/apis/apiextensions.k8s.io/v1/customresourcedefinitions"},
+                              .metadata_only = true,
+                              .tag = &feed->definitions});
+    }
+    return feed;
+}
+
+void feed_free(struct feed *feed)
+{
+    if (!feed)
+        return;
+    for (size_t id = 0; id < kind_count(); id++)
+        free(feed->streams[id].problem);
+    free(feed->definitions.problem);
+    free(feed->streams);
+    free(feed);
+}
+
+/* Without the right to read a workload kind, only the pods of that kind wait. */
+static bool is_dispensable(const struct stream *stream, const struct kube_message *failure)
+{
+    return failure->status == 403 && stream->kind && stream->kind->workload;
+}
+
+static void note_failure(struct stream *stream, const struct kube_message *message)
+{
+    stream->loaded |= is_dispensable(stream, message);
+    if (str_equal(stream->problem, message->problem))
+        return;
+    xstrset(&stream->problem, message->problem);
+    log_warning("cannot follow %s, and will try again: %s",
+                stream->kind ? stream->kind->plural : "customresourcedefinitions",
+                message->problem);
+}
+
+static void end_list(struct feed *feed, struct stream *stream, bool served)
+{
+    reconciler_list_end(feed->reconciler, stream->kind, served);
+    if (stream->problem || (served && stream->absent))
+        log_info("now following %s", stream->kind->plural);
+    free(STEAL(stream->problem));
+    stream->absent = !served;
+    stream->loaded = true;
+    stream->listing = false;
+}
+
+static void apply_objects(struct feed *feed, struct stream *stream,
+                          const struct kube_message *message)
+{
+    if (message->type == KUBE_LIST_BEGIN) {
+        stream->listing = true;
+        reconciler_list_begin(feed->reconciler, stream->kind);
+    } else if (message->type == KUBE_LIST_PAGE) {
+        DOC_EACH(item, message->object)
+            reconciler_put(feed->reconciler, stream->kind, item);
+    } else if (message->type == KUBE_LIST_END) {
+        end_list(feed, stream, message->status != 404);
+    } else if (message->type == KUBE_PUT) {
+        reconciler_put(feed->reconciler, stream->kind, message->object);
+    } else {
+        reconciler_remove(feed->reconciler, stream->kind, message->object);
+    }
+}
+
+void feed_apply(struct feed *feed, const struct kube_message *message)
+{
+    struct stream *stream = (struct stream *)message->tag;
+
+    if (message->type == KUBE_FAILED) {
+        note_failure(stream, message);
+    } else if (stream->kind) {
+        if (message->type == KUBE_LIST_END && message->status == 404 && !stream->absent &&
+            !stream->kind->workload) {
+            log_warning("the cluster has no %s; to install them: kubectl apply --server-side -f "
+                        "deploy/crds",
+                        stream->kind->plural);
+        }
+        apply_objects(feed, stream, message);
+    } else if (message->type == KUBE_PUT || (message->type == KUBE_LIST_END && feed_loaded(feed))) {
+        kube_retry_absent(feed->kube);
+    }
+}
+
+bool feed_loaded(const struct feed *feed)
+{
+    for (size_t id = 0; id < kind_count(); id++) {
+        if (!feed->streams[id].loaded)
+            return false;
+    }
+    return true;
+}
+
+bool feed_consistent(const struct feed *feed)
+{
+    for (size_t id = 0; id < KIND_FIRST_OWNER; id++) {
+        if (feed->streams[id].listing)
+            return false;
+    }
+    return feed_loaded(feed);
+}
+
+bool feed_load_once(struct kube *kube, struct reconciler *reconciler, const char *system_namespace,
+                    struct error *err)
+{
+    AUTO(feed) struct feed *feed = feed_new(kube, reconciler, system_namespace, true);
+
+    while (!feed_loaded(feed)) {
+        AUTO(kube_message) struct kube_message *message = kube_receive(kube);
+        struct stream *stream = message ? (struct stream *)message->tag : NULL;
+
+        if (!message)
+            poll(&(struct pollfd){.fd = kube_descriptor(kube), .events = POLLIN}, 1, -1);
+        else if (message->type != KUBE_FAILED)
+            apply_objects(feed, stream, message);
+        else if (is_dispensable(stream, message))
+            stream->loaded = true;
+        else
+            return error_set(err, "cannot list %s at %s: %s", stream->kind->plural,
+                             kube_server(kube), message->problem);
+    }
+    return true;
+}

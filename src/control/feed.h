@@ -1,0 +1,24 @@
+/* feed.h - keeps a reconciler in step with the cluster: one list and watch for each kind. */
+#pragma once
+
+#include "kube/kube.h"
+#include "reconcile/reconciler.h"
+
+struct feed;
+
+/* Borrows the client and the reconciler. With `once`, every kind is listed and none is watched. */
+struct feed *feed_new(struct kube *kube, struct reconciler *reconciler,
+                      const char *system_namespace, bool once);
+void feed_free(struct feed *feed);
+DEFINE_AUTO(feed)
+
+/* Applies any message but a reply. */
+void feed_apply(struct feed *feed, const struct kube_message *message);
+/* Whether every kind has had its first list. */
+bool feed_loaded(const struct feed *feed);
+/* Whether that is so, and no list that decisions rest on is half applied. */
+bool feed_consistent(const struct feed *feed);
+
+/* Fills the reconciler with what the cluster has now. */
+bool feed_load_once(struct kube *kube, struct reconciler *reconciler, const char *system_namespace,
+                    struct error *err);

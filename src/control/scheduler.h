@@ -1,0 +1,23 @@
+/* scheduler.h - the live process: feeds the reconciler, sends its intents, reports their outcomes.
+ *
+ * It runs on the caller's event loop, in rounds that are bounded so that new events are never kept
+ * waiting. With nothing to do, no round runs. */
+#pragma once
+
+#include "kube/kube.h"
+#include "reconcile/reconciler.h"
+
+struct event_base;
+struct scheduler;
+
+/* Borrows the loop and the client. `options->system_namespace` must not be NULL. */
+struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
+                                const struct reconciler_options *options);
+void scheduler_free(struct scheduler *scheduler);
+DEFINE_AUTO(scheduler)
+
+/* Whether the first lists are loaded and it has not been told to stop. */
+bool scheduler_ready(const struct scheduler *scheduler);
+/* Decides nothing more, and ends the loop once the bindings under way are done, so that a clean
+ * stop leaves no gang half bound. */
+void scheduler_stop(struct scheduler *scheduler);

@@ -1,0 +1,38 @@
+/* http.h - libcurl on the reactor: the pool of connections, and handles set up for the server.
+ *
+ * HTTP/1.1 only, so each request has a connection to itself and none can hold up another. libcurl
+ * reuses a connection only with the client certificate that opened it. */
+#pragma once
+
+#include "kube/kubeconfig.h"
+#include "kube/reactor.h"
+
+#include <curl/curl.h>
+
+/* Called with the handle's owner, once the handle has left the pool and may be used again. */
+typedef void (*http_done_fn)(void *owner, CURLcode result);
+
+struct http {
+    const struct kubeconfig *config;
+    struct reactor *reactor;
+    const char *user_agent;
+    http_done_fn done;
+    CURLM *multi;
+    struct curl_slist *connect_to;
+    struct timer timer;
+};
+
+/* To be released even if it fails. The arguments must outlive it. */
+bool http_init(struct http *http, const struct kubeconfig *config, struct reactor *reactor,
+               const char *user_agent, http_done_fn done, struct error *err);
+void http_release(struct http *http);
+
+/* A handle that knows how to reach and verify the server. The caller frees it. */
+CURL *http_new_handle(struct http *http, void *owner);
+/* Sets a CURLOPT_*_BLOB option to a copy of `pem`, or clears it for NULL. */
+void http_set_pem(CURL *handle, CURLoption option, const char *pem);
+void http_start(struct http *http, CURL *handle);
+/* Closes the handle's connection, if it is under way. `done` is not called. */
+void http_abandon(struct http *http, CURL *handle);
+/* Handles an event that the reactor reported on one of libcurl's sockets. */
+void http_on_ready(struct http *http, const struct epoll_event *event);

@@ -1,0 +1,105 @@
+/* kube.h - the API client. It runs on a thread of its own, so that no scheduling work can starve a
+ * watch. One other thread calls everything below, and hears back through kube_receive. */
+#pragma once
+
+#include "base/error.h"
+#include "format/doc.h"
+
+struct kube;
+
+struct kube_options {
+    const char *kubeconfig; /* NULL: $KUBECONFIG, then in-cluster, then ~/.kube/config */
+    const char *context;    /* NULL: the current one */
+    const char *user_agent;
+    int clock_speed; /* for tests: how many times faster every wait and deadline passes; 0 is 1 */
+};
+
+/* Loads the credentials and starts the thread. Makes no request and runs no exec plugin: one that
+ * fails is reported by the first source or request that needs it. */
+struct kube *kube_open(const struct kube_options *options, struct error *err);
+/* Abandons whatever is under way, promptly. */
+void kube_free(struct kube *kube);
+DEFINE_AUTO(kube)
+
+const char *kube_server(const struct kube *kube);
+/* The namespace of the pod that allot runs in; NULL unless its service account is in use. */
+const char *kube_own_namespace(const struct kube *kube);
+
+enum {
+    KUBE_MAX_VERSIONS = 2
+};
+
+/* A collection to list and then follow. The strings are copied. */
+struct kube_source {
+    /* Such as "/apis/ray.io/v1/rayjobs". A later path is tried when the one before answers 404. */
+    const char *paths[KUBE_MAX_VERSIONS];
+    const char *field_selector; /* or NULL */
+    bool metadata_only;
+    bool list_only; /* stop after the first KUBE_LIST_END or KUBE_FAILED */
+    const void *tag;
+};
+
+void kube_follow(struct kube *kube, const struct kube_source *source);
+/* Makes every source that is waiting out a 404 try again at once, and often for a short while:
+ * a CRD has just changed, and its type takes a moment to be served. */
+void kube_retry_absent(struct kube *kube);
+
+enum kube_priority {
+    KUBE_URGENT,     /* never waits behind other writes */
+    KUBE_DECISION,   /* bindings */
+    KUBE_BACKGROUND, /* status and events: a few at a time, and only while no decision waits */
+    KUBE_PRIORITY_COUNT
+};
+
+/* The strings are copied. */
+struct kube_request {
+    const char *method, *path;
+    const char *content_type, *body; /* or NULL */
+    enum kube_priority priority;
+    bool wants_object; /* whether a successful reply is worth parsing */
+    const void *tag;
+};
+
+/* Yields exactly one KUBE_REPLY. 429, 5xx with Retry-After and a 401 that new credentials cure are
+ * retried here, a bounded number of times; all else is the caller's to judge.
+ *
+ * Requests of one priority start in order but finish in any order. One whose reused connection
+ * closes without a byte of answer is sent again, so a 409 may be the echo of that very write. */
+void kube_send(struct kube *kube, const struct kube_request *request);
+
+/* Adds `segment` to a path or query, percent-encoded, so that no name can change a request.
+ * An empty name adds nothing, and would leave the path of the whole collection. */
+struct text;
+void kube_add_escaped(struct text *out, const char *segment);
+
+/* For each source: LIST_BEGIN, any LIST_PAGEs, LIST_END, then PUT and DELETE until the next
+ * LIST_BEGIN. What a complete list lacks is gone. A list that breaks off has no LIST_END, and
+ * starts again with LIST_BEGIN, which is sent only once the first page is in hand. A type that the
+ * server does not have is one empty list, with status 404 on its LIST_END, until it appears. */
+enum kube_message_type {
+    KUBE_LIST_BEGIN,
+    KUBE_LIST_PAGE, /* `object` is the array of items */
+    KUBE_LIST_END,
+    KUBE_PUT,
+    KUBE_DELETE,
+    KUBE_FAILED, /* a list or watch failed and will be tried again; never means "empty" */
+    KUBE_REPLY,
+};
+
+struct kube_message {
+    enum kube_message_type type;
+    const void *tag;
+    int status;          /* HTTP; 0 if no usable answer came: a write may then have happened */
+    const char *problem; /* of a failure: the server's message or the transport's; no credential */
+    const char *reason;  /* of a failure: the Status reason, such as "AlreadyExists", or NULL */
+    struct doc *object;
+    struct arena arena;        /* holds all of the above */
+    struct kube_message *next; /* NULL; the receiver may use it */
+};
+
+/* Readable while messages wait. Call kube_receive until it returns NULL to clear it. */
+int kube_descriptor(const struct kube *kube);
+/* The oldest message, or NULL. Never blocks. */
+struct kube_message *kube_receive(struct kube *kube);
+void kube_message_free(struct kube_message *message);
+DEFINE_AUTO(kube_message)

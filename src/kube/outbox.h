@@ -1,0 +1,31 @@
+/* outbox.h - messages on their way from the client's thread to the receiver. They cross in
+ * batches, one for each turn of the client's loop. */
+#pragma once
+
+#include "kube/kube.h"
+#include "kube/mailbox.h"
+
+#include <stdatomic.h>
+
+struct outbox {
+    struct list batch; /* the client thread's own */
+    struct mailbox mailbox;
+    atomic_int unread_pages;
+};
+
+/* To be released even if it fails. */
+bool outbox_init(struct outbox *outbox, struct error *err);
+void outbox_release(struct outbox *outbox);
+
+/* For the client's thread. The new message may be filled in until the next flush. */
+struct kube_message *outbox_add(struct outbox *outbox, enum kube_message_type type,
+                                const void *tag);
+/* The same with an object, which lives in `arena`. Leaves the arena empty. */
+struct kube_message *outbox_add_take(struct outbox *outbox, enum kube_message_type type,
+                                     const void *tag, struct doc *object, struct arena *arena);
+void outbox_flush(struct outbox *outbox);
+/* Whether the receiver is so many list pages behind that no more should be fetched. */
+bool outbox_is_congested(struct outbox *outbox);
+
+/* For the receiver. Sets *relieved if taking this message ended a congestion. */
+struct kube_message *outbox_receive(struct outbox *outbox, bool *relieved);

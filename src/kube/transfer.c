@@ -1,0 +1,335 @@
+#include "kube/transfer.h"
+
+#include <assert.h>
+
+/* The server gives up on an ordinary request after 60 s. */
+#define REQUEST_TIME_LIMIT_MS (65 * SECOND_MS)
+/* For all the pauses of one request together. */
+#define PAUSE_BUDGET_MS MINUTE_MS
+
+enum {
+    MAX_RETRIES = 10,
+    /* A 429 without Retry-After may be a verdict. */
+    MAX_UNINVITED_RETRIES = 3,
+    MAX_FAILURE_BODY_BYTES = 1 << 20,
+};
+
+static struct reactor *reactor_of(const struct transfer *transfer)
+{
+    return transfer->transport->http.reactor;
+}
+
+void outcome_read_status(struct outcome *outcome, const struct doc *status)
+{
+    const char *message = doc_string(status, "message");
+    int64_t seconds = doc_int(status, "details.retryAfterSeconds", 0);
+
+    if (!str_empty(message))
+        error_set(&outcome->problem, "%s", message);
+    snprintf(outcome->reason, sizeof(outcome->reason), "%s",
+             str_or(doc_string(status, "reason"), ""));
+    outcome->version_too_new =
+        doc_find(doc_at(status, "details.causes"), "reason", "ResourceVersionTooLarge") != NULL;
+    outcome->by_budget =
+        doc_find(doc_at(status, "details.causes"), "reason", "DisruptionBudget") != NULL;
+    if (!outcome->retry_after_ms && seconds > 0)
+        outcome->retry_after_ms = LESSER(seconds, DAY_MS / SECOND_MS) * SECOND_MS;
+}
+
+void outcome_describe(const struct outcome *outcome, struct kube_message *message)
+{
+    message->status = outcome->status;
+    message->problem = arena_strdup(&message->arena, outcome->problem.message);
+    message->reason = arena_strdup(&message->arena, str_or(outcome->reason, NULL));
+}
+
+static void add_header(struct transfer *transfer, const char *start, const char *rest)
+{
+    AUTO_FREE char *line = str_printf("%s%s", start, rest);
+
+    transfer->headers = curl_slist_append(transfer->headers, line);
+    if (!transfer->headers)
+        abort(); /* out of memory */
+}
+
+static void set_headers(struct transfer *transfer)
+{
+    const struct credentials *credentials = &transfer->transport->credentials;
+    const struct transfer_request *request = &transfer->request;
+    const char *content_type = str_or(request->content_type, "application/json");
+
+    if (transfer->generation == credentials->generation && transfer->accept == request->accept &&
+        str_equal(transfer->content_type, request->body ? content_type : NULL))
+        return;
+    if (transfer->generation != credentials->generation) {
+        http_set_pem(transfer->handle, CURLOPT_SSLCERT_BLOB, credentials->certificate_pem);
+        http_set_pem(transfer->handle, CURLOPT_SSLKEY_BLOB, credentials->key_pem);
+    }
+    transfer->generation = credentials->generation;
+    transfer->accept = request->accept;
+    xstrset(&transfer->content_type, request->body ? content_type : NULL);
+
+    curl_slist_free_all(STEAL(transfer->headers));
+    add_header(transfer, "Expect:", ""); /* or a large body waits for "100 Continue" */
+    add_header(transfer, "Accept: ", str_or(request->accept, "application/json"));
+    if (request->body)
+        add_header(transfer, "Content-Type: ", content_type);
+    if (credentials->token)
+        add_header(transfer, "Authorization: Bearer ", credentials->token);
+    VEC_EACH(line, &credentials->config->headers)
+        add_header(transfer, *line, "");
+    curl_easy_setopt(transfer->handle, CURLOPT_HTTPHEADER, transfer->headers);
+}
+
+static void forget_attempt(struct transfer *transfer)
+{
+    transfer->answer = 0;
+    transfer->oversized = false;
+    transfer->curl_error[0] = '\0';
+    text_release(&transfer->body);
+}
+
+static void launch(struct transfer *transfer)
+{
+    curl_easy_setopt(transfer->handle, CURLOPT_FRESH_CONNECT, (long)transfer->avoids_pool);
+    transfer->launched_ms = reactor_now_ms(reactor_of(transfer));
+    set_headers(transfer);
+    reactor_schedule(reactor_of(transfer), &transfer->deadline, transfer->request.time_limit_ms);
+    http_start(&transfer->transport->http, transfer->handle);
+}
+
+static void attempt(struct transfer *transfer)
+{
+    forget_attempt(transfer);
+    if (credentials_prepare(&transfer->transport->credentials))
+        launch(transfer);
+    else
+        list_add(&transfer->transport->waiting, &transfer->link);
+}
+
+static void on_credentials_settled(struct credentials *credentials, const struct error *failure)
+{
+    struct transport *transport = CONTAINER_OF(credentials, struct transport, credentials);
+
+    /* Those that `done` starts join the end of the list, and wait for the next run. */
+    for (size_t left = transport->waiting.count; left > 0; left--) {
+        struct transfer *transfer = LIST_POP(&transport->waiting, struct transfer, link);
+
+        if (failure)
+            transfer->request.done(transfer, &(struct outcome){.problem = *failure});
+        else
+            launch(transfer);
+    }
+}
+
+static void note_answer(struct transfer *transfer)
+{
+    long status = 0;
+
+    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+    transfer->answer = (int)status;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t length, void *context)
+{
+    struct transfer *transfer = context;
+
+    (void)one;
+    if (!transfer->answer)
+        note_answer(transfer);
+    if (!status_is_success(transfer->answer)) {
+        if (transfer->body.length < MAX_FAILURE_BODY_BYTES)
+            text_add_bytes(&transfer->body, bytes, length);
+    } else if (transfer->request.stream) {
+        return transfer->request.stream(transfer, bytes, length) ? length : 0;
+    } else if (transfer->request.keep_body) {
+        transfer->oversized = transfer->body.length + length > TRANSFER_MAX_BODY_BYTES;
+        if (transfer->oversized)
+            return 0;
+        text_add_bytes(&transfer->body, bytes, length);
+    }
+    return length;
+}
+
+struct doc *transfer_parse(struct transfer *transfer, struct arena *arena, struct error *err)
+{
+    struct doc *doc = json_read(transfer->transport->reader, arena, text_string(&transfer->body),
+                                transfer->body.length, err);
+
+    text_release(&transfer->body);
+    return doc;
+}
+
+/* The API server refuses with a Status; its outer filters and proxies do so in plain text. */
+static void read_refusal(struct transfer *transfer, struct outcome *outcome)
+{
+    const char *body = text_string(&transfer->body),
+               *token = transfer->transport->credentials.token;
+    int line_length = (int)strcspn(body, "\r\n");
+    SCOPED(arena) struct arena arena = {0};
+    curl_off_t seconds = 0;
+    struct error ignored;
+
+    curl_easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &seconds);
+    if (seconds > 0)
+        outcome->retry_after_ms = LESSER(seconds, DAY_MS / SECOND_MS) * SECOND_MS;
+
+    /* Some proxies quote the request that they refuse. */
+    AUTO_FREE char *quoted = token ? str_printf("Bearer %s", token) : NULL;
+    bool leaks = quoted && strstr(body, quoted);
+
+    error_set(&outcome->problem, "the server answered %d%s%.*s", outcome->status,
+              line_length && !leaks ? ": " : "", leaks ? 0 : LESSER(line_length, 200), body);
+    if (!leaks)
+        outcome_read_status(outcome, transfer_parse(transfer, &arena, &ignored));
+}
+
+/* Arranges another attempt, if this refusal deserves one. */
+static bool retry(struct transfer *transfer, const struct outcome *outcome)
+{
+    if (outcome->status == 401 && !transfer->reauthenticated &&
+        credentials_refused(&transfer->transport->credentials, transfer->generation)) {
+        transfer->reauthenticated = true;
+        attempt(transfer);
+        return true;
+    }
+
+    bool invited = outcome->retry_after_ms > 0 && !outcome->version_too_new;
+    int64_t pause_ms = invited ? outcome->retry_after_ms : SECOND_MS;
+
+    if (outcome->by_budget || (outcome->status != 429 && !(outcome->status >= 500 && invited)))
+        return false;
+    if (transfer->retries >= (invited ? MAX_RETRIES : MAX_UNINVITED_RETRIES) ||
+        transfer->paused_ms + pause_ms > PAUSE_BUDGET_MS)
+        return false;
+    transfer->retries++;
+    transfer->paused_ms += pause_ms;
+    reactor_schedule(reactor_of(transfer), &transfer->pause,
+                     reactor_jitter(reactor_of(transfer), pause_ms, pause_ms / 4));
+    return true;
+}
+
+/* libcurl may learn only by using a pooled connection that the server has closed it. It then takes
+ * another, but gives up after five, and a restart or a load balancer closes them all. */
+static bool retry_past_dead_pool(struct transfer *transfer, CURLcode result)
+{
+    long new_connections = 0;
+
+    curl_easy_getinfo(transfer->handle, CURLINFO_NUM_CONNECTS, &new_connections);
+    if (result != CURLE_SEND_ERROR || transfer->answer || new_connections || transfer->avoids_pool)
+        return false;
+    transfer->avoids_pool = true;
+    attempt(transfer);
+    return true;
+}
+
+static void on_http_done(void *owner, CURLcode result)
+{
+    struct transfer *transfer = owner;
+    struct outcome outcome = {.oversized = transfer->oversized};
+
+    reactor_cancel(reactor_of(transfer), &transfer->deadline);
+    note_answer(transfer);
+    if (transfer->oversized) {
+        error_set(&outcome.problem, "the answer is larger than the limit of %d MiB",
+                  TRANSFER_MAX_BODY_BYTES >> 20);
+    } else if (result != CURLE_OK) {
+        if (retry_past_dead_pool(transfer, result))
+            return;
+        error_set(&outcome.problem, "%s", str_or(transfer->curl_error, curl_easy_strerror(result)));
+    } else {
+        outcome.status = transfer->answer;
+        if (!status_is_success(outcome.status)) {
+            read_refusal(transfer, &outcome);
+            if (retry(transfer, &outcome))
+                return;
+        }
+    }
+    if (!status_is_success(outcome.status))
+        text_release(&transfer->body);
+    transfer->request.done(transfer, &outcome);
+}
+
+static void on_deadline(struct timer *timer)
+{
+    struct transfer *transfer = CONTAINER_OF(timer, struct transfer, deadline);
+    struct outcome outcome = {0};
+
+    note_answer(transfer);
+    http_abandon(&transfer->transport->http, transfer->handle);
+    text_release(&transfer->body);
+    error_set(&outcome.problem, "the server did not finish answering within %d s",
+              (int)(transfer->request.time_limit_ms / SECOND_MS));
+    transfer->request.done(transfer, &outcome);
+}
+
+static void on_pause_over(struct timer *timer)
+{
+    attempt(CONTAINER_OF(timer, struct transfer, pause));
+}
+
+void transfer_start(struct transfer *transfer, const struct transfer_request *request)
+{
+    CURL *handle = transfer->handle;
+
+    assert(request->path[0] == '/'); /* anything else could change the host */
+    transfer->request = *request;
+    if (!request->time_limit_ms)
+        transfer->request.time_limit_ms = REQUEST_TIME_LIMIT_MS;
+    transfer->avoids_pool = request->own_connection;
+    transfer->reauthenticated = false;
+    transfer->retries = 0;
+    transfer->paused_ms = 0;
+
+    text_truncate(&transfer->url, 0);
+    text_add(&transfer->url, transfer->transport->http.config->base_url);
+    text_add(&transfer->url, request->path);
+    curl_easy_setopt(handle, CURLOPT_URL, transfer->url.bytes);
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body);
+    if (!request->body)
+        curl_easy_setopt(handle, CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, (long)request->own_connection);
+    attempt(transfer);
+}
+
+void transfer_init(struct transfer *transfer, struct transport *transport)
+{
+    *transfer = (struct transfer){
+        .transport = transport,
+        .handle = http_new_handle(&transport->http, transfer),
+        .deadline.fire = on_deadline,
+        .pause.fire = on_pause_over,
+    };
+    curl_easy_setopt(transfer->handle, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(transfer->handle, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(transfer->handle, CURLOPT_ERRORBUFFER, transfer->curl_error);
+}
+
+void transfer_release(struct transfer *transfer)
+{
+    list_remove(&transfer->link);
+    reactor_cancel(reactor_of(transfer), &transfer->deadline);
+    reactor_cancel(reactor_of(transfer), &transfer->pause);
+    http_abandon(&transfer->transport->http, transfer->handle);
+    curl_easy_cleanup(transfer->handle);
+    curl_slist_free_all(transfer->headers);
+    text_release(&transfer->url);
+    text_release(&transfer->body);
+    free(transfer->content_type);
+}
+
+bool transport_init(struct transport *transport, const struct kubeconfig *config,
+                    struct reactor *reactor, const char *user_agent, struct error *err)
+{
+    *transport = (struct transport){.reader = json_reader_new()};
+    credentials_init(&transport->credentials, config, reactor, on_credentials_settled);
+    return http_init(&transport->http, config, reactor, user_agent, on_http_done, err);
+}
+
+void transport_release(struct transport *transport)
+{
+    http_release(&transport->http);
+    credentials_release(&transport->credentials);
+    json_reader_free(transport->reader);
+}

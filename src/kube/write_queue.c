@@ -1,0 +1,143 @@
+#include "kube/write_queue.h"
+
+static const size_t lane_widths[KUBE_PRIORITY_COUNT] = {
+    [KUBE_URGENT] = 32,
+    [KUBE_DECISION] = 32,
+    [KUBE_BACKGROUND] = 6,
+};
+
+/* One allocation, because tens of thousands may wait. */
+struct queued_write {
+    struct link link;
+    struct kube_request request;
+    char strings[];
+};
+
+struct sender {
+    struct link link;
+    struct write_queue *queue;
+    struct transfer transfer;
+    struct queued_write *write; /* NULL while idle */
+};
+
+static size_t string_size(const char *string)
+{
+    return string ? strlen(string) + 1 : 0;
+}
+
+static const char *pack(char **end, const char *string)
+{
+    char *copy = *end;
+
+    if (!string)
+        return NULL;
+    *end = mempcpy(copy, string, string_size(string));
+    return copy;
+}
+
+struct link *queued_write_new(const struct kube_request *request)
+{
+    struct queued_write *write =
+        xmalloc(sizeof(*write) + string_size(request->method) + string_size(request->path) +
+                string_size(request->content_type) + string_size(request->body));
+    char *end = write->strings;
+
+    write->link = (struct link){0};
+    write->request = *request;
+    write->request.method = pack(&end, request->method);
+    write->request.path = pack(&end, request->path);
+    write->request.content_type = pack(&end, request->content_type);
+    write->request.body = pack(&end, request->body);
+    return &write->link;
+}
+
+static void reply(struct sender *sender, const struct outcome *outcome)
+{
+    const struct kube_request *request = &sender->write->request;
+    struct kube_message *message = outbox_add(sender->queue->outbox, KUBE_REPLY, request->tag);
+
+    message->status = outcome->status;
+    if (!status_is_success(outcome->status)) {
+        outcome_describe(outcome, message);
+    } else if (request->wants_object) {
+        struct outcome unusable = {0};
+
+        message->object = transfer_parse(&sender->transfer, &message->arena, &unusable.problem);
+        if (!message->object)
+            outcome_describe(&unusable, message);
+    }
+}
+
+static void start_due(struct write_queue *queue);
+
+static void on_done(struct transfer *transfer, const struct outcome *outcome)
+{
+    struct sender *sender = CONTAINER_OF(transfer, struct sender, transfer);
+
+    reply(sender, outcome);
+    list_add(&sender->queue->lanes[sender->write->request.priority].idle, &sender->link);
+    free(STEAL(sender->write));
+    start_due(sender->queue);
+}
+
+static void start_next(struct write_queue *queue, enum kube_priority priority)
+{
+    struct sender *sender = LIST_POP(&queue->lanes[priority].idle, struct sender, link);
+
+    if (!sender) {
+        sender = NEW(struct sender);
+        sender->queue = queue;
+        transfer_init(&sender->transfer, queue->transport);
+    }
+    list_add(&queue->lanes[priority].busy, &sender->link);
+    sender->write = LIST_POP(&queue->lanes[priority].queued, struct queued_write, link);
+
+    const struct kube_request *request = &sender->write->request;
+    struct transfer_request sent = {
+        .method = request->method,
+        .path = request->path,
+        .content_type = request->content_type,
+        .body = request->body,
+        .keep_body = request->wants_object,
+        .done = on_done,
+    };
+
+    transfer_start(&sender->transfer, &sent);
+}
+
+static void start_due(struct write_queue *queue)
+{
+    for (enum kube_priority priority = 0; priority < KUBE_PRIORITY_COUNT; priority++) {
+        if (priority == KUBE_BACKGROUND && queue->lanes[KUBE_DECISION].queued.count)
+            return;
+        while (queue->lanes[priority].queued.count &&
+               queue->lanes[priority].busy.count < lane_widths[priority])
+            start_next(queue, priority);
+    }
+}
+
+void write_queue_add_take(struct write_queue *queue, struct list *writes)
+{
+    for (struct queued_write *write; (write = LIST_POP(writes, struct queued_write, link));)
+        list_add(&queue->lanes[write->request.priority].queued, &write->link);
+    start_due(queue);
+}
+
+static void free_senders(struct list *senders)
+{
+    for (struct sender *sender; (sender = LIST_POP(senders, struct sender, link));) {
+        transfer_release(&sender->transfer);
+        free(sender->write);
+        free(sender);
+    }
+}
+
+void write_queue_release(struct write_queue *queue)
+{
+    for (size_t i = 0; i < KUBE_PRIORITY_COUNT; i++) {
+        free_senders(&queue->lanes[i].busy);
+        free_senders(&queue->lanes[i].idle);
+        while (queue->lanes[i].queued.count)
+            free(LIST_POP(&queue->lanes[i].queued, struct queued_write, link));
+    }
+}

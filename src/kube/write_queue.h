@@ -1,0 +1,26 @@
+/* write_queue.h - requests that wait their turn. Each priority is a lane with its own queue and
+ * its own limit on requests under way, so a full lane never delays a more important one.
+ *
+ * A request that the server told to retry later keeps its place, which slows the whole lane down
+ * just when the server asks for that. */
+#pragma once
+
+#include "kube/outbox.h"
+#include "kube/transfer.h"
+
+struct write_queue {
+    struct transport *transport;
+    struct outbox *outbox;
+    struct {
+        struct list queued;
+        struct list busy, idle; /* senders; kept by lane, whose requests have like headers */
+    } lanes[KUBE_PRIORITY_COUNT];
+};
+
+/* A copy of the request, made on any thread, as the link that write_queue_add_take wants. */
+struct link *queued_write_new(const struct kube_request *request);
+
+/* Empties `writes` into the queue, and starts as many as may start. */
+void write_queue_add_take(struct write_queue *queue, struct list *writes);
+/* Drops every request, without a reply. */
+void write_queue_release(struct write_queue *queue);

@@ -1,0 +1,248 @@
+/* The simulated workload controllers. One serves every kind, from the kind's pod templates: it
+ * keeps each template's pods at their number, and replaces any that go without succeeding. */
+#include "base/cron.h"
+#include "dialect/core/pod.h"
+#include "sim/world.h"
+
+static struct doc *pod_from(struct arena *arena, const struct pod_template *template)
+{
+    struct doc *pod = doc_copy_top(arena, template->template);
+    struct doc *metadata = doc_open(arena, pod, "metadata");
+
+    doc_remove(pod, "status");
+    doc_remove(metadata, "uid");
+    doc_remove(metadata, "deletionTimestamp");
+    doc_set(metadata, "labels", doc_merge(arena, doc_get(metadata, "labels"), template->labels));
+    return pod;
+}
+
+static void delete_newest(struct sim *sim, const struct batch *batch, int64_t keep)
+{
+    while ((int64_t)batch->active.count > keep)
+        sim_delete(sim, LINK_ENTRY(batch->active.last, struct sim_object, active));
+}
+
+static bool is_suspended(const struct sim_object *owner)
+{
+    const char *path = owner->kind->workload->suspend_path;
+
+    return path && doc_bool(owner->doc, path, false);
+}
+
+static void read_batches(struct sim *sim, struct sim_object *owner)
+{
+    const struct workload_kind *row = owner->kind->workload;
+    struct pod_templates templates = {.arena = &sim->arena};
+    SCOPED(map) struct map former = {0};
+
+    VEC_EACH(batch, &owner->batches)
+        map_put(&former, str_or((*batch)->template.suffix, ""), *batch);
+    owner->batches.count = 0;
+    row->read_templates(doc_at(owner->doc, row->spec_path), &templates);
+    VEC_EACH(template, &templates.list) {
+        struct batch *batch = map_remove(&former, str_or(template->suffix, ""));
+        uint64_t hash = doc_hash(template->template, NULL);
+
+        batch = batch ? batch : ARENA_NEW(&sim->arena, struct batch, 1);
+        if (row->rolls && hash != batch->hash)
+            delete_newest(sim, batch, 0);
+        batch->template = *template;
+        batch->pod = pod_from(&sim->arena, template);
+        batch->hash = hash;
+        VEC_PUSH(&owner->batches, batch);
+    }
+    MAP_EACH(batch, &former, struct batch)
+        delete_newest(sim, batch, 0);
+    VEC_RELEASE(&templates.list);
+}
+
+static void make_pod(struct sim *sim, struct sim_object *owner, struct batch *batch)
+{
+    const struct kind *kind = kind_at(KIND_POD);
+    const char *suffix = batch->template.suffix, *name;
+
+    do {
+        name = arena_printf(&sim->arena, "%s-%s%s%lld", owner->name, str_or(suffix, ""),
+                            suffix ? "-" : "", (long long)batch->made++);
+    } while (sim_find(sim, kind, owner->namespace, name));
+
+    struct sim_object *pod = sim_create(sim, kind, owner->namespace, name, batch->pod);
+
+    sim->pods_made++;
+    sim_adopt(owner, pod);
+    pod->batch = batch;
+    list_add(&batch->active, &pod->active);
+    pod->run_ms = manifest_run_ms(owner->owner ? owner->owner->doc : NULL, NEVER);
+    pod->run_ms = manifest_run_ms(batch->pod, manifest_run_ms(owner->doc, pod->run_ms));
+    kubelet_admit(sim, pod);
+}
+
+static int64_t pods_wanted(const struct sim_object *owner, const struct batch *batch)
+{
+    const struct pod_template *template = &batch->template;
+    int64_t left =
+        (template->completions ? template->completions : template->parallelism) - batch->succeeded;
+
+    bool given_up = owner->stopped ||
+                    batch->failed > doc_int(owner->doc, "spec.backoffLimit", JOB_DEFAULT_RETRIES);
+
+    return given_up || is_suspended(owner) ? 0 : GREATER(LESSER(template->parallelism, left), 0);
+}
+
+static bool may_grow(const struct sim_object *owner, const struct batch *batch)
+{
+    for (uint32_t i = batch->template.after; i < batch->template.until; i++) {
+        const struct batch *earlier = owner->batches.items[i];
+
+        if (earlier->running < pods_wanted(owner, earlier))
+            return false;
+    }
+    return !batch->template.one_by_one || batch->running == (int64_t)batch->active.count;
+}
+
+static bool has_active_pods(const struct sim_object *owner)
+{
+    VEC_EACH(batch, &owner->batches) {
+        if ((*batch)->active.count)
+            return true;
+    }
+    return false;
+}
+
+static void sync_owner(struct sim *sim, struct sim_object *owner)
+{
+    VEC_EACH(entry, &owner->batches) {
+        struct batch *batch = *entry;
+        int64_t wanted = pods_wanted(owner, batch);
+
+        delete_newest(sim, batch, wanted);
+        while ((int64_t)batch->active.count < wanted && may_grow(owner, batch) &&
+               sim->pods_made <= MANIFESTS_MAX_PODS)
+            make_pod(sim, owner, batch);
+    }
+    /* Work that has ended has no deadline left to wait for. */
+    if (!has_active_pods(owner))
+        alarm_set(sim, &owner->timer, NEVER, TURN_DELETE, NULL);
+}
+
+/* Applies the concurrency policy, and returns whether a new Job may start. */
+static bool make_way(struct sim *sim, struct sim_object *cron_job)
+{
+    const char *policy = str_or(doc_string(cron_job->doc, "spec.concurrencyPolicy"), "Allow");
+
+    if (str_equal(policy, "Allow"))
+        return true;
+    LIST_EACH(job, &cron_job->owned, struct sim_object, sibling) {
+        if (has_active_pods(job) && str_equal(policy, "Forbid"))
+            return false;
+        if (has_active_pods(job))
+            sim_delete(sim, job);
+    }
+    return true;
+}
+
+static void schedule_next(struct sim *sim, struct sim_object *cron_job);
+
+static void spawn_job(struct sim *sim, struct alarm *alarm)
+{
+    struct sim_object *cron_job = CONTAINER_OF(alarm, struct sim_object, timer);
+    const struct kind *kind = kind_find("batch/v1", "Job");
+    const char *name =
+        arena_printf(&sim->arena, "%s-%lld", cron_job->name, (long long)(sim->now_ms / MINUTE_MS));
+
+    if (!sim_find(sim, kind, cron_job->namespace, name) && make_way(sim, cron_job)) {
+        struct sim_object *job = sim_create(sim, kind, cron_job->namespace, name,
+                                            doc_at(cron_job->doc, "spec.jobTemplate"));
+
+        /* A Job counts as a pod, so that even Jobs without pods cannot go on for ever. */
+        sim->pods_made++;
+        sim_adopt(cron_job, job);
+        sim_publish(sim, job);
+        controller_start(sim, job);
+    }
+    if (sim->options.all_at_once)
+        return;
+    if (sim->options.until_ms != NEVER) {
+        schedule_next(sim, cron_job);
+        return;
+    }
+    findings_add(&sim->warnings,
+                 (struct finding){SEVERITY_WARNING, cron_job->kind->name, cron_job->namespace,
+                                  cron_job->name,
+                                  "it is run only once; give --until to follow its schedule"});
+}
+
+static void schedule_next(struct sim *sim, struct sim_object *cron_job)
+{
+    const char *schedule = doc_string(cron_job->doc, cron_job->kind->workload->schedule_path);
+    int64_t at_ms = NEVER;
+    struct error unused;
+    struct cron cron;
+
+    if (!is_suspended(cron_job) && cron_parse(schedule, &cron, &unused))
+        at_ms =
+            sim->options.all_at_once ? SIM_EPOCH_MS : cron_next(&cron, SIM_EPOCH_MS + sim->now_ms);
+    alarm_set(sim, &cron_job->timer, at_ms == NEVER ? NEVER : at_ms - SIM_EPOCH_MS, TURN_CREATE,
+              spawn_job);
+}
+
+static void stop_at_deadline(struct sim *sim, struct alarm *alarm)
+{
+    struct sim_object *owner = CONTAINER_OF(alarm, struct sim_object, timer);
+
+    owner->stopped = true;
+    list_add(&sim->unsynced_owners, &owner->unsynced);
+}
+
+static void set_deadline(struct sim *sim, struct sim_object *owner)
+{
+    const char *path = owner->kind->workload->deadline_path;
+    int64_t deadline_ms = path ? seconds_at(owner->doc, path, 0) : 0;
+
+    if (!deadline_ms || is_suspended(owner) || sim->options.all_at_once)
+        alarm_set(sim, &owner->timer, NEVER, TURN_DELETE, NULL);
+    else if (!owner->timer.slot.position)
+        alarm_set(sim, &owner->timer, sim->now_ms + deadline_ms, TURN_DELETE, stop_at_deadline);
+}
+
+void controller_start(struct sim *sim, struct sim_object *owner)
+{
+    if (owner->kind->workload->schedule_path) {
+        schedule_next(sim, owner);
+        return;
+    }
+    set_deadline(sim, owner);
+    read_batches(sim, owner);
+    sync_owner(sim, owner);
+}
+
+void controller_pod_started(struct sim *sim, struct sim_object *pod)
+{
+    if (!pod->batch || !pod->owner)
+        return;
+    pod->batch->running++;
+    list_add(&sim->unsynced_owners, &pod->owner->unsynced);
+}
+
+void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_running)
+{
+    struct batch *batch = STEAL(pod->batch);
+
+    if (!batch)
+        return;
+    list_remove(&pod->active);
+    batch->running -= was_running;
+    batch->succeeded += pod->phase == SIM_SUCCEEDED;
+    batch->failed += pod->phase == SIM_FAILED;
+    if (pod->owner)
+        list_add(&sim->unsynced_owners, &pod->owner->unsynced);
+}
+
+void controllers_sync(struct sim *sim)
+{
+    struct sim_object *owner;
+
+    while ((owner = LIST_POP(&sim->unsynced_owners, struct sim_object, unsynced)))
+        sync_owner(sim, owner);
+    sim_collect_garbage(sim);
+}

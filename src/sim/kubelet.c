@@ -1,0 +1,87 @@
+/* The simulated kubelets: a bound pod runs at once, succeeds after its run time or fails at its
+ * deadline, and when deleted keeps its room for its grace period. */
+#include "dialect/core/pod.h"
+#include "dialect/kai/names.h"
+#include "sim/world.h"
+
+static void finish(struct sim *sim, struct alarm *alarm)
+{
+    struct sim_object *pod = CONTAINER_OF(alarm, struct sim_object, timer);
+
+    sim_record(sim, "finish", pod);
+    pod->phase = sim->now_ms - pod->started_ms >= pod->run_ms ? SIM_SUCCEEDED : SIM_FAILED;
+    VEC_LAST(&sim->events).reason = pod->phase == SIM_FAILED ? "DeadlineExceeded" : NULL;
+    controller_pod_ended(sim, pod, true);
+    sim_publish(sim, pod);
+}
+
+void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node)
+{
+    int64_t deadline_ms = pod_read_times(pod->doc).deadline_ms;
+    int64_t lasts_ms = deadline_ms ? LESSER(deadline_ms, pod->run_ms) : pod->run_ms;
+
+    pod->phase = SIM_RUNNING;
+    pod->node = node;
+    pod->started_ms = sim->now_ms;
+    if (lasts_ms != NEVER && !sim->options.all_at_once)
+        alarm_set(sim, &pod->timer, sim->now_ms + lasts_ms, TURN_END, finish);
+    controller_pod_started(sim, pod);
+    sim_publish(sim, pod);
+}
+
+static void vanish(struct sim *sim, struct alarm *alarm)
+{
+    sim_remove(sim, CONTAINER_OF(alarm, struct sim_object, timer));
+}
+
+void kubelet_terminate(struct sim *sim, struct sim_object *pod)
+{
+
+    pod->phase = SIM_TERMINATING;
+    alarm_set(sim, &pod->timer, sim->now_ms + pod_read_times(pod->doc).grace_ms, TURN_END, vanish);
+    controller_pod_ended(sim, pod, true);
+    sim_publish(sim, pod);
+}
+
+void kubelet_admit(struct sim *sim, struct sim_object *pod)
+{
+    const char *node = str_or(doc_string(pod->doc, "spec.nodeName"), NULL);
+    enum pod_phase given = pod_read_phase(pod->doc);
+    bool was_running = pod->phase == SIM_RUNNING;
+
+    if (given != PHASE_LIVE) {
+        pod->phase = given == PHASE_SUCCEEDED ? SIM_SUCCEEDED : SIM_FAILED;
+        pod->node = str_or(pod->node, node);
+        alarm_set(sim, &pod->timer, NEVER, TURN_END, NULL);
+        controller_pod_ended(sim, pod, was_running);
+    }
+    if (pod->phase == SIM_PENDING && node)
+        kubelet_start(sim, pod, node);
+    else
+        sim_publish(sim, pod);
+    if (pod->phase == SIM_RUNNING && doc_at(pod->doc, "metadata.deletionTimestamp"))
+        kubelet_terminate(sim, pod);
+}
+
+void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct doc *doc)
+{
+    static const char *const phases[] = {"Pending", "Running", "Running", "Succeeded", "Failed"};
+    struct doc *metadata = doc_get(doc, "metadata"), *status = doc_open(arena, doc, "status");
+
+    doc_put_string(arena, doc_open(arena, doc, "spec"), "nodeName", pod->node);
+    doc_put_string(arena, status, "phase", phases[pod->phase]);
+    doc_remove(status, "conditions");
+    if (pod->node)
+        doc_put_string(arena, status, "startTime",
+                       write_time(arena, SIM_EPOCH_MS + pod->started_ms, 3));
+    doc_remove(metadata, "deletionTimestamp");
+    if (pod->phase == SIM_TERMINATING)
+        doc_put_string(arena, metadata, "deletionTimestamp",
+                       write_time(arena, SIM_EPOCH_MS + pod->timer.at_ms, 3));
+    if (pod->pod_group) {
+        struct doc *annotations = doc_open(arena, metadata, "annotations");
+
+        doc_put_string(arena, annotations, POD_GROUP_ANNOTATION, pod->pod_group);
+        doc_put_string(arena, annotations, BOUND_QUEUE_ANNOTATION, pod->bound_queue);
+    }
+}

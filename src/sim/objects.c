@@ -1,0 +1,238 @@
+/* The simulated API server and its garbage collector. */
+#include "base/timestamp.h"
+#include "sim/world.h"
+
+/* What a kubelet reports by default. */
+#define POD_SLOTS "110"
+
+struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, const char *namespace,
+                            const char *name)
+{
+    AUTO_FREE char *key = manifest_key(kind->name, kind->cluster_scoped ? NULL : namespace, name);
+
+    return map_get(&sim->objects, key);
+}
+
+static const char *make_uid(struct sim *sim)
+{
+    unsigned long long high = hash_number(1, sim->sequence), low = hash_number(2, sim->sequence++);
+
+    return arena_printf(&sim->arena, "%08llx-%04llx-%04llx-%04llx-%012llx", high >> 32,
+                        high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
+}
+
+struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const char *namespace,
+                              const char *name, const struct doc *doc)
+{
+    const struct kind *namespaces = kind_at(KIND_NAMESPACE);
+
+    if (namespace && !sim_find(sim, namespaces, NULL, namespace))
+        sim_publish(sim, sim_create(sim, namespaces, NULL, namespace, NULL));
+
+    struct sim_object *object = NEW(struct sim_object);
+    const char *uid = doc_string(doc, "metadata.uid");
+
+    /* Within an instant, age follows the order of creation. */
+    sim->last_created_ns = GREATER(sim->last_created_ns + 1, (SIM_EPOCH_MS + sim->now_ms) * MS_NS);
+    *object = (struct sim_object){.kind = kind,
+                                  .key = manifest_key(kind->name, namespace, name),
+                                  .namespace = namespace,
+                                  .name = name,
+                                  .uid = str_empty(uid) ? make_uid(sim) : uid,
+                                  .created_ns = sim->last_created_ns,
+                                  .doc = doc};
+    map_put(&sim->objects, object->key, object);
+    list_add(kind_id(kind) == KIND_POD ? &sim->pods : &sim->others, &object->listed);
+    if (kind_id(kind) == KIND_BUDGET)
+        list_add(&sim->budgets, &object->active);
+    return object;
+}
+
+void sim_adopt(struct sim_object *owner, struct sim_object *object)
+{
+    if (!owner)
+        return;
+    object->owner = owner;
+    list_add(&owner->owned, &object->sibling);
+}
+
+static void describe_owner(struct arena *arena, const struct sim_object *owner,
+                           struct doc *metadata)
+{
+    struct doc *reference =
+        doc_put_object(arena, doc_put_array(arena, metadata, "ownerReferences"), NULL);
+
+    doc_put_string(arena, reference, "apiVersion",
+                   str_or(doc_string(owner->doc, "apiVersion"), owner->kind->api_versions[0]));
+    doc_put_string(arena, reference, "kind", owner->kind->name);
+    doc_put_string(arena, reference, "name", owner->name);
+    doc_put_string(arena, reference, "uid", owner->uid);
+}
+
+static void describe_node(struct arena *arena, struct doc *doc)
+{
+    const char *list = doc_at(doc, "status.allocatable") ? "allocatable" : "capacity";
+    struct doc *offered = doc_open(arena, doc_open(arena, doc, "status"), list);
+
+    if (!doc_get(offered, "pods"))
+        doc_put_string(arena, offered, "pods", POD_SLOTS);
+}
+
+static struct doc *describe(struct arena *arena, const struct sim_object *object)
+{
+    struct doc *doc = doc_copy_top(arena, object->doc);
+    struct doc *metadata = doc_open(arena, doc, "metadata");
+    SCOPED(text) struct text created = {0};
+
+    timestamp_add(&created, object->created_ns, 9);
+    doc_put_string(arena, metadata, "namespace", object->namespace);
+    doc_put_string(arena, metadata, "name", object->name);
+    doc_put_string(arena, metadata, "uid", object->uid);
+    doc_put_string(arena, metadata, "creationTimestamp", arena_strdup(arena, created.bytes));
+    if (object->owner)
+        describe_owner(arena, object->owner, metadata);
+    if (kind_id(object->kind) == KIND_POD)
+        kubelet_describe(arena, object, doc);
+    if (kind_id(object->kind) == KIND_NODE)
+        describe_node(arena, doc);
+    if (kind_id(object->kind) == KIND_NAMESPACE)
+        doc_put_string(arena, doc_open(arena, metadata, "labels"), "kubernetes.io/metadata.name",
+                       object->name);
+    return doc;
+}
+
+void sim_publish(struct sim *sim, const struct sim_object *object)
+{
+    SCOPED(arena) struct arena arena = {0};
+
+    reconciler_put(sim->reconciler, object->kind, describe(&arena, object));
+}
+
+static void delete_when_due(struct sim *sim, struct alarm *alarm)
+{
+    sim_delete(sim, CONTAINER_OF(alarm, struct sim_object, deletion));
+}
+
+static struct sim_object *owner_of(const struct sim *sim, const struct manifest *manifest)
+{
+    const struct manifest *owner = manifest->owner;
+
+    return owner ? sim_find(sim, owner->kind, owner->namespace, owner->name) : NULL;
+}
+
+void sim_find_late_owners(struct sim *sim)
+{
+    LIST_EACH(object, &sim->unowned, struct sim_object, unowned) {
+        sim_adopt(owner_of(sim, object->manifest), object);
+        if (object->owner) {
+            list_remove(&object->unowned);
+            sim_publish(sim, object);
+        }
+    }
+}
+
+void sim_submit(struct sim *sim, const struct manifest *manifest)
+{
+    struct sim_object *object = sim_find(sim, manifest->kind, manifest->namespace, manifest->name);
+
+    if (!object)
+        object =
+            sim_create(sim, manifest->kind, manifest->namespace, manifest->name, manifest->doc);
+    object->doc = manifest->doc;
+    object->manifest = manifest;
+    sim_adopt(owner_of(sim, manifest), object);
+    if (manifest->owner && !object->owner)
+        list_add(&sim->unowned, &object->unowned);
+    alarm_set(sim, &object->deletion, sim->options.all_at_once ? NEVER : manifest->delete_ms,
+              TURN_DELETE, delete_when_due);
+    if (kind_id(object->kind) == KIND_POD) {
+        object->run_ms = manifest_run_ms(
+            object->doc, manifest_run_ms(manifest->owner ? manifest->owner->doc : NULL, NEVER));
+        kubelet_admit(sim, object);
+        return;
+    }
+    sim_publish(sim, object);
+    if (object->kind->workload && !manifest->has_children)
+        controller_start(sim, object);
+}
+
+void sim_object_free(struct sim_object *object)
+{
+    VEC_RELEASE(&object->batches);
+    free(object->key);
+    free(object);
+}
+
+/* Objects are collected by key, since deleting one may delete others. */
+static void doom(struct sim *sim, const struct sim_object *object)
+{
+    VEC_PUSH(&sim->garbage, xstrdup(object->key));
+}
+
+static void doom_dependents(struct sim *sim, struct sim_object *object)
+{
+    size_t id = kind_id(object->kind);
+
+    for (struct sim_object *child;
+         (child = LIST_POP(&object->owned, struct sim_object, sibling));) {
+        /* A pod keeps naming its owner while it terminates. */
+        if (kind_id(child->kind) == KIND_POD) {
+            struct doc *doc = doc_copy_top(&sim->arena, child->doc);
+
+            describe_owner(&sim->arena, object, doc_open(&sim->arena, doc, "metadata"));
+            child->doc = doc;
+        }
+        child->owner = NULL;
+        doom(sim, child);
+    }
+    if (id != KIND_NODE && id != KIND_NAMESPACE)
+        return;
+    LIST_EACH(pod, &sim->pods, struct sim_object, listed) {
+        if (str_equal(id == KIND_NODE ? pod->node : pod->namespace, object->name))
+            doom(sim, pod);
+    }
+    LIST_EACH(other, &sim->others, struct sim_object, listed) {
+        if (id == KIND_NAMESPACE && str_equal(other->namespace, object->name))
+            doom(sim, other);
+    }
+}
+
+void sim_remove(struct sim *sim, struct sim_object *object)
+{
+    SCOPED(arena) struct arena arena = {0};
+
+    reconciler_remove(sim->reconciler, object->kind, describe(&arena, object));
+    map_remove(&sim->objects, object->key);
+    list_remove(&object->listed);
+    list_remove(&object->sibling);
+    list_remove(&object->unsynced);
+    list_remove(&object->unowned);
+    heap_remove(&sim->alarms, &object->deletion.slot);
+    heap_remove(&sim->alarms, &object->timer.slot);
+    controller_pod_ended(sim, object, object->phase == SIM_RUNNING);
+    list_remove(&object->active);
+    doom_dependents(sim, object);
+    sim_object_free(object);
+}
+
+void sim_delete(struct sim *sim, struct sim_object *object)
+{
+    bool has_kubelet = object->node && sim_find(sim, kind_at(KIND_NODE), NULL, object->node);
+
+    if (has_kubelet && object->phase == SIM_RUNNING)
+        kubelet_terminate(sim, object);
+    else if (!has_kubelet || object->phase != SIM_TERMINATING)
+        sim_remove(sim, object);
+}
+
+void sim_collect_garbage(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->garbage.count; i++) {
+        AUTO_FREE char *key = sim->garbage.items[i];
+        struct sim_object *object = map_get(&sim->objects, key);
+
+        if (object)
+            sim_delete(sim, object);
+    }
+    VEC_RELEASE(&sim->garbage);
+}

@@ -1,0 +1,238 @@
+#include "dialect/core/meta.h"
+#include "dialect/kai/names.h"
+#include "sim/world.h"
+
+struct submission {
+    struct alarm alarm;
+    const struct manifest *manifest;
+};
+
+static bool rings_first(const struct heap_slot *left, const struct heap_slot *right)
+{
+    const struct alarm *a = CONTAINER_OF(left, struct alarm, slot);
+    const struct alarm *b = CONTAINER_OF(right, struct alarm, slot);
+
+    if (a->at_ms != b->at_ms)
+        return a->at_ms < b->at_ms;
+    return a->turn != b->turn ? a->turn < b->turn : a->sequence < b->sequence;
+}
+
+void alarm_set(struct sim *sim, struct alarm *alarm, int64_t at_ms, enum turn turn,
+               void (*ring)(struct sim *sim, struct alarm *alarm))
+{
+    heap_remove(&sim->alarms, &alarm->slot);
+    if (at_ms == NEVER)
+        return;
+    *alarm = (struct alarm){at_ms, turn, sim->sequence++, ring};
+    heap_put(&sim->alarms, &alarm->slot);
+}
+
+static void submit(struct sim *sim, struct alarm *alarm)
+{
+    const struct manifest *manifest = CONTAINER_OF(alarm, struct submission, alarm)->manifest;
+    const struct sim_object *former =
+        sim_find(sim, manifest->kind, manifest->namespace, manifest->name);
+
+    /* The name is free only once the pod is gone. */
+    if (former && former->phase == SIM_TERMINATING)
+        alarm_set(sim, alarm, former->timer.at_ms, TURN_CREATE, submit);
+    else
+        sim_submit(sim, manifest);
+}
+
+struct sim *sim_new(struct manifests *manifests, const struct sim_options *options)
+{
+    struct sim *sim = NEW(struct sim);
+
+    sim->options = *options;
+    sim->manifests = manifests;
+    sim->reconciler = reconciler_new(&(struct reconciler_options){
+        options->scheduler_names, .epoch_ms = SIM_EPOCH_MS, .silent = true});
+    sim->alarms.before = rings_first;
+    manifests_link(manifests);
+    VEC_EACH(manifest, &manifests->list) {
+        struct submission *submission = ARENA_NEW(&sim->arena, struct submission, 1);
+
+        submission->manifest = *manifest;
+        alarm_set(sim, &submission->alarm, options->all_at_once ? 0 : (*manifest)->submit_ms,
+                  TURN_CREATE, submit);
+    }
+    return sim;
+}
+
+void sim_free(struct sim *sim)
+{
+    if (!sim)
+        return;
+    heap_release(&sim->alarms);
+    MAP_EACH(object, &sim->objects, struct sim_object)
+        sim_object_free(object);
+    map_release(&sim->objects);
+    map_release(&sim->gpu_times);
+    VEC_RELEASE(&sim->events);
+    findings_release(&sim->warnings);
+    reconciler_free(sim->reconciler);
+    arena_release(&sim->arena);
+    free(sim);
+}
+
+struct reconciler *sim_reconciler(struct sim *sim)
+{
+    return sim->reconciler;
+}
+
+struct findings *sim_warnings(struct sim *sim)
+{
+    return &sim->warnings;
+}
+
+void sim_record(struct sim *sim, const char *type, const struct sim_object *pod)
+{
+    sim->active_ms = sim->now_ms;
+    VEC_PUSH(&sim->events,
+             {sim->now_ms, type, pod->namespace, pod->name,
+              view_pod(sim->reconciler, &sim->arena, pod->namespace, pod->name).workload,
+              pod->node});
+}
+
+static void apply_binding(struct sim *sim, const struct intent *intent)
+{
+    struct sim_object *pod =
+        sim_find(sim, intent->kind, intent->subject.namespace, intent->subject.name);
+
+    pod->pod_group = arena_strdup(&sim->arena, meta_annotation(intent->body, POD_GROUP_ANNOTATION));
+    pod->bound_queue =
+        arena_strdup(&sim->arena, meta_annotation(intent->body, BOUND_QUEUE_ANNOTATION));
+    kubelet_start(sim, pod, arena_strdup(&sim->arena, doc_string(intent->body, "target.name")));
+    sim_record(sim, "bind", pod);
+}
+
+static void apply_eviction(struct sim *sim, const struct intent *intent)
+{
+    struct sim_object *pod =
+        sim_find(sim, intent->kind, intent->subject.namespace, intent->subject.name);
+
+    sim_record(sim, "evict", pod);
+    VEC_LAST(&sim->events).reason = intent->reason;
+    VEC_LAST(&sim->events).by = arena_strdup(&sim->arena, intent->by);
+    sim_delete(sim, pod);
+}
+
+static void apply_creation(struct sim *sim, const struct intent *intent)
+{
+    struct doc *doc = doc_copy(&sim->arena, intent->body);
+    const char *namespace = doc_string(doc, "metadata.namespace");
+    const struct doc *reference = meta_owner_reference(doc);
+    const struct kind *owner_kind =
+        kind_find(doc_string(reference, "apiVersion"), doc_string(reference, "kind"));
+    struct sim_object *object =
+        sim_create(sim, intent->kind, namespace, doc_string(doc, "metadata.name"), doc);
+
+    if (owner_kind)
+        sim_adopt(sim_find(sim, owner_kind, namespace, doc_string(reference, "name")), object);
+    sim_publish(sim, object);
+}
+
+static void apply_update(struct sim *sim, const struct intent *intent)
+{
+    struct sim_object *object =
+        sim_find(sim, intent->kind, intent->subject.namespace, intent->subject.name);
+
+    object->doc = doc_merge(&sim->arena, object->doc, intent->body);
+    sim_publish(sim, object);
+}
+
+/* Status is left out: the result is read from the reconciler itself. */
+static bool apply_intents(struct sim *sim, enum urgency urgency)
+{
+    bool any = false;
+
+    for (struct intent *intent; (intent = reconciler_next_intent(sim->reconciler, urgency));
+         any = true) {
+        const struct reference *subject = &intent->subject;
+
+        if (intent->type == INTENT_BIND) {
+            apply_binding(sim, intent);
+        } else if (intent->type == INTENT_EVICT) {
+            apply_eviction(sim, intent);
+        } else if (intent->type == INTENT_CREATE) {
+            apply_creation(sim, intent);
+        } else if (intent->type == INTENT_UPDATE) {
+            apply_update(sim, intent);
+        } else if (intent->warning) {
+            findings_add(&sim->warnings,
+                         (struct finding){SEVERITY_WARNING, subject->kind, subject->namespace,
+                                          subject->name, intent->warning});
+        }
+        reconciler_finish(sim->reconciler, intent, &(struct outcome){.status = 200});
+        reconciler_decide(sim->reconciler, urgency == URGENCY_DECISION ? 0 : SIZE_MAX);
+    }
+    return any;
+}
+
+static int64_t next_alarm_ms(const struct sim *sim)
+{
+    const struct alarm *alarm = HEAP_TOP(&sim->alarms, struct alarm, slot);
+
+    return alarm ? alarm->at_ms : NEVER;
+}
+
+static bool run_instant(struct sim *sim, struct error *err)
+{
+    reconciler_set_time(sim->reconciler, SIM_EPOCH_MS + sim->now_ms);
+    for (bool busy = true; busy;) {
+        while (next_alarm_ms(sim) <= sim->now_ms) {
+            struct alarm *alarm = HEAP_TOP(&sim->alarms, struct alarm, slot);
+
+            heap_remove(&sim->alarms, &alarm->slot);
+            alarm->ring(sim, alarm);
+            sim->active_ms = sim->now_ms;
+            sim_collect_garbage(sim);
+        }
+        sim_find_late_owners(sim);
+        controllers_sync(sim);
+        budgets_sync(sim);
+        if (sim->pods_made > MANIFESTS_MAX_PODS)
+            return error_set(
+                err, "the run makes more than the limit of %d pods; shorten it with --until",
+                MANIFESTS_MAX_PODS);
+        reconciler_decide(sim->reconciler, SIZE_MAX);
+        if (sim->options.check && !reconciler_check(sim->reconciler, err))
+            return error_wrap(err, "at %lld ms the checker found a fault in allot",
+                              (long long)sim->now_ms);
+        /* Records wait for a settled reconciler, so they go in a pass that binds nothing. */
+        busy = apply_intents(sim, URGENCY_DECISION) || apply_intents(sim, URGENCY_RECORD);
+    }
+    sim_account(sim);
+    return true;
+}
+
+/* History is weighed for ever, so that alone does not keep a run going. */
+static int64_t next_instant_ms(const struct sim *sim)
+{
+    int64_t deadline_ms = reconciler_deadline(sim->reconciler),
+            tick_ms = reconciler_next_tick(sim->reconciler);
+    int64_t next_ms =
+        LESSER(next_alarm_ms(sim), deadline_ms == NEVER ? NEVER : deadline_ms - SIM_EPOCH_MS);
+
+    if (tick_ms != NEVER && (next_ms != NEVER || sim->options.until_ms != NEVER))
+        next_ms = LESSER(next_ms, tick_ms - SIM_EPOCH_MS);
+    return GREATER(next_ms, sim->now_ms + 1);
+}
+
+bool sim_run(struct sim *sim, struct error *err)
+{
+    int64_t until_ms = sim->options.until_ms;
+
+    for (int64_t next_ms = 0; next_ms != NEVER && next_ms <= until_ms;
+         next_ms = next_instant_ms(sim)) {
+        if (next_ms > DURATION_MAX_MS)
+            return error_set(
+                err, "the run lasts longer than the limit of 100 years; shorten it with --until");
+        sim->now_ms = next_ms;
+        if (!run_instant(sim, err))
+            return false;
+    }
+    sim->now_ms = until_ms != NEVER ? until_ms : sim->active_ms;
+    return true;
+}

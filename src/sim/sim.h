@@ -1,0 +1,28 @@
+/* sim.h - the live scheduler's twin in virtual time. It drives the same reconciler, and plays the
+ * API server, the kubelets and the workload controllers. Time starts at 0, a Monday at
+ * 00:00 UTC. */
+#pragma once
+
+#include "sim/manifests.h"
+
+struct sim;
+
+struct sim_options {
+    const char *scheduler_names;
+    int64_t until_ms; /* or NEVER: until nothing more can happen */
+    bool all_at_once; /* creates every object at time 0 and deletes none */
+    bool check;       /* runs the from-scratch checker after every step */
+};
+
+/* Borrows the manifests, and may change their documents. */
+struct sim *sim_new(struct manifests *manifests, const struct sim_options *options);
+void sim_free(struct sim *sim);
+DEFINE_AUTO(sim)
+
+bool sim_run(struct sim *sim, struct error *err);
+struct reconciler *sim_reconciler(struct sim *sim);
+/* What a user should hear of the objects, beside the result. */
+struct findings *sim_warnings(struct sim *sim);
+
+void sim_write_json(struct text *out, struct sim *sim);
+void sim_write_table(struct text *out, struct sim *sim);

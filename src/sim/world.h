@@ -1,0 +1,173 @@
+/* world.h - the simulated cluster, for the simulator's own files. */
+#pragma once
+
+#include "base/duration.h"
+#include "base/heap.h"
+#include "sim/sim.h"
+
+/* 2024-01-01T00:00:00Z */
+#define SIM_EPOCH_MS ((int64_t)1704067200000)
+
+/* Within one instant things end, then are deleted, then are created; and only then is anything
+ * decided. */
+enum turn {
+    TURN_END,
+    TURN_DELETE,
+    TURN_CREATE
+};
+
+struct alarm {
+    int64_t at_ms;
+    enum turn turn;
+    uint64_t sequence;
+    void (*ring)(struct sim *sim, struct alarm *alarm);
+    struct heap_slot slot;
+};
+
+enum sim_phase {
+    SIM_PENDING,
+    SIM_RUNNING,
+    SIM_TERMINATING,
+    SIM_SUCCEEDED,
+    SIM_FAILED
+};
+
+/* The pods of one template. */
+struct batch {
+    struct pod_template template;
+    struct doc *pod; /* what each is made from */
+    uint64_t hash;
+    struct list active; /* pending or running, oldest first */
+    int64_t running, succeeded, failed, made;
+};
+
+struct sim_object {
+    const struct kind *kind;
+    char *key;
+    const char *namespace, *name; /* live as long as the simulation */
+    const char *uid;
+    int64_t created_ns;
+    const struct doc *doc;           /* as given; sim_publish adds what the cluster would */
+    const struct manifest *manifest; /* or NULL */
+    struct sim_object *owner;
+    struct list owned;
+    struct link sibling, listed, unowned;
+    struct alarm deletion, timer;
+
+    /* A pod. */
+    enum sim_phase phase;
+    const char *node;
+    const char *pod_group, *bound_queue; /* from its Binding */
+    int64_t run_ms, started_ms;
+    struct batch *batch;
+    struct link active; /* in its batch; for a budget, among the budgets */
+
+    /* An owner. */
+    VEC(struct batch *) batches;
+    bool stopped; /* by its deadline */
+    struct link unsynced;
+};
+
+struct sim_event {
+    int64_t time_ms;
+    const char *type, *namespace, *pod, *workload, *node, *reason, *by;
+};
+
+/* GPUs times milliseconds, up to `since_ms`. */
+struct gpu_time {
+    total sum, gpus;
+    int64_t since_ms;
+};
+
+struct sim {
+    struct sim_options options;
+    struct manifests *manifests;
+    struct reconciler *reconciler;
+    struct arena arena;
+    int64_t now_ms, last_created_ns;
+    uint64_t sequence;
+    struct heap alarms;
+    struct map objects;
+    struct list pods, others, unsynced_owners, budgets;
+    int64_t active_ms;   /* when something last happened */
+    struct list unowned; /* objects whose owner is among the manifests, and yet to come */
+    VEC(char *) garbage;
+    int64_t pods_made;
+
+    VEC(struct sim_event) events;
+    struct map gpu_times; /* by queue */
+    struct findings warnings;
+};
+
+/* sim.c */
+
+/* Sets it anew if it was set. NEVER clears it. */
+void alarm_set(struct sim *sim, struct alarm *alarm, int64_t at_ms, enum turn turn,
+               void (*ring)(struct sim *sim, struct alarm *alarm));
+void sim_record(struct sim *sim, const char *type, const struct sim_object *pod);
+
+/* objects.c: the API server and its garbage collector. */
+
+struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, const char *namespace,
+                            const char *name);
+/* Borrows `doc` and the names. The object is not yet published. */
+struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const char *namespace,
+                              const char *name, const struct doc *doc);
+void sim_adopt(struct sim_object *owner, struct sim_object *object);
+/* Shows the object, as it now is, to the reconciler. */
+void sim_publish(struct sim *sim, const struct sim_object *object);
+void sim_submit(struct sim *sim, const struct manifest *manifest);
+/* As a user would: a running pod goes only after its grace period. */
+void sim_delete(struct sim *sim, struct sim_object *object);
+/* At once. */
+void sim_remove(struct sim *sim, struct sim_object *object);
+/* Deletes what was left without its owner, namespace or node. */
+void sim_collect_garbage(struct sim *sim);
+void sim_find_late_owners(struct sim *sim);
+void sim_object_free(struct sim_object *object);
+
+/* kubelet.c */
+
+/* Publishes a pod that was submitted, in the phase and on the node that its document gives. */
+void kubelet_admit(struct sim *sim, struct sim_object *pod);
+void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node);
+void kubelet_terminate(struct sim *sim, struct sim_object *pod);
+/* Adds the pod's node and phase to its document. */
+void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct doc *doc);
+
+/* controllers.c */
+
+/* For an owner that was created or replaced. */
+void controller_start(struct sim *sim, struct sim_object *owner);
+/* For a pod that has just started, or has just stopped being pending or running. */
+void controller_pod_started(struct sim *sim, struct sim_object *pod);
+void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_running);
+/* Makes the pods that are missing. */
+void controllers_sync(struct sim *sim);
+
+/* budgets.c */
+
+void budgets_sync(struct sim *sim);
+
+/* result.c: what both kinds of output show. */
+
+struct pod_result {
+    const struct sim_object *pod;
+    struct pod_view view;
+    const char *phase;
+};
+
+struct sim_result {
+    struct arena arena;
+    struct pod_result *pods;
+    struct queue_view *queues;
+    size_t pod_count, queue_count;
+    int64_t by_phase[SIM_FAILED + 1];
+    struct cluster_view cluster;
+};
+
+struct sim_result sim_result_of(struct sim *sim);
+void sim_result_release(struct sim_result *result);
+/* Brings the GPU time of queues up to date with what was just decided. */
+void sim_account(struct sim *sim);
+double sim_gpu_hours(const struct sim *sim, const char *queue);
