@@ -1,0 +1,1 @@
+"""End-to-end tests: `allot scheduler` against a real control plane."""

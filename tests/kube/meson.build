@@ -1,0 +1,1 @@
+executable('kube-probe', 'probe.c', dependencies: kube_dep)

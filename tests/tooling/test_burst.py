@@ -1,0 +1,35 @@
+"""The benchmark runs, and its verdicts can go against allot. No speed is measured here."""
+
+import pytest
+
+import burst
+from testbed import node, pod
+
+
+def runs(rates):
+    return {name: [burst.Result(rate, 1, 1, 1, 1, 1) for rate in rates[name]] for name in rates}
+
+
+@pytest.mark.usefixtures("allot")
+@pytest.mark.parametrize("contender", burst.CONTENDERS)
+def test_each_contender_fills_a_small_cluster(contender):
+    result = burst.measure(contender, burst.Size(pods=40, nodes=5, queues=4))
+    assert 0 < result.first_bound_seconds < result.last_bound_seconds
+    assert result.writes_per_pod >= 1
+    assert result.peak_rss_mib > 1
+
+
+def test_the_median_decides(capsys):
+    burst.report(runs({"allot": [10, 400, 410], "kube-scheduler": [200, 200, 200]}))
+    assert "allot / kube-scheduler: 2.00" in capsys.readouterr().out
+    with pytest.raises(burst.BenchError, match="not 2 times as fast"):
+        burst.report(runs({"allot": [390, 399, 900], "kube-scheduler": [200, 200, 200]}))
+
+
+def test_an_overcommitted_node_is_an_error():
+    pods = [pod(f"pod-{i}") for i in range(3)]
+    for each in pods:
+        each["spec"]["nodeName"] = "small"
+    burst.check_placement(pods[:2], [node("small", gpus=2)])
+    with pytest.raises(burst.BenchError, match="'small' has 2 GPUs but got 3 pods"):
+        burst.check_placement(pods, [node("small", gpus=2)])
