@@ -71,11 +71,9 @@ static bool clear_nodes(struct trial *trial, struct scout *scout, size_t skipped
     return true;
 }
 
-static bool queues_have_room(const struct bid *bid)
+static bool queues_have_room(const struct claimant *claimant)
 {
-    return !queue_blocker(bid->workload->queue->lane, bid->request, bid->workload->preemptible,
-                          VIEW_SOON)
-                .queue;
+    return !claimant_blocker(claimant).queue;
 }
 
 /* Whether the pods that are booked on the piece's nodes still fit with it back. */
@@ -149,7 +147,7 @@ static void spare_victims(struct trial *trial)
         if (!victims_spare(&trial->victims, order[i], true))
             continue;
 
-        bool spared = queues_have_room(bid);
+        bool spared = queues_have_room(trial->victims.claimant);
 
         if (spared && !still_fits(trial, order[i], &first_step_on)) {
             spared = may_move && place_again(trial);
@@ -211,7 +209,7 @@ static enum outcome try_once(struct claimant *claimant, struct scout *scout,
         return OUTCOME_NO_ROOM;
 
     /* Pods that are only moved free nothing in a queue. */
-    if (claimant->actions & ACTION_MOVE && !queues_have_room(claimant->bid))
+    if (claimant->actions & ACTION_MOVE && !queues_have_room(claimant))
         return OUTCOME_NO_ROOM;
     if ((!opening.nodes_first && !scout_clear_queues(&trial.victims)) ||
         !clear_nodes(&trial, scout, opening.skipped) || !scout_clear_queues(&trial.victims))
@@ -278,7 +276,7 @@ static void try_each_victim_first(struct claimant *claimant, struct claim_plan *
     }
     VEC_SORT(&victims, by_stake);
 
-    bool limited = !queues_have_room(claimant->bid);
+    bool limited = !queues_have_room(claimant);
     uint64_t last_step = engine->steps + MOST_OPENING_STEPS;
 
     for (size_t i = 0; i < victims.count && engine->steps < last_step; i++) {
@@ -292,7 +290,7 @@ static void try_each_victim_first(struct claimant *claimant, struct claim_plan *
 bool claim_search(struct claimant *claimant, struct scout *scout, struct claim_plan *claim)
 {
     const struct bid *bid = claimant->bid;
-    bool lone = bid->pod_count == 1 && queues_have_room(bid);
+    bool lone = bid->pod_count == 1 && queues_have_room(claimant);
     size_t skipped = 0;
 
     claim->plan.assignments.count = 0;

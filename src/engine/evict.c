@@ -171,21 +171,37 @@ static struct scout *scout_for(struct engine *engine, struct line *line, size_t 
 }
 
 /* Preemption that takes a lane beyond its entitlement invites a reclaim, whose victim may preempt
- * in turn. That ring is cut short here, well before CASCADE_LIMIT would end it. */
+ * in turn. That ring is cut short here, well before CASCADE_LIMIT would end it. Nor may work go
+ * beyond in room that lesser work won while it waited, which it had no right to win itself.
+ * Work that its quota would cover in place of lesser work is exempt. */
 static bool feeds_a_ring(const struct claimant *claimant, const struct claim_plan *claim)
 {
     const struct workload *workload = claimant->bid->workload;
     const struct queue *lane = workload->queue->lane;
     total growth = claimant->bid->request[claimant->primary];
+    bool suspect = engine_cascade_depth(claimant->engine, workload) > 1;
 
     VEC_EACH(eviction, &claim->evictions) {
         if (eviction->cause != EVICT_FOR_PRIORITY)
             return false;
         growth -= eviction->pod->facts.shape->request.basic[claimant->primary];
+        suspect |= eviction->pod->won_ms >= bid_waiting_since_ms(claimant->bid);
     }
-    return engine_cascade_depth(claimant->engine, workload) > 1 && growth > 0 &&
+    return suspect && growth > 0 &&
            lane->usage.meters[claimant->primary].heading + growth >
-               queue_entitlement(lane, claimant->primary, false);
+               queue_entitlement(lane, claimant->primary, false) &&
+           !rights_could_shed(claimant->engine, claimant->bid);
+}
+
+static bool search_by_both_rights(const struct claimant *plain, struct claim_plan *claim)
+{
+    if (!rights_could_shed(plain->engine, plain->bid))
+        return false;
+
+    struct claimant claimant = claimant_shedding(plain->engine, plain->bid);
+
+    claimant.actions = ACTION_PREEMPT | ACTION_RECLAIM | ACTION_LAST_RESORT;
+    return rights_prospects(&claimant) & ACTION_RECLAIM && claim_search(&claimant, NULL, claim);
 }
 
 static bool search_by_right(struct engine *engine, struct line *line, struct claimant *claimant,
@@ -205,7 +221,7 @@ static bool search_by_right(struct engine *engine, struct line *line, struct cla
             !feeds_a_ring(claimant, claim))
             return true;
     }
-    return false;
+    return open & ACTION_PREEMPT && search_by_both_rights(claimant, claim);
 }
 
 bool evict_claim(struct engine *engine, struct line *line, struct decision *decision)

@@ -68,6 +68,75 @@ struct claimant claimant_of(struct engine *engine, const struct bid *bid)
     return claimant;
 }
 
+static total beyond_quota(const struct bid *bid, enum meter meter)
+{
+    const struct queue *lane = bid->workload->queue->lane;
+    const struct allowance *allowance = &lane->spec.allowances[meter];
+
+    if (!bid->request[meter] || allowance->quota_waived ||
+        within(lane, meter, BOUND_QUOTA, bid->request[meter]))
+        return 0;
+    return lane->usage.meters[meter].heading + bid->request[meter] - allowance->quota;
+}
+
+static void shift_path(struct queue *lane, const total *amounts, int sign)
+{
+    for (struct queue *queue = lane; queue; queue = queue->parent) {
+        METER_EACH(meter)
+            queue->usage.meters[meter].heading += sign * amounts[meter];
+    }
+}
+
+bool rights_could_shed(struct engine *engine, const struct bid *bid)
+{
+    const struct queue *lane = bid->workload->queue->lane;
+    total excess[METER_COUNT], lower[METER_COUNT] = {0}, any = 0;
+
+    METER_EACH(meter)
+        any += excess[meter] = beyond_quota(bid, meter);
+    for (size_t i = 0; any && i < lane->evictable.slots.count; i++, engine->steps++) {
+        const struct pod_facts *facts = &HEAP_AT(&lane->evictable, i, struct pod, slot)->facts;
+
+        METER_EACH(meter) {
+            if (facts->workload->priority < bid->workload->priority)
+                lower[meter] += facts->shape->request.basic[meter];
+        }
+    }
+    METER_EACH(meter) {
+        if (!any || lower[meter] < excess[meter])
+            return false;
+    }
+    return true;
+}
+
+struct claimant claimant_shedding(struct engine *engine, const struct bid *bid)
+{
+    total excess[METER_COUNT];
+
+    METER_EACH(meter)
+        excess[meter] = beyond_quota(bid, meter);
+    shift_path(bid->workload->queue->lane, excess, -1);
+
+    struct claimant claimant = claimant_of(engine, bid);
+
+    shift_path(bid->workload->queue->lane, excess, 1);
+    claimant.sheds = true;
+    return claimant;
+}
+
+struct blocker claimant_blocker(const struct claimant *claimant)
+{
+    const struct bid *bid = claimant->bid;
+    struct queue *lane = bid->workload->queue->lane;
+
+    METER_EACH(meter) {
+        if (claimant->sheds && beyond_quota(bid, meter))
+            return (struct blocker){lane, meter, false, lane->usage.meters[meter].heading,
+                                    lane->spec.allowances[meter].quota};
+    }
+    return queue_blocker(lane, bid->request, bid->workload->preemptible, VIEW_SOON);
+}
+
 /* Whether the queue is above its bound before the largest of its victims leaves, this
  * prey counted. */
 static bool is_above(const struct queue *queue, enum meter meter, enum bound bound,

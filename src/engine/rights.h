@@ -12,6 +12,8 @@
  *     loan         the claimant has a reservation, and the victim is smaller, came later, and
  * started after the claimant had begun to starve
  *
+ * A claimant may also preempt its way down to its quota, and reclaim the rest by that right.
+ *
  * Between queues the test is made in GPUs, or in the first meter that the claimant asks for. A
  * later meter serves only where the node lacks it, and only for a claimant within bounds in the
  * earlier ones. Several victims of one V are lawful if V is still above its bound before the
@@ -72,6 +74,7 @@ struct claimant {
     const struct bid *bid;
     enum meter primary;
     bool entitled; /* within its quota or its share, at every level */
+    bool sheds;    /* it is judged as within its quota, and must preempt until that is so */
     unsigned actions;
     unsigned lacking;    /* a bit for each meter that the node at hand lacks */
     int64_t starving_ms; /* since when, if it has a reservation; or NEVER */
@@ -94,6 +97,13 @@ struct right {
 
 /* Judges the claimant's side, on the ledger as it now is. One claimant at a time. */
 struct claimant claimant_of(struct engine *engine, const struct bid *bid);
+/* Whether the bid is beyond its lane's quota only by work that it may preempt. O(the lane's pods).
+ */
+bool rights_could_shed(struct engine *engine, const struct bid *bid);
+/* Judges such a bid as if that much had gone. */
+struct claimant claimant_shedding(struct engine *engine, const struct bid *bid);
+/* What its queues will still lack once the victims so far have gone. */
+struct blocker claimant_blocker(const struct claimant *claimant);
 /* Which of ACTION_RECLAIM and ACTION_PREEMPT could find it any victim. O(depth x siblings). */
 unsigned rights_prospects(const struct claimant *claimant);
 /* Whether its preemption delay, the pause switch and the cap on evictions let it evict now. */

@@ -34,18 +34,10 @@ static void hunt_release(struct hunt *hunt)
     VEC_RELEASE(&hunt->best);
 }
 
-static struct blocker blocker_of(const struct victims *victims)
-{
-    const struct bid *bid = victims->claimant->bid;
-
-    return queue_blocker(bid->workload->queue->lane, bid->request, bid->workload->preemptible,
-                         VIEW_SOON);
-}
-
 static bool is_met(const struct hunt *hunt)
 {
     return hunt->node ? node_takes(hunt->node, hunt->shape, VIEW_SOON)
-                      : !blocker_of(hunt->victims).queue;
+                      : !claimant_blocker(hunt->victims->claimant).queue;
 }
 
 static bool lies_under(const struct queue *queue, const struct queue *ancestor)
@@ -60,7 +52,7 @@ static bool would_help(const struct hunt *hunt, const struct pod *pod)
     const int64_t *held = pod->facts.shape->request.basic;
 
     if (!hunt->node) {
-        struct blocker blocker = blocker_of(hunt->victims);
+        struct blocker blocker = claimant_blocker(hunt->victims->claimant);
 
         return held[blocker.meter] && !(blocker.by_quota && pod->facts.workload->preemptible) &&
                lies_under(pod->facts.workload->queue->lane, blocker.queue);
@@ -264,7 +256,7 @@ bool scout_clear_queues(struct victims *victims)
 {
     SCOPED(hunt) struct hunt hunt = {victims};
     struct claimant *claimant = victims->claimant;
-    struct blocker blocker = blocker_of(victims);
+    struct blocker blocker = claimant_blocker(claimant);
 
     if (!blocker.queue)
         return true;

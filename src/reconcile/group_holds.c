@@ -43,7 +43,7 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     }
     if (group->expired_limit_ms > group->entry->reading.expired_limit_ms) {
         doc_put_string(arena, annotations, TIMED_OUT_ANNOTATION,
-                       arena_printf(arena, "%lldms", (long long)group->expired_limit_ms));
+                       record_write_timed_out(arena, group->expired_limit_ms));
     }
     doc_put_string(arena, metadata, "uid", group->entry->object.uid);
     return doc_first(annotations) &&

@@ -449,3 +449,25 @@ def test_lint_names_a_negative_duration_unless_it_means_never():
     assert [each for each in findings if "negative" in each[2]] == [
         ("warning", "q", "spec.preemptMinRuntime is negative, and counts as 0")
     ]
+
+
+@pytest.mark.parametrize(("quota", "starts"), [(8, True), (7, False)])
+def test_work_preempts_its_way_down_to_its_quota_and_reclaims_the_rest(quota, starts):
+    result = simulate(
+        nodes(1),
+        classes(75),
+        queue("a", quota),
+        queue("b"),
+        job("own", "a", gpus=4),
+        job("borrower", "b", gpus=4),
+        job("urgent", "a", gpus=8, priority=75, at=10),
+    )
+    evicted = {event["workload"]: event["reason"] for event in result.events("evict")}
+    assert evicted == ({"own": "Preempted", "borrower": "Reclaimed"} if starts else {})
+    assert result.times("bind", "urgent") == ([40] if starts else [])
+
+
+def test_lint_says_that_a_negative_k_counts_as_zero():
+    assert ("warning", "default", "spec.kValue is negative, and counts as 0") in lint(
+        shard({"kValue": -1})
+    )[2]

@@ -120,6 +120,7 @@ struct rights {
     int group, pods;
     int bounds[MOST_QUEUES];
     bool preempts;
+    bool sheds; /* it is judged as within its quota, and has to end so */
 };
 
 static int rival_of(const struct model *model, int own, int other)
@@ -129,10 +130,21 @@ static int rival_of(const struct model *model, int own, int other)
     return parent < 0 || parent == model->queues[own].parent ? other : parent;
 }
 
+static bool keeps_quota(const struct model *model, const bool *gone, const struct rights *rights)
+{
+    const struct model_group *own = &model->groups[rights->group];
+
+    return !rights->sheds || held_by(model, gone, own->queue, -1, 0) + rights->pods * own->gpus <=
+                                 model->queues[own->queue].quota;
+}
+
 static bool is_lawful(const struct model *model, const bool *gone, const struct rights *rights)
 {
     const struct model_group *own = &model->groups[rights->group];
     int largest[MOST_QUEUES] = {0};
+
+    if (!keeps_quota(model, gone, rights))
+        return false;
 
     for (int i = 0; i < model->group_count; i++) {
         const struct model_group *group = &model->groups[i];
@@ -155,6 +167,17 @@ static bool is_lawful(const struct model *model, const bool *gone, const struct 
     return true;
 }
 
+static bool may_take(const struct model *model, const struct rights *rights, int pod)
+{
+    const struct model_group *own = &model->groups[rights->group];
+    const struct model_group *group = &model->groups[model->pods[pod].group];
+
+    return group->priority < 100 &&
+           (group->queue == own->queue
+                ? rights->preempts && group->priority < own->priority
+                : rights->bounds[rival_of(model, own->queue, group->queue)] >= 0);
+}
+
 /* The fewest GPUs whose lawful eviction starts the pods: -1 if there is no way, -2 if too many to
  * try. */
 static int optimum(const struct model *model, const struct rights *rights)
@@ -165,12 +188,8 @@ static int optimum(const struct model *model, const struct rights *rights)
 
     for (int i = 0; i < model->pod_count; i++) {
         const struct model_pod *pod = &model->pods[i];
-        const struct model_group *group = &model->groups[pod->group];
 
-        if (pod->node >= 0 && !pod->promised && !model->leaving[i] && group->priority < 100 &&
-            (group->queue == own->queue
-                 ? rights->preempts && group->priority < own->priority
-                 : rights->bounds[rival_of(model, own->queue, group->queue)] >= 0))
+        if (pod->node >= 0 && !pod->promised && !model->leaving[i] && may_take(model, rights, i))
             candidates[count++] = i;
     }
     if (count > MOST_SEARCHED)
@@ -224,14 +243,19 @@ static int entitlement(const struct model *model, int queue)
     return GREATER(model->queues[queue].quota, share);
 }
 
-static struct rights rights_of(struct world *world, int group, int pods, bool guarantee_only)
+static struct rights rights_of(struct world *world, int group, int pods, bool guarantee_only,
+                               bool sheds)
 {
     const struct model *model = world->context;
     const struct model_group *own = &model->groups[group];
-    struct rights rights = {group, pods, .preempts = !guarantee_only};
+    struct rights rights = {group, pods, .preempts = !guarantee_only || sheds, .sheds = sheds};
     int request = pods * own->gpus,
         leaf_after = held_by(model, model->leaving, own->queue, -1, 0) + request;
 
+    if (sheds && leaf_after > model->queues[own->queue].quota) {
+        request -= leaf_after - model->queues[own->queue].quota;
+        leaf_after = model->queues[own->queue].quota;
+    }
     for (int queue = 0; queue < model->queue_count; queue++) {
         int side = rival_of(model, queue, own->queue),
             after = held_by(model, model->leaving, side, -1, 0) + request;
@@ -248,7 +272,7 @@ static struct rights rights_of(struct world *world, int group, int pods, bool gu
     return rights;
 }
 
-static void check_spared(const struct model *model, const bool *gone, int group, int pods)
+static void check_spared(const struct model *model, const bool *gone, const struct rights *rights)
 {
     for (int i = 0; i < model->pod_count; i++) {
         int victim = model->pods[i].group, back = 0;
@@ -265,17 +289,33 @@ static void check_spared(const struct model *model, const bool *gone, int group,
                 back++;
             }
         }
-        REQUIRE(model, back < missing || !would_fit(model, trial, &model->groups[group], pods));
+        REQUIRE(model, back < missing || !keeps_quota(model, trial, rights) ||
+                           !would_fit(model, trial, &model->groups[rights->group], rights->pods));
     }
+}
+
+static bool takes_without_right(const struct model *model, const bool *gone,
+                                const struct rights *rights)
+{
+    for (int i = 0; i < model->pod_count; i++) {
+        if (gone[i] && !model->leaving[i] && !may_take(model, rights, i))
+            return true;
+    }
+    return false;
 }
 
 static void judge_claim(struct world *world, const bool *gone, int group, int pods, int gpus)
 {
     struct model *model = world->context;
-    struct rights rights = rights_of(world, group, pods, false);
+    struct rights rights = rights_of(world, group, pods, false, false);
+
+    if (!is_lawful(model, gone, &rights) || takes_without_right(model, gone, &rights))
+        rights = rights_of(world, group, pods, false, true);
+
     int best = optimum(model, &rights);
 
-    check_spared(model, gone, group, pods);
+    REQUIRE(model, !takes_without_right(model, gone, &rights));
+    check_spared(model, gone, &rights);
     REQUIRE(model, would_fit(model, gone, &model->groups[group], pods));
     REQUIRE(model, is_lawful(model, gone, &rights) && best != -1);
     model->tally->claims++;
@@ -460,7 +500,9 @@ static void check_end(struct world *world)
             waiting +=
                 model->pods[j].group == i && model->pods[j].exists && model->pods[j].node < 0;
 
-        struct rights rights = rights_of(world, i, running ? 1 : model->groups[i].minimum, true);
+        struct rights rights =
+            rights_of(world, i, running ? 1 : model->groups[i].minimum, true, false);
+        struct rights shedding = rights_of(world, i, rights.pods, true, true);
         bool within = true;
 
         for (int queue = model->groups[i].queue; queue >= 0; queue = model->queues[queue].parent)
@@ -470,6 +512,7 @@ static void check_end(struct world *world)
         REQUIRE(model, !model->groups[i].owed);
         REQUIRE(model, !running || running >= model->groups[i].minimum);
         REQUIRE(model, !waiting || !within || optimum(model, &rights) < 0);
+        REQUIRE(model, !waiting || !within || optimum(model, &shedding) < 0);
     }
 }
 

@@ -13,11 +13,10 @@
 #define BOUND_QUEUE_ANNOTATION "allot.scheduler/queue"
 
 #define TIME_LIMIT_ANNOTATION "allot.scheduler/time-limit"
-/* On a PodGroup: the time limit that it has used up. */
-#define TIMED_OUT_ANNOTATION "allot.scheduler/timed-out"
-/* See records.h. */
 #define PREEMPTION_DELAY_ANNOTATION "kai.scheduler/preemption-delay"
 #define GANG_GRACE_ANNOTATION "kai.scheduler/staleness-grace-period"
+/* See records.h. */
+#define TIMED_OUT_ANNOTATION "allot.scheduler/timed-out"
 #define HOLD_ANNOTATION "allot.scheduler/hold"
 #define HISTORY_ANNOTATION "allot.scheduler/usage-history"
 

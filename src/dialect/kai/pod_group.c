@@ -2,6 +2,7 @@
 
 #include "base/timestamp.h"
 #include "dialect/kai/names.h"
+#include "dialect/kai/records.h"
 
 static const struct field topology_fields[] = {
     {"topology", FIELD_STRING},
@@ -203,7 +204,7 @@ void pod_group_read(struct pod_group_reading *reading, const struct doc *pod_gro
         .grace = copy_unless_empty(doc_scalar(spec, "stalenessGracePeriod")),
         .time_limit = copy_unless_empty(meta_annotation(pod_group, TIME_LIMIT_ANNOTATION)),
         .hold = copy_unless_empty(meta_annotation(pod_group, HOLD_ANNOTATION)),
-        .expired_limit_ms = text_duration(meta_annotation(pod_group, TIMED_OUT_ANNOTATION), 0),
+        .expired_limit_ms = record_read_timed_out(meta_annotation(pod_group, TIMED_OUT_ANNOTATION)),
         .age = meta_age(pod_group),
         .marks_unschedulable = doc_bool(spec, "markUnschedulable", true),
         .requires_topology = requires_topology(spec),

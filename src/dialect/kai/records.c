@@ -88,6 +88,19 @@ struct hold_record record_read_hold(struct arena *arena, const char *text)
     return record;
 }
 
+const char *record_write_timed_out(struct arena *arena, int64_t limit_ms)
+{
+    return arena_printf(arena, "{\"version\":%d,\"limitMs\":%lld}", VERSION, (long long)limit_ms);
+}
+
+int64_t record_read_timed_out(const char *text)
+{
+    SCOPED(arena) struct arena arena = {0};
+    struct error unused;
+
+    return text ? doc_int(parse(&arena, text, &unused), "limitMs", 0) : 0;
+}
+
 static bool is_blank(const struct span *span)
 {
     METER_EACH(meter) {

@@ -17,6 +17,11 @@ struct hold_record {
 /* Empty if the text is malformed or of an unknown version. */
 struct hold_record record_read_hold(struct arena *arena, const char *text);
 
+/* On a PodGroup: {"version": 1, "limitMs": MS}, the time limit that it has used up. */
+const char *record_write_timed_out(struct arena *arena, int64_t limit_ms);
+/* 0 if the text is NULL, malformed or of an unknown version. */
+int64_t record_read_timed_out(const char *text);
+
 /* On a Queue: {"version": 1, "queue": [SPAN, ...], "own": [SPAN, ...]}, the second for the work of
  * a queue that has children. A span is [FROM, TO, then the mean amounts above quota and of unused
  * quota, each as GPUs, cores and bytes], with times in seconds since 1970. NULL if there is nothing

@@ -198,6 +198,8 @@ const struct doc *settings_read_shard(struct arena *arena, const struct doc *sha
                    doc_string(strategies, key));
         }
     }
+    if (str_starts(doc_scalar(spec, "kValue"), "-"))
+        remark(remarks, SEVERITY_WARNING, "spec.kValue is negative, and counts as 0");
     check_window(remarks, params, "windowSize", "spec.usageDBConfig.usageParams.");
     if (!read_window(params, &unused, &err))
         remark(remarks, SEVERITY_ERROR, "spec.usageDBConfig.usageParams.%s", err.message);
