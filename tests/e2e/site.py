@@ -1,6 +1,6 @@
 """A cluster with its scheduler, and the questions that tests ask of them."""
 
-import re
+import contextlib
 import subprocess
 import time
 from collections import Counter
@@ -15,8 +15,20 @@ PATIENCE = 20
 QUIET_SECONDS = 1.0
 
 _DEFAULT_QUEUES = ("default-queue", "default-parent-queue")
-_READS = ("GET", "LIST", "WATCH")
-_WRITTEN = ("pods", "queues", "podgroups", "schedulingshards", "events", "namespaces")
+_KUEUE = (
+    *("workloads", "localqueues", "clusterqueues", "cohorts", "resourceflavors"),
+    *("workloadpriorityclasses", "admissionchecks", "topologies"),
+)
+_WRITTEN = (
+    *("pods", "jobs", "queues", "podgroups", "schedulingshards", "events", "namespaces"),
+    *_KUEUE,
+)
+# Owners come before what they would make again.
+_SWEPT = (
+    *("cronjobs", "jobs", "deployments", "replicasets", "statefulsets", "poddisruptionbudgets"),
+    *("pods", "podgroups"),
+    *(f"{plural}.kueue.x-k8s.io" for plural in _KUEUE),
+)
 
 
 def eventually(probe: Callable[[], Any], wanted: Any, timeout: float = PATIENCE) -> None:
@@ -120,14 +132,8 @@ class Site:
 
     def writes(self) -> Counter[str]:
         """The API server's counts of requests to write what allot writes, as "pods/status 200"."""
-        counts: Counter[str] = Counter()
-        for line in self.cluster.kubectl("get", "--raw", "/metrics").splitlines():
-            if line.startswith("apiserver_request_total{"):
-                labels = dict(re.findall(r'(\w+)="([^"]*)"', line))
-                if labels["resource"] in _WRITTEN and labels["verb"] not in _READS:
-                    target = f"{labels['resource']}/{labels['subresource']}".rstrip("/")
-                    counts[f"{target} {labels['code']}"] += int(line.split()[-1])
-        return counts
+        counts = self.api.writes().items()
+        return Counter({key: n for key, n in counts if key.split()[0].split("/")[0] in _WRITTEN})
 
     def settle(self) -> Counter[str]:
         """Wait until the writes stop, and return their counts."""
@@ -145,7 +151,7 @@ class Site:
     def versions(self) -> dict[str, str]:
         return {
             f"{resource}/{each['metadata']['name']}": each["metadata"]["resourceVersion"]
-            for resource in _WRITTEN
+            for resource in self.api.served(_WRITTEN)
             for each in self.api.list(resource)
         }
 
@@ -154,22 +160,10 @@ class Site:
         if hasattr(self.scheduler, "process"):
             self.scheduler.kill()
         self.cluster.kubelet.resume()
-        now = {"propagationPolicy": "Background", "gracePeriodSeconds": 0}
-
-        def sweep() -> bool:
-            for root, resources in (
-                ("/apis/batch/v1", ("cronjobs", "jobs")),
-                ("/apis/apps/v1", ("deployments", "replicasets", "statefulsets")),
-                ("/apis/policy/v1", ("poddisruptionbudgets",)),
-                ("/api/v1", ("pods",)),
-                ("/apis/scheduling.run.ai/v2alpha2", ("podgroups",)),
-            ):
-                for resource in resources:
-                    for space in {e["metadata"]["namespace"] for e in self.api.list(resource)}:
-                        self.api.request("DELETE", f"{root}/namespaces/{space}/{resource}", now)
-            return not self.api.list("pods")
-
-        wait_for(sweep, "the pods to go")
+        # Nothing answers them now.
+        self.api.delete_all("mutatingwebhookconfigurations")
+        self.api.delete_all("validatingwebhookconfigurations")
+        wait_for(self._sweep, "the work and Kueue's objects to go")
         for path in (
             "/api/v1/nodes",
             "/api/v1/namespaces/kai-scheduler/configmaps",
@@ -179,3 +173,19 @@ class Site:
         for each in self.api.list("queues"):
             if each["metadata"]["name"] not in _DEFAULT_QUEUES:
                 self.api.delete("queues", each["metadata"]["name"])
+
+    def _sweep(self) -> bool:
+        """Delete the work and Kueue's objects, whatever their finalizers. True if none was left."""
+        clean = True
+        for resource in _SWEPT:
+            if not self.api.list(resource):
+                continue
+            clean = False
+            self.api.delete_all(resource, gracePeriodSeconds=0)
+            for meta in (each["metadata"] for each in self.api.list(resource)):
+                if meta.get("finalizers"):
+                    patch = {"metadata": {"finalizers": None}}
+                    # It may be gone already, or a deleted webhook may be asked one last time.
+                    with contextlib.suppress(ApiError):
+                        self.api.patch(resource, meta["name"], patch, meta.get("namespace", ""))
+        return clean

@@ -3,10 +3,12 @@
 import contextlib
 import http.client
 import json
+import re
 import socket
 import ssl
 import threading
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +23,7 @@ Objects = list[Json]
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+_READS = ("GET", "LIST", "WATCH")
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
@@ -69,7 +72,8 @@ class Watch:
 
 
 class Api:
-    """Names a resource as kubectl does ("pods", "queues.scheduling.run.ai"). Thread-safe.
+    """Names a resource as kubectl does: "pods", "queues.scheduling.run.ai" or, for a version other
+    than the preferred one, "workloads.v1beta1.kueue.x-k8s.io". Thread-safe.
 
     `namespace` is ignored for a resource that has none. `query` is passed on as it is:
     labelSelector, fieldSelector, resourceVersion.
@@ -123,6 +127,12 @@ class Api:
         body = {"propagationPolicy": "Background", **options}
         self.request("DELETE", self._find(resource).path(namespace, name), body)
 
+    def delete_all(self, resource: str, **options: Any) -> None:
+        """In all namespaces."""
+        body = {"propagationPolicy": "Background", **options}
+        for namespace in {each["metadata"].get("namespace") for each in self.list(resource)}:
+            self.request("DELETE", self._find(resource).path(namespace), body)
+
     def bind(self, name: str, node: str, namespace: str = "default") -> None:
         binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": node}}
         self.request("POST", self._find("pods").path(namespace, name, "binding"), binding)
@@ -151,6 +161,25 @@ class Api:
             raise ApiError(status, f"{method} {path}: {reply.decode(errors='replace')}")
         result: Json = json.loads(reply)
         return result
+
+    def served(self, resources: Iterable[str]) -> Sequence[str]:
+        """Those of them that exist now."""
+        known = self._discover()
+        return [name for name in resources if name in known]
+
+    def writes(self) -> Counter[str]:
+        """The server's counts of requests to write since it started, as "pods/status 200"."""
+        status, metrics = self._exchange("GET", "/metrics", None, self._headers(JSON, "*/*"))
+        if status != 200:
+            raise ApiError(status, f"GET /metrics: {metrics.decode(errors='replace')}")
+        counts: Counter[str] = Counter()
+        for line in metrics.decode().splitlines():
+            if line.startswith("apiserver_request_total{"):
+                labels = dict(re.findall(r'(\w+)="([^"]*)"', line))
+                if labels["resource"] and labels["verb"] not in _READS:
+                    target = f"{labels['resource']}/{labels['subresource']}".rstrip("/")
+                    counts[f"{target} {labels['code']}"] += int(float(line.split()[-1]))
+        return counts
 
     def answers(self, path: str) -> bool:
         return self._exchange("GET", path, None, self._headers(JSON, "*/*"))[0] == 200
@@ -198,7 +227,7 @@ class Api:
         return wait_for(lambda: self._discover().get(name), f"the resource '{name}'", timeout=10)
 
     def _discover(self) -> dict[str, _Resource]:
-        """Index resources by plural, plural.group and apiVersion/Kind. The preferred one wins."""
+        """Index resources by their names and by apiVersion/Kind. The preferred one wins."""
         found: dict[str, _Resource] = {}
         for root in ("/api", "/apis"):
             for group in self.request("GET", root, accept=_DISCOVERY)["items"]:
@@ -208,7 +237,12 @@ class Api:
                     for entry in version.get("resources", []):
                         plural, kind = entry["resource"], entry["responseKind"]["kind"]
                         resource = _Resource(api_version, plural, entry["scope"] == "Namespaced")
-                        for name in (plural, f"{plural}.{group_name}", f"{api_version}/{kind}"):
+                        for name in (
+                            plural,
+                            f"{plural}.{group_name}",
+                            f"{plural}.{version['version']}.{group_name}",
+                            f"{api_version}/{kind}",
+                        ):
                             found.setdefault(name, resource)
         self._resources = found
         return found
