@@ -69,10 +69,13 @@ void feed_free(struct feed *feed)
     free(feed);
 }
 
-/* Without the right to read a workload kind, only the pods of that kind wait. */
+/* Without the right to read a workload kind, only the pods of that kind wait. Without that for
+ * Kueue's kinds or for what they draw on, only Kueue's work does. */
 static bool is_dispensable(const struct stream *stream, const struct kube_message *failure)
 {
-    return failure->status == 403 && stream->kind && stream->kind->workload;
+    return failure->status == 403 && stream->kind &&
+           (stream->kind->workload ||
+            (kind_id(stream->kind) >= KIND_LIMIT_RANGE && kind_id(stream->kind) <= KIND_WORKLOAD));
 }
 
 static void note_failure(struct stream *stream, const struct kube_message *message)
@@ -123,7 +126,8 @@ void feed_apply(struct feed *feed, const struct kube_message *message)
         note_failure(stream, message);
     } else if (stream->kind) {
         if (message->type == KUBE_LIST_END && message->status == 404 && !stream->absent &&
-            !stream->kind->workload) {
+            !stream->kind->workload &&
+            (!kind_is_kueue(stream->kind) || kind_id(stream->kind) == KIND_WORKLOAD)) {
             log_warning("the cluster has no %s; to install them: kubectl apply --server-side -f "
                         "deploy/crds",
                         stream->kind->plural);

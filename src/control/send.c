@@ -14,6 +14,8 @@ static const struct {
     [INTENT_READ] = {"read", "GET", NULL, "", true},
     [INTENT_CREATE] = {"create", "POST", JSON},
     [INTENT_UPDATE] = {"update", "PATCH", "application/merge-patch+json", ""},
+    [INTENT_PATCH] = {"update", "PATCH", "application/json-patch+json", ""},
+    [INTENT_DELETE] = {"delete", "DELETE", JSON, ""},
     [INTENT_SET_STATUS] = {"write the status of", "PATCH", "application/json-patch+json", "/status",
                            true},
     [INTENT_PATCH_STATUS] = {"write the status of", "PATCH",
@@ -60,6 +62,11 @@ static void add_body(struct text *body, const struct intent *intent)
     if (intent->type == INTENT_SET_STATUS) {
         text_add(body, "[{\"op\":\"test\",\"path\":\"/metadata/uid\",\"value\":");
         json_write_string(body, intent->subject.uid);
+        if (intent->version) {
+            text_add(body,
+                     "},{\"op\":\"replace\",\"path\":\"/metadata/resourceVersion\",\"value\":");
+            json_write_string(body, intent->version);
+        }
         text_add(body, "},{\"op\":\"add\",\"path\":\"/status\",\"value\":");
         json_write(body, intent->body);
         text_add(body, "}]");
@@ -81,7 +88,7 @@ void intent_send(struct kube *kube, const struct intent *intent)
                   .content_type = routes[intent->type].content_type,
                   .body = body.bytes,
                   .priority = intent->urgency == URGENCY_DECISION ? KUBE_DECISION : KUBE_BACKGROUND,
-                  .wants_object = routes[intent->type].wants_object,
+                  .wants_object = routes[intent->type].wants_object || intent->wants_object,
                   .tag = intent,
               });
 }

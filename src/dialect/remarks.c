@@ -106,6 +106,29 @@ static void remark_unknown(struct remarks *remarks, const char *path, const char
     }
 }
 
+static bool is_among(const char *word, const char *choices)
+{
+    AUTO_FREE char *all = str_printf(", %s,", choices), *one = str_printf(" %s,", word);
+
+    return !strchr(word, ',') && strstr(all, one);
+}
+
+static void check_members(struct remarks *remarks, const struct doc *value, const char *path,
+                          const struct field *fields)
+{
+    size_t index = 0;
+
+    if (value->type != DOC_ARRAY) {
+        remarks_check_fields(remarks, value, path, fields);
+        return;
+    }
+    DOC_EACH(element, value) {
+        AUTO_FREE char *at = str_printf("%s[%zu]", path, index++);
+
+        remarks_check_fields(remarks, element, at, fields);
+    }
+}
+
 void remarks_check_fields(struct remarks *remarks, const struct doc *object, const char *path,
                           const struct field *fields)
 {
@@ -127,13 +150,16 @@ void remarks_check_fields(struct remarks *remarks, const struct doc *object, con
             remark_unknown(remarks, at, member->key, fields);
         } else if (!check_type(member, field->type, &err)) {
             remark(remarks, SEVERITY_ERROR, "%s: %s", at, err.message);
+        } else if (field->choices && !is_among(member->text, field->choices)) {
+            remark(remarks, SEVERITY_ERROR, "%s: expected one of %s, got '%.64s'", at,
+                   field->choices, member->text);
         } else {
             if (field->without_effect)
                 remark(remarks, SEVERITY_NOTE, "%s is ignored: %s", at, field->without_effect);
             else if (field->type == FIELD_DURATION && str_starts(doc_scalar(member, ""), "-"))
                 remark(remarks, SEVERITY_WARNING, "%s is negative, and counts as 0", at);
             if (field->members)
-                remarks_check_fields(remarks, member, at, field->members);
+                check_members(remarks, member, at, field->members);
         }
     }
 }

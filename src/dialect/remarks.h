@@ -37,7 +37,7 @@ enum field_type {
     FIELD_DURATION,
     FIELD_SIGNED_DURATION,
     FIELD_MAP,
-    FIELD_LIST
+    FIELD_LIST /* with `members`, of maps */
 };
 
 /* A list of fields ends with one that has no name. */
@@ -46,6 +46,7 @@ struct field {
     enum field_type type;
     const char *without_effect; /* why it is ignored, or NULL if it is honoured */
     const struct field *members;
+    const char *choices; /* of a string, separated by ", "; or NULL */
 };
 
 /* The duration at a path, 0 if it is negative, or `fallback` if it is absent or malformed. */

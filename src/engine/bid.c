@@ -35,7 +35,7 @@ static const struct pod *run_head(const struct run *run)
     return HEAP_TOP(&run->pods, struct pod, slot);
 }
 
-static void add_part(struct bid *bid, struct run *run, int64_t count)
+void bid_add_part(struct bid *bid, struct run *run, int64_t count)
 {
     VEC_PUSH(&bid->parts, {run, count});
     bid->pod_count += count;
@@ -55,7 +55,7 @@ static void add_first_pods(struct bid *bid, const struct pod_set *leaf, int64_t 
 
     if (leaf->runs.count == 1 || missing == leaf->waiting) {
         LIST_EACH(run, &leaf->runs, struct run, link)
-            add_part(bid, run, LESSER(missing, run->pods.slots.count));
+            bid_add_part(bid, run, LESSER(missing, run->pods.slots.count));
         return;
     }
     LIST_EACH(run, &leaf->runs, struct run, link) {
@@ -69,7 +69,7 @@ static void add_first_pods(struct bid *bid, const struct pod_set *leaf, int64_t 
         for (int64_t i = 0; i < LESSER(missing, pods.count); i++)
             count += pods.items[i]->run == run;
         if (count)
-            add_part(bid, run, count);
+            bid_add_part(bid, run, count);
     }
     VEC_RELEASE(&pods);
 }
@@ -122,7 +122,7 @@ static void bid_for_each_run(struct engine *engine, struct workload *workload,
     LIST_EACH(run, &leaf->runs, struct run, link) {
         struct bid *bid = run->bid = NEW(struct bid);
 
-        add_part(bid, run, 1);
+        bid_add_part(bid, run, 1);
         bid->completes = completes;
         if (!completes) {
             bid->fullness = leaf->minimum ? (double)leaf->started / (double)leaf->minimum

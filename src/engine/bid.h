@@ -27,6 +27,7 @@ struct bid {
     struct heap_slot slot;
 };
 
+void bid_add_part(struct bid *bid, struct run *run, int64_t count);
 /* Since its first pod was created. */
 int64_t bid_waiting_since_ms(const struct bid *bid);
 

@@ -2,6 +2,7 @@
  * and visits every node where the engine would use an index or a cache. */
 #include "engine/engine.h"
 
+#include "engine/admission.h"
 #include "engine/share.h"
 
 static bool is_booked(const struct pod *pod, const struct node *node, enum booking booking)
@@ -75,19 +76,12 @@ static bool check_nodes(const struct engine *engine, struct error *err)
     return true;
 }
 
-static bool lies_under(const struct queue *queue, const struct queue *ancestor)
-{
-    while (queue && queue != ancestor)
-        queue = queue->parent;
-    return queue != NULL;
-}
-
 static bool check_usage(struct engine *engine, const struct queue *queue, struct error *err)
 {
     struct usage usage = {0};
 
     LIST_EACH(pod, &engine->pods, struct pod, listed) {
-        if (pod->facts.workload && lies_under(pod->facts.workload->queue->lane, queue))
+        if (pod->facts.workload && queue_lies_under(pod->facts.workload->queue->lane, queue))
             usage_charge(&engine->names, &usage, &pod->facts.shape->request, pod_charge(pod));
     }
 
@@ -198,5 +192,5 @@ bool engine_check(struct engine *engine, struct error *err)
             return false;
     }
     /* Last, because it also shows that the trials above were undone. */
-    return check_shares(engine, err) && check_nodes(engine, err);
+    return admission_check(engine, err) && check_shares(engine, err) && check_nodes(engine, err);
 }

@@ -40,6 +40,9 @@ static int by_size(const void *left, const void *right)
         if (a->run->shape->request.basic[i] != b->run->shape->request.basic[i])
             return COMPARE(b->run->shape->request.basic[i], a->run->shape->request.basic[i]);
     }
+    /* A ticket's runs have no pods yet, and lie in one array. */
+    if (!a->run->pods.slots.count)
+        return COMPARE(a->run, b->run);
     return order_pod_before(HEAP_TOP(&a->run->pods, struct pod, slot),
                             HEAP_TOP(&b->run->pods, struct pod, slot))
                ? -1

@@ -16,25 +16,29 @@ static void add_key(struct text *key, const struct constraint_spec *spec)
     }
 }
 
+struct toleration *tolerations_copy(struct arena *arena, const struct toleration *from,
+                                    size_t count)
+{
+    struct toleration *copy = ARENA_NEW(arena, struct toleration, count);
+
+    for (size_t i = 0; i < count; i++)
+        copy[i] = (struct toleration){arena_strdup(arena, from[i].key),
+                                      arena_strdup(arena, from[i].value),
+                                      arena_strdup(arena, from[i].effect)};
+    return copy;
+}
+
 static struct constraint_spec copy_spec(struct arena *arena, const struct constraint_spec *spec)
 {
     struct selector *alternatives = ARENA_NEW(arena, struct selector, spec->alternative_count);
-    struct toleration *tolerations = ARENA_NEW(arena, struct toleration, spec->toleration_count);
 
     for (size_t i = 0; i < spec->alternative_count; i++)
         alternatives[i] = selector_copy(arena, &spec->alternatives[i]);
-    for (size_t i = 0; i < spec->toleration_count; i++) {
-        const struct toleration *from = &spec->tolerations[i];
-
-        tolerations[i] =
-            (struct toleration){arena_strdup(arena, from->key), arena_strdup(arena, from->value),
-                                arena_strdup(arena, from->effect)};
-    }
     return (struct constraint_spec){
         .required = selector_copy(arena, &spec->required),
         .alternatives = alternatives,
         .alternative_count = spec->alternative_count,
-        .tolerations = tolerations,
+        .tolerations = tolerations_copy(arena, spec->tolerations, spec->toleration_count),
         .toleration_count = spec->toleration_count,
         .allowed_by_others = selector_copy(arena, &spec->allowed_by_others),
     };
@@ -71,10 +75,10 @@ void constraint_drop(struct engine *engine, struct constraint *constraint)
     free(constraint);
 }
 
-static bool tolerated(const struct constraint_spec *spec, const struct taint *taint)
+bool taint_tolerated(const struct taint *taint, const struct toleration *tolerations, size_t count)
 {
-    for (size_t i = 0; i < spec->toleration_count; i++) {
-        const struct toleration *toleration = &spec->tolerations[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct toleration *toleration = &tolerations[i];
 
         if ((!toleration->key || str_equal(toleration->key, taint->key)) &&
             (!toleration->value || str_equal(toleration->value, taint->value)) &&
@@ -99,7 +103,8 @@ enum refusal constraint_refusal(const struct constraint *constraint, const struc
     if (!selected(&constraint->spec, node))
         return REFUSAL_SELECTOR;
     VEC_EACH(candidate, &node->taints) {
-        if (!tolerated(&constraint->spec, candidate)) {
+        if (!taint_tolerated(candidate, constraint->spec.tolerations,
+                             constraint->spec.toleration_count)) {
             *taint = candidate;
             return candidate->refusal;
         }

@@ -35,6 +35,10 @@ struct toleration {
     const char *key, *value, *effect; /* NULL tolerates any */
 };
 
+bool taint_tolerated(const struct taint *taint, const struct toleration *tolerations, size_t count);
+struct toleration *tolerations_copy(struct arena *arena, const struct toleration *from,
+                                    size_t count);
+
 struct constraint_spec {
     struct selector required;
     const struct selector *alternatives; /* one of them must pass, if there are any */

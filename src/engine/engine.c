@@ -1,8 +1,10 @@
 #include "engine/engine.h"
 
+#include "engine/admission.h"
 #include "engine/evict.h"
 #include "engine/forest.h"
 #include "engine/order.h"
+#include "engine/seats.h"
 #include "engine/share.h"
 
 #include <assert.h>
@@ -21,7 +23,7 @@ struct engine *engine_new(void)
     engine->to_order.before = order_deeper;
     engine->leavers.before = order_leaver_before;
     engine->hold_timers.before = hold_expires_first;
-    engine->sweep_at_ms = NEVER;
+    engine->sweep_at_ms = engine->tickets.first_expiry_ms = NEVER;
     engine->forest_stale = true;
     return engine;
 }
@@ -30,11 +32,15 @@ void engine_settle_accounts(struct engine *engine)
 {
     /* Empty lines go before the rebuild, which frees the lanes that they point at. */
     pods_settle_leavers(engine);
+    seats_settle(engine);
     bids_settle(engine);
     holds_note_nodes(engine);
+    admission_settle(engine);
     lines_settle(engine);
-    if (engine->forest_stale)
+    if (engine->forest_stale) {
         forest_rebuild(engine);
+        admission_settle(engine);
+    }
     history_settle(engine);
     share_settle(engine);
 }
@@ -53,6 +59,8 @@ void engine_free(struct engine *engine)
     map_release(&engine->nodes);
     map_release(&engine->queues);
     map_release(&engine->lines_by_key);
+    map_release(&engine->tickets.lines_by_key);
+    map_release(&engine->tickets.flavors);
     VEC_RELEASE(&engine->nodes_by_id);
     VEC_RELEASE(&engine->spare_node_ids);
     VEC_RELEASE(&engine->forest);
@@ -94,6 +102,8 @@ int64_t engine_deadline(const struct engine *engine)
     const struct room_hold *hold = HEAP_TOP(&engine->hold_timers, struct room_hold, timer);
     int64_t deadline_ms = LESSER(engine->sweep_at_ms, hold ? hold->expires_ms : NEVER);
 
+    if (engine->tickets.claims.count)
+        deadline_ms = LESSER(deadline_ms, engine->tickets.first_expiry_ms);
     return leaver ? LESSER(deadline_ms, leaver->facts.gone_by_ms + PATIENCE_MS) : deadline_ms;
 }
 
@@ -135,22 +145,40 @@ static bool retry_crowded_lines(struct engine *engine)
     return true;
 }
 
+/* Between the two kinds of tree, work that is guaranteed goes before work that borrows. */
+static bool goes_before_lines(const struct engine *engine, const struct ticket *ticket)
+{
+    const struct queue *root = HEAP_TOP(&engine->top.ready, struct queue, slot);
+
+    return !root || ticket->resumes_claim ||
+           (!root->quota && (!ticket->line->borrow_level || root->standing.beyond_quota));
+}
+
 bool engine_decide(struct engine *engine, struct decision *decision)
 {
-    decision->placed.count = decision->evicted.count = 0;
+    decision->placed.count = decision->evicted.count = decision->ousted.count = 0;
+    decision->admitted = NULL;
     decision->claimant = NULL;
     for (;;) {
         engine_settle_accounts(engine);
-        if (holds_start_next(engine, decision))
+        if (holds_start_next(engine, decision) ||
+            (engine->policy.allocate && seats_hand_over(engine, decision)) ||
+            admission_finish_claim(engine, decision))
             return true;
-        if (engine->stale_workloads.count)
+        if (engine->stale_workloads.count || engine->tickets.stale.count)
             continue;
         /* News from outside may give a parked line the right to go before the others. */
         if (!engine->busy)
             evict_sweep(engine);
         engine->busy = true;
         order_settle(engine);
-        if (engine->top.next && engine->policy.allocate) {
+
+        struct ticket *ticket = engine->policy.allocate ? admission_next(engine) : NULL;
+
+        if (ticket && goes_before_lines(engine, ticket)) {
+            if (admission_try(engine, ticket, decision))
+                return true;
+        } else if (engine->top.next && engine->policy.allocate) {
             if (try_line(engine, engine->top.next, decision))
                 return true;
         } else if (!retry_crowded_lines(engine) && !evict_sweep(engine)) {
@@ -165,4 +193,5 @@ void decision_release(struct decision *decision)
 {
     VEC_RELEASE(&decision->placed);
     VEC_RELEASE(&decision->evicted);
+    VEC_RELEASE(&decision->ousted);
 }

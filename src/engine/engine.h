@@ -7,6 +7,7 @@
 
 #include "engine/hold.h"
 #include "engine/line.h"
+#include "engine/offer.h"
 #include "engine/reservation.h"
 
 struct engine {
@@ -42,6 +43,8 @@ struct engine {
     uint64_t reservations_version, claim_serial;
     int64_t reserve_again_ms; /* no costly refresh before then */
 
+    struct tickets tickets;
+
     /* evict.c */
     struct map cascades; /* by family */
     int deepest_cascade;
@@ -74,6 +77,8 @@ struct engine {
 struct decision {
     VEC(struct pod *) placed;     /* now POD_PLACED */
     VEC(struct eviction) evicted; /* now POD_LEAVING */
+    VEC(struct ousting) ousted;   /* now TICKET_LEAVING */
+    struct ticket *admitted;      /* now TICKET_HOLDING, or NULL */
     struct workload *claimant;    /* that was promised room, or NULL */
 };
 

@@ -1,5 +1,6 @@
 #include "engine/evict.h"
 
+#include "engine/admission.h"
 #include "engine/engine.h"
 #include "engine/order.h"
 
@@ -90,41 +91,74 @@ void engine_note_new_demand(struct engine *engine)
     engine->sweep_wanted = true;
 }
 
+static void send_off(struct engine *engine, struct pod *pod, int64_t at_ms)
+{
+    struct pod_facts facts = pod->facts;
+
+    facts.state = POD_LEAVING;
+    facts.evicted = true;
+    facts.gone_by_ms = at_ms + facts.grace_ms;
+    engine->last_gone_by_ms = GREATER(engine->last_gone_by_ms, facts.gone_by_ms);
+    engine->victims_gone_by_ms = GREATER(engine->victims_gone_by_ms, facts.gone_by_ms);
+    if (facts.budget)
+        facts.budget->taken++;
+    pod_set(engine, pod, &facts);
+}
+
+/* A ticket goes at once, and what it takes beyond the cap delays the evictions after it. */
+static void oust(struct engine *engine, struct ticket *ticket)
+{
+    ticket_move(engine, ticket, TICKET_LEAVING);
+    LIST_EACH(pod, &ticket->workload.pods, struct pod, member) {
+        if (pod->facts.state == POD_PLACED) {
+            take_eviction_slot(engine);
+            send_off(engine, pod, engine->now_ms);
+        }
+    }
+}
+
 static void evict(struct engine *engine, struct eviction eviction, struct decision *decision)
 {
-    struct pod_facts facts = eviction.pod->facts;
-
     eviction.not_before_ms = take_eviction_slot(engine);
 
     /* A gang goes at one time, and what it takes beyond the cap delays the evictions after it. */
     if (eviction.core && decision->evicted.count) {
         const struct eviction *previous = &VEC_LAST(&decision->evicted);
 
-        if (previous->core && previous->pod->facts.workload == facts.workload)
+        if (previous->core && previous->pod->facts.workload == eviction.pod->facts.workload)
             eviction.not_before_ms = previous->not_before_ms;
     }
-    facts.state = POD_LEAVING;
-    facts.evicted = true;
-    facts.gone_by_ms = eviction.not_before_ms + facts.grace_ms;
-    engine->last_gone_by_ms = GREATER(engine->last_gone_by_ms, facts.gone_by_ms);
-    engine->victims_gone_by_ms = GREATER(engine->victims_gone_by_ms, facts.gone_by_ms);
-    if (facts.budget)
-        facts.budget->taken++;
-    pod_set(engine, eviction.pod, &facts);
+    send_off(engine, eviction.pod, eviction.not_before_ms);
     VEC_PUSH(&decision->evicted, eviction);
+}
+
+void evict_for(struct engine *engine, struct workload *claimant, const struct eviction *evictions,
+               size_t count, struct decision *decision)
+{
+    int depth = engine_cascade_depth(engine, claimant) + 1;
+
+    decision->claimant = claimant;
+    engine->last_gone_by_ms = engine->now_ms;
+    for (const struct eviction *eviction = evictions; count--; eviction++) {
+        struct workload *victim = eviction->pod->facts.workload;
+
+        set_cascade_depth(engine, victim, depth);
+        if (!victim->ticket)
+            evict(engine, *eviction, decision);
+        else if (!decision->ousted.count || VEC_LAST(&decision->ousted).ticket != victim->ticket)
+            VEC_PUSH(&decision->ousted, {victim->ticket, eviction->cause});
+    }
+    /* Last, since their seats are among the pods above. */
+    VEC_EACH(ousting, &decision->ousted) {
+        set_cascade_depth(engine, &ousting->ticket->workload, depth);
+        oust(engine, ousting->ticket);
+    }
 }
 
 static void commit(struct engine *engine, const struct bid *bid, const struct claim_plan *claim,
                    struct decision *decision)
 {
-    int depth = engine_cascade_depth(engine, bid->workload) + 1;
-
-    decision->claimant = bid->workload;
-    engine->last_gone_by_ms = engine->now_ms;
-    VEC_EACH(eviction, &claim->evictions) {
-        set_cascade_depth(engine, eviction->pod->facts.workload, depth);
-        evict(engine, *eviction, decision);
-    }
+    evict_for(engine, bid->workload, claim->evictions.items, claim->evictions.count, decision);
     hold_make(engine, bid, &claim->plan)->cost_evictions = claim->evictions.count > 0;
 }
 
@@ -143,7 +177,7 @@ bool evict_has_prospect(struct engine *engine, const struct line *line)
 {
     const struct bid *bid = line_head(line);
 
-    if (line->key.lane->fault)
+    if (line->key.lane->fault || bid->workload->ticket)
         return false;
 
     struct claimant claimant = claimant_of(engine, bid);
@@ -231,6 +265,9 @@ bool evict_claim(struct engine *engine, struct line *line, struct decision *deci
     SCOPED(claim_plan) struct claim_plan claim = {0};
     uint64_t steps = engine->steps;
 
+    /* A ticket has made its claim by the time that it has pods. */
+    if (bid->workload->ticket)
+        return false;
     reservations_impose(engine, bid, true, 1);
 
     bool found = search_by_right(engine, line, &claimant, &claim);
@@ -278,6 +315,7 @@ bool evict_sweep(struct engine *engine)
     LIST_EACH(line, &engine->lines, struct line, listed)
         line_forget_scouts(line);
     wake_prospects(engine);
+    admission_sweep(engine);
     engine->wasted_steps = engine->steps - steps;
     return true;
 }
@@ -376,7 +414,8 @@ bool evict_to_consolidate(struct engine *engine, struct decision *decision)
         return false;
     engine->consolidation_sweep = engine->sweeps;
     LIST_EACH(line, &engine->lines, struct line, listed) {
-        if (!line->key.lane->fault && adds_up(engine, line_head(line)))
+        if (!line->key.lane->fault && line->key.lane->kind == QUEUE_DIVIDED &&
+            adds_up(engine, line_head(line)))
             VEC_PUSH(&bids, line_head(line));
     }
     if (bids.count && from_ms > engine->now_ms)

@@ -14,6 +14,10 @@ struct decision;
 bool evict_has_prospect(struct engine *engine, const struct line *line);
 /* Makes a hold for that bid, with the evictions that it takes. */
 bool evict_claim(struct engine *engine, struct line *line, struct decision *decision);
+/* Evicts those pods and the tickets that the decision has as ousted. A ticket that any of the pods
+ * belongs to is ousted too. */
+void evict_for(struct engine *engine, struct workload *claimant, const struct eviction *evictions,
+               size_t count, struct decision *decision);
 /* Sweeps if that is due. Returns whether it was. */
 bool evict_sweep(struct engine *engine);
 

@@ -9,6 +9,7 @@ static void take_apart(struct engine *engine)
     VEC(struct queue *) unheld = {0};
 
     lines_wake_all(engine);
+    ticket_lines_reset(engine);
     heap_release(&engine->to_divide);
     heap_release(&engine->to_order);
     heap_release(&engine->top.ready);
@@ -18,7 +19,8 @@ static void take_apart(struct engine *engine)
         queue->children.count = 0;
         queue->walked_from = NULL;
         queue->parent = queue->declared_parent ? queue->declared_parent : &engine->top;
-        queue->fault = !queue->present        ? QUEUE_MISSING
+        queue->fault = queue->quota           ? QUEUE_SOUND
+                       : !queue->present      ? QUEUE_MISSING
                        : queue->spec.unusable ? QUEUE_UNUSABLE
                                               : QUEUE_SOUND;
         if (!queue->users)
@@ -91,6 +93,12 @@ static void link_downward(struct engine *engine)
             struct queue *child = *entry;
 
             child->depth = queue->depth + 1;
+            /* The pods of admitted work still need their nodes. */
+            if (child->quota) {
+                child->quota->halted = child->fault || child->quota->spec.unusable ||
+                                       (queue->quota && queue->quota->halted);
+                child->fault = QUEUE_SOUND;
+            }
             child->fault_at = child->fault ? child : queue->fault_at;
             child->fault = child->fault ? child->fault : queue->fault;
             VEC_PUSH(&engine->forest, child);
@@ -118,6 +126,8 @@ void forest_rebuild(struct engine *engine)
     for (size_t i = 0; i < engine->hold_timers.slots.count; i++)
         list_add(&engine->holds_to_review,
                  &HEAP_AT(&engine->hold_timers, i, struct room_hold, timer)->to_review);
+    quota_rebuild(engine);
+    tickets_recharge(engine);
     history_configure(engine);
     engine->reserve_again_ms = 0;
     engine->forest_stale = false;

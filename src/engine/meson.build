@@ -6,4 +6,6 @@ engine_dep = declare_dependency(
     'history.c', 'hold.c', 'line.c', 'node.c', 'node_index.c', 'order.c', 'placement.c', 'queue.c',
     'reason.c', 'reservation.c', 'rights.c', 'scout.c', 'selector.c', 'shape.c', 'share.c', 'txn.c',
     'usage.c', 'victims.c', 'workload.c',
+    'admission.c', 'candidates.c', 'check_tickets.c', 'flavor.c', 'offer.c', 'preemption.c', 'quota.c',
+    'seats.c', 'ticket.c', 'ticket_line.c',
     dependencies: engine_needs))

@@ -119,6 +119,10 @@ static double part_of(total held, int64_t entitlement, enum meter meter)
 
 struct standing order_standing(const struct engine *engine, const struct queue *queue)
 {
+    /* The pods of admitted work have been judged already. */
+    if (queue->kind != QUEUE_DIVIDED)
+        return (struct standing){.mends_gang = true};
+
     const total *request = line_head(queue->next)->request;
     struct standing standing = {.over_share = true,
                                 .beyond_quota = beyond_quota(queue, request),

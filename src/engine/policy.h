@@ -27,6 +27,12 @@ struct history_policy {
     int64_t turn_ms; /* the least that work runs before history may evict it */
 };
 
+/* Between the queues of a cohort. */
+struct fair_sharing_policy {
+    bool enabled;
+    bool by_final_share, by_initial_share; /* the tests of candidates.h */
+};
+
 struct engine_policy {
     enum strategy strategies[STRATEGY_METERS];
     bool allocate, reclaim, preempt, consolidate, reserve, release_broken_gangs;
@@ -36,6 +42,7 @@ struct engine_policy {
     int64_t preempt_min_runtime_ms, reclaim_min_runtime_ms;
     int64_t consolidation_interval_ms, reserve_after_ms, gang_grace_ms;
     struct history_policy history;
+    struct fair_sharing_policy fair_sharing;
 };
 
 static inline struct engine_policy engine_default_policy(void)

@@ -6,20 +6,41 @@
 
 #include <float.h>
 
+static void add_quota(struct queue *queue)
+{
+    queue->quota = NEW(struct quota);
+    queue->quota->spec.weight = 1;
+    queue->quota->lines.before = ticket_line_before;
+    METER_EACH(meter)
+        queue->spec.allowances[meter] = (struct allowance){AMOUNT_UNLIMITED, AMOUNT_UNLIMITED};
+    queue->spec.preempt_min_runtime_ms = queue->spec.reclaim_min_runtime_ms = INHERITED;
+}
+
 struct queue *queue_hold(struct engine *engine, const char *name)
 {
-    struct queue *queue = map_get(&engine->queues, name);
+    return queue_hold_kind(engine, QUEUE_DIVIDED, name);
+}
+
+struct queue *queue_hold_kind(struct engine *engine, enum queue_kind kind, const char *name)
+{
+    AUTO_FREE char *key = str_printf("%d%s", kind, name);
+    struct queue *queue = map_get(&engine->queues, key);
 
     if (!queue) {
         queue = NEW(struct queue);
-        queue->name = xstrdup(name);
+        queue->kind = kind;
+        queue->key = STEAL(key);
+        queue->name = queue->key + 1;
         queue->ready.before = order_queue_before;
         queue->lane = NEW(struct queue);
+        queue->lane->kind = kind;
         queue->lane->name = queue->name;
         queue->lane->parent = queue;
         queue->lane->ready.before = order_line_before;
         queue->lane->evictable.before = order_evictable_before;
-        map_put(&engine->queues, queue->name, queue);
+        if (kind != QUEUE_DIVIDED)
+            add_quota(queue);
+        map_put(&engine->queues, queue->key, queue);
         engine->forest_stale = true;
     }
     queue->users++;
@@ -49,8 +70,9 @@ void queue_free(struct engine *engine, struct queue *queue)
 {
     if (queue->lane) {
         queue_free(engine, queue->lane);
-        map_remove(&engine->queues, queue->name);
-        free(queue->name);
+        map_remove(&engine->queues, queue->key);
+        quota_free(queue->quota);
+        free(queue->key);
     }
     list_remove(&queue->changed);
     usage_clear(&engine->names, &queue->usage);
@@ -71,8 +93,10 @@ void queue_charge(struct engine *engine, struct queue *lane, const struct resour
             order_touch(engine, queue);
         if (charge.allocated < 0 || charge.heading < 0)
             lines_wake(engine, &queue->parked);
-        /* What a faulty queue holds is not there to be divided between its siblings. */
-        if (queue->parent && (charge.requested || (queue->fault && charge.allocated)))
+        /* What a faulty queue or a cohort tree holds is not there to be divided. */
+        if (queue->parent &&
+            (queue->kind != QUEUE_DIVIDED ? charge.heading
+                                          : charge.requested || (queue->fault && charge.allocated)))
             share_touch(engine, queue->parent);
     }
     engine->sweep_wanted = true;
@@ -127,8 +151,15 @@ struct blocker queue_blocker(struct queue *lane, const total request[METER_COUNT
     return (struct blocker){0};
 }
 
+bool queue_lies_under(const struct queue *queue, const struct queue *ancestor)
+{
+    while (queue && queue != ancestor)
+        queue = queue->parent;
+    return queue != NULL;
+}
+
 int queue_compare_age(const struct queue *a, const struct queue *b)
 {
     return a->spec.age != b->spec.age ? COMPARE(a->spec.age, b->spec.age)
-                                      : strcmp(a->name, b->name);
+                                      : strcmp(str_or(a->key, ""), str_or(b->key, ""));
 }

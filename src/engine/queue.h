@@ -69,8 +69,19 @@ struct claim_marks {
     bool without_surplus;
 };
 
+/* Each kind has names of its own. The last two make up cohort trees (quota.h), which have no
+ * allowances and are never faulty. What they hold is not there to be divided. */
+enum queue_kind {
+    QUEUE_DIVIDED,
+    QUEUE_COHORT,
+    QUEUE_ADMITTING
+};
+
 struct queue {
-    char *name; /* a lane shares its queue's */
+    enum queue_kind kind;
+    char *key;
+    const char *name;    /* a lane shares its queue's */
+    struct quota *quota; /* in a cohort tree; NULL in a lane */
     struct queue_spec spec;
     struct queue *declared_parent; /* held */
     struct queue *lane;            /* NULL in a lane, and at the top */
@@ -106,6 +117,7 @@ struct queue {
 
 /* A queue lives while it is held, so work and children may name one that does not exist. */
 struct queue *queue_hold(struct engine *engine, const char *name);
+struct queue *queue_hold_kind(struct engine *engine, enum queue_kind kind, const char *name);
 /* Accepts NULL. */
 void queue_drop(struct engine *engine, struct queue *queue);
 /* Makes the queue present, or absent if `spec` is NULL. `parent` may be NULL. */
@@ -149,6 +161,9 @@ static inline bool queue_is_lane(const struct queue *queue)
 {
     return queue->parent && queue->parent->lane == queue;
 }
+
+/* A queue lies under itself. */
+bool queue_lies_under(const struct queue *queue, const struct queue *ancestor);
 
 /* Oldest first, then by name. */
 int queue_compare_age(const struct queue *a, const struct queue *b);

@@ -52,7 +52,7 @@ static void measure(const struct engine *engine, const struct shape *shape, int 
     }
 }
 
-static void explain_no_room(struct engine *engine, const struct plan *plan, struct reason *reason)
+void reason_of_failed_plan(struct engine *engine, const struct plan *plan, struct reason *reason)
 {
     const struct shape *shape = plan->homeless;
 
@@ -104,7 +104,7 @@ static void reason_of_line(struct engine *engine, const struct line *line, struc
     } else if (plan.blocker.queue) {
         explain_blocker(bid, plan.blocker, reason);
     } else {
-        explain_no_room(engine, &plan, reason);
+        reason_of_failed_plan(engine, &plan, reason);
     }
 }
 

@@ -58,6 +58,8 @@ struct reason {
 
 /* For a waiting pod of an engine that has nothing left to decide. */
 void reason_of_pod(struct engine *engine, const struct pod *pod, struct reason *reason);
+/* Adds why some pod of a plan for now found no node. O(nodes). */
+void reason_of_failed_plan(struct engine *engine, const struct plan *plan, struct reason *reason);
 /* Works out again every reason that was asked for, and adds the workloads whose reason changed to
  * `engine->changed_workloads`. O(nodes) for each line that waits for room. */
 void reasons_review(struct engine *engine);

@@ -95,8 +95,8 @@ const struct reservation *reservations_impose(struct engine *engine, const struc
     /* All are judged before any is booked, since booking changes what the queues hold. */
     LIST_EACH(reservation, &engine->reservations, struct reservation, link) {
         if (sign > 0)
-            reservation->imposed =
-                !bid->workload->reservation && bars(engine, bid, reservation, evicts);
+            reservation->imposed = !bid->workload->reservation && !bid->workload->ticket &&
+                                   bars(engine, bid, reservation, evicts);
     }
     LIST_EACH(reservation, &engine->reservations, struct reservation, link) {
         if (reservation->imposed) {
@@ -174,7 +174,8 @@ static bool starves(struct engine *engine, struct line *line)
     const struct bid *bid = line_head(line);
     int64_t from_ms = bid_waiting_since_ms(bid) + engine->policy.reserve_after_ms;
 
-    if (!bid->completes || line->key.lane->fault || holds_block(bid->workload))
+    if (!bid->completes || bid->workload->ticket || line->key.lane->fault ||
+        holds_block(bid->workload))
         return false;
     if (from_ms > engine->now_ms)
         engine_sweep_at(engine, from_ms);

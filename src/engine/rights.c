@@ -210,6 +210,11 @@ static bool has_passed(struct engine *engine, int64_t at_ms)
     return at_ms <= engine->now_ms;
 }
 
+bool rights_has_started(struct engine *engine, int64_t won_ms)
+{
+    return !won_ms || has_passed(engine, won_ms + 1);
+}
+
 static enum tier tier_of_lane(const struct claimant *claimant, const struct prey *prey)
 {
     const struct queue *lane = prey->pod->facts.workload->queue->lane;
@@ -256,6 +261,34 @@ static struct right right_between_queues(const struct claimant *claimant, const 
                                                                                   : no_right;
 }
 
+static struct right right_over_ticket(const struct claimant *claimant, const struct ticket *ticket)
+{
+    unsigned meters = claimant->engine->top.marks_of_claim.within[BOUND_QUOTA] &
+                      (claimant->lacking | 1U << claimant->primary);
+
+    METER_EACH(meter) {
+        if (meters >> meter & 1 && ticket->state == TICKET_HOLDING && ticket_borrows(ticket, meter))
+            return (struct right){TIER_OVER_SHARE, EVICT_FOR_QUOTA};
+    }
+    return no_right;
+}
+
+/* The ticket is known to be within its quota. An unlimited quota stands for those below it. */
+static struct right right_of_ticket(const struct claimant *claimant, const struct prey *prey)
+{
+    struct queue *rival = NULL;
+
+    for (struct queue *queue = prey->pod->facts.workload->queue; queue->parent;
+         queue = queue->parent)
+        rival = queue->spec.allowances[claimant->primary].quota != AMOUNT_UNLIMITED ? queue : rival;
+    METER_EACH(meter) {
+        if (rival && (claimant->lacking | 1U << claimant->primary) >> meter & 1 &&
+            is_above(rival, meter, BOUND_QUOTA, prey->amounts))
+            return (struct right){tier_of_lane(claimant, prey), EVICT_FOR_QUOTA, rival};
+    }
+    return no_right;
+}
+
 static struct right right_within_lane(const struct claimant *claimant, const struct prey *prey)
 {
     int64_t own = claimant->bid->workload->priority, theirs = prey->pod->facts.workload->priority;
@@ -296,10 +329,14 @@ struct right rights_over(const struct claimant *claimant, const struct prey *pre
 
     if (!victim || victim == own || !victim->preemptible || victim->queue->fault)
         return no_right;
-    /* Whoever others were evicted for does start. */
-    if (prey->won_ms && !has_passed(claimant->engine, prey->won_ms + 1))
+    if (!rights_has_started(claimant->engine,
+                            victim->ticket ? victim->ticket->won_ms : prey->won_ms))
         return no_right;
-    if (claimant->actions & ACTION_MOVE) {
+    if (victim->ticket || own->ticket) {
+        if (claimant->actions & ACTION_RECLAIM && !(victim->ticket && own->ticket))
+            right = victim->ticket ? right_over_ticket(claimant, victim->ticket)
+                                   : right_of_ticket(claimant, prey);
+    } else if (claimant->actions & ACTION_MOVE) {
         if (prey->pod->facts.recreated)
             right = (struct right){tier_of_lane(claimant, prey), EVICT_TO_CONSOLIDATE};
     } else if (victim->queue == own->queue) {
@@ -324,6 +361,8 @@ static bool has_borrowing_sibling(struct engine *engine, const struct claim_mark
         const struct queue *sibling = *entry;
 
         engine->steps++;
+        if (sibling->quota && marks->within[BOUND_QUOTA] && quota_tree_borrows(sibling))
+            return true;
         METER_EACH(meter) {
             const struct use *use = &sibling->usage.meters[meter];
 
@@ -358,14 +397,19 @@ unsigned rights_prospects(const struct claimant *claimant)
     return actions;
 }
 
+bool rights_may_evict_at_all(struct engine *engine, const struct workload *workload)
+{
+    return !engine->policy.paused && engine_cascade_depth(engine, workload) < CASCADE_LIMIT &&
+           has_passed(engine, engine_next_eviction_ms(engine));
+}
+
 bool rights_may_evict(const struct claimant *claimant)
 {
     struct engine *engine = claimant->engine;
     const struct workload *workload = claimant->bid->workload;
 
-    return !engine->policy.paused && engine_cascade_depth(engine, workload) < CASCADE_LIMIT &&
-           (!workload->terms.preemption_delay_ms ||
+    return (!workload->terms.preemption_delay_ms ||
             has_passed(engine, bid_waiting_since_ms(claimant->bid) +
                                    workload->terms.preemption_delay_ms)) &&
-           has_passed(engine, engine_next_eviction_ms(engine));
+           rights_may_evict_at_all(engine, workload);
 }

@@ -12,6 +12,9 @@
  *     loan         the claimant has a reservation, and the victim is smaller, came later, and
  * started after the claimant had begun to starve
  *
+ * Between a divided tree and a cohort tree there is one right: work within its quota may take work
+ * that borrows. A ticket (ticket.h) borrows while its queue is above its nominal quota.
+ *
  * A claimant may also preempt its way down to its quota, and reclaim the rest by that right.
  *
  * Between queues the test is made in GPUs, or in the first meter that the claimant asks for. A
@@ -46,6 +49,7 @@ enum eviction_cause {
     EVICT_FOR_SHARE,
     EVICT_FOR_TURN,
     EVICT_FOR_PRIORITY,
+    EVICT_TO_BORROW, /* by priority, within a cohort */
     EVICT_LOAN,
     EVICT_TO_CONSOLIDATE,
     EVICT_BROKEN_GANG,
@@ -108,6 +112,10 @@ struct blocker claimant_blocker(const struct claimant *claimant);
 unsigned rights_prospects(const struct claimant *claimant);
 /* Whether its preemption delay, the pause switch and the cap on evictions let it evict now. */
 bool rights_may_evict(const struct claimant *claimant);
+/* The same, without the delay. */
+bool rights_may_evict_at_all(struct engine *engine, const struct workload *workload);
+/* Whoever others were evicted for does start. `won_ms` is 0 for other work. */
+bool rights_has_started(struct engine *engine, int64_t won_ms);
 struct right rights_over(const struct claimant *claimant, const struct prey *prey);
 /* How long the victim's work is safe from that claimant's. */
 int64_t rights_min_runtime_ms(const struct engine *engine, const struct queue *claimant_lane,

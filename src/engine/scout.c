@@ -40,13 +40,6 @@ static bool is_met(const struct hunt *hunt)
                       : !claimant_blocker(hunt->victims->claimant).queue;
 }
 
-static bool lies_under(const struct queue *queue, const struct queue *ancestor)
-{
-    while (queue && queue != ancestor)
-        queue = queue->parent;
-    return queue != NULL;
-}
-
 static bool would_help(const struct hunt *hunt, const struct pod *pod)
 {
     const int64_t *held = pod->facts.shape->request.basic;
@@ -55,7 +48,7 @@ static bool would_help(const struct hunt *hunt, const struct pod *pod)
         struct blocker blocker = claimant_blocker(hunt->victims->claimant);
 
         return held[blocker.meter] && !(blocker.by_quota && pod->facts.workload->preemptible) &&
-               lies_under(pod->facts.workload->queue->lane, blocker.queue);
+               queue_lies_under(pod->facts.workload->queue->lane, blocker.queue);
     }
 
     const char *name;

@@ -9,7 +9,7 @@ static bool among(const struct requirement *requirement, const char *value)
     return false;
 }
 
-static bool requirement_holds(const struct requirement *requirement, const char *value)
+bool requirement_holds(const struct requirement *requirement, const char *value)
 {
     int64_t number, bound;
 

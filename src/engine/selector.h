@@ -28,6 +28,8 @@ struct selector {
     size_t count;
 };
 
+/* `value` is NULL for a label that is absent. */
+bool requirement_holds(const struct requirement *requirement, const char *value);
 bool selector_matches(const struct selector *selector, const char *name,
                       const struct pairs *labels);
 struct selector selector_copy(struct arena *arena, const struct selector *selector);

@@ -138,7 +138,8 @@ static int64_t demand_of(const struct queue *queue, enum meter meter)
 {
     int64_t requested = amount_clamp(queue->usage.meters[meter].requested);
 
-    return queue->fault ? 0 : LESSER(requested, queue->spec.allowances[meter].limit);
+    return queue->fault || queue->quota ? 0
+                                        : LESSER(requested, queue->spec.allowances[meter].limit);
 }
 
 static void fill_claims(const struct queue *parent, enum meter meter, bool plain, double k,
@@ -157,6 +158,7 @@ static void fill_claims(const struct queue *parent, enum meter meter, bool plain
                                    plain ? 0 : child->favoured[meter],
                                    plain ? 0 : child->history.past_part[meter]};
         pool -= child->fault ? child->usage.meters[meter].allocated : 0;
+        pool -= child->quota ? child->usage.meters[meter].heading : 0;
     }
     share_divide((int64_t)GREATER(pool, 0), meter == METER_GPU ? GPU_UNIT : 1, k, claims,
                  parent->children.count);
@@ -227,7 +229,7 @@ bool share_shallower(const struct heap_slot *a, const struct heap_slot *b)
 
 void share_touch(struct engine *engine, struct queue *queue)
 {
-    if (queue->children.count && !queue->to_divide.position)
+    if (queue->children.count && !queue->quota && !queue->to_divide.position)
         heap_put(&engine->to_divide, &queue->to_divide);
 }
 

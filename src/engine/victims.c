@@ -77,6 +77,8 @@ static struct pod_set *set_that_needs(const struct pod *pod)
 {
     struct pod_set *highest = NULL;
 
+    if (pod->facts.workload->ticket)
+        return pod->set;
     for (struct pod_set *set = pod->set; set && set->started == set->minimum; set = set->parent)
         highest = set;
     for (struct pod_set *set = pod->set; set; set = set->parent)
@@ -149,6 +151,10 @@ static void doom(struct engine *engine, struct pod *pod, int sign)
 
 static void doom_piece(struct victims *victims, const struct piece *piece, int sign)
 {
+    const struct ticket *ticket = victims->pods.items[piece->first]->facts.workload->ticket;
+
+    if (ticket && piece->core)
+        quota_charge(ticket->charges.items, ticket->charges.count, VIEW_SOON, -sign);
     for (size_t i = 0; i < piece->count; i++)
         doom(victims->claimant->engine, victims->pods.items[piece->first + i], sign);
 }

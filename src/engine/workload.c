@@ -2,6 +2,7 @@
 
 #include "engine/engine.h"
 #include "engine/order.h"
+#include "engine/seats.h"
 
 struct charge pod_charge(const struct pod *pod)
 {
@@ -9,6 +10,8 @@ struct charge pod_charge(const struct pod *pod)
     bool holds = pod_holds_node(&pod->facts), waits = state == POD_WAITING && pod->set;
     bool heading = (holds && !pod_counts_as_leaving(pod)) || pod->hold;
 
+    if (pod->seat)
+        return (struct charge){.heading = heading};
     return (struct charge){
         .allocated = holds,
         .non_preemptible = holds && !pod->facts.workload->preemptible,
@@ -50,10 +53,12 @@ void pod_set_count(struct pod_set *set, int started, int waiting)
     }
 }
 
-static void count_pod(const struct pod *pod, int sign)
+static void count_pod(struct engine *engine, const struct pod *pod, int sign)
 {
     enum pod_state state = pod->facts.state;
 
+    if (pod->facts.workload->ticket)
+        seats_count_pod(engine, pod, sign);
     pod->facts.workload->placed += state == POD_PLACED ? sign : 0;
     pod_set_count(pod->set, sign * (state == POD_PLACED || state == POD_SUCCEEDED || pod->hold),
                   sign * (state == POD_WAITING && !pod->hold));
@@ -80,7 +85,7 @@ static void join_set(struct engine *engine, struct pod *pod)
     bids_withdraw(engine, workload);
     pod->set = workload->gang.sets.count == 1 ? workload->sets
                                               : map_get(&workload->leaves, pod->facts.role);
-    count_pod(pod, 1);
+    count_pod(engine, pod, 1);
     if (pod->facts.state == POD_PLACED && workload->preemptible)
         heap_put(&workload->queue->lane->evictable, &pod->slot);
     if (pod->set && pod->facts.state == POD_WAITING && !pod->hold) {
@@ -95,7 +100,7 @@ static void leave_set(struct engine *engine, struct pod *pod)
 
     struct run *run = STEAL(pod->run);
 
-    count_pod(pod, -1);
+    count_pod(engine, pod, -1);
     pod->set = NULL;
     if (pod->facts.state == POD_PLACED)
         heap_remove(&pod->facts.workload->queue->lane->evictable, &pod->slot);
@@ -150,7 +155,7 @@ static void note_move(struct engine *engine, struct pod *pod, const struct pod_f
         list_remove(&pod->on_node);
     /* Work that ends by itself is a change in demand, which an eviction is not. */
     if (old->state == POD_PLACED && new->state != POD_PLACED &&new->state != POD_WAITING &&
-        !new->evicted)
+        !new->evicted && !pod->seat)
         engine_note_new_demand(engine);
     engine->sweep_wanted = true;
 }
@@ -320,7 +325,8 @@ void workload_set(struct engine *engine, struct workload *workload,
         charge_queue(engine, pod, (struct charge){0}, pod_charge(pod));
         leave_set(engine, pod);
     }
-    workload->queue = queue_hold(engine, spec->queue);
+    workload->queue =
+        queue_hold_kind(engine, workload->ticket ? QUEUE_ADMITTING : QUEUE_DIVIDED, spec->queue);
     workload->priority = spec->priority;
     workload->preemptible = spec->preemptible;
     clear_sets(workload);

@@ -48,6 +48,7 @@ struct pod {
     struct node *promised_node;
     int64_t won_ms;        /* when it was placed in room that others were evicted from, or 0 */
     bool stuck;            /* leaving, but long overdue */
+    bool seat;             /* the engine's own; see seats.h */
     bool doomed;           /* in the trial at hand */
     struct heap_slot slot; /* in its run, among its lane's evictable pods, or among the leavers */
     struct link member, listed, on_node;
@@ -109,7 +110,8 @@ struct workload_spec {
 };
 
 struct workload {
-    const char *name; /* the caller's, and unique */
+    const char *name;      /* the caller's, and unique */
+    struct ticket *ticket; /* that it is a part of, or NULL; its queue is then an admitting one */
     struct queue *queue;
     int64_t priority, age;
     bool preemptible;

@@ -151,6 +151,16 @@ void doc_remove(struct doc *object, const char *key)
     }
 }
 
+void doc_remove_element(struct doc *array, const struct doc *element)
+{
+    for (struct doc *child = doc_first(array) ? take_children(array) : NULL, *next; child;
+         child = next) {
+        next = child->next;
+        if (child != element)
+            doc_append(array, child->key, child);
+    }
+}
+
 struct doc *doc_set(struct doc *object, const char *key, struct doc *child)
 {
     doc_remove(object, key);
@@ -212,6 +222,13 @@ void doc_put_bool(struct arena *arena, struct doc *parent, const char *key, bool
 struct doc *doc_put_array(struct arena *arena, struct doc *parent, const char *key)
 {
     return doc_put(arena, parent, key, DOC_ARRAY, NULL);
+}
+
+struct doc *doc_ensure_array(struct arena *arena, struct doc *object, const char *key)
+{
+    struct doc *present = doc_get(object, key);
+
+    return doc_is(present, DOC_ARRAY) ? present : doc_put_array(arena, object, key);
 }
 
 struct doc *doc_put_object(struct arena *arena, struct doc *parent, const char *key)

@@ -75,6 +75,8 @@ struct doc *doc_append(struct doc *parent, const char *key, struct doc *child);
 /* Adds `child` to an object, in place of any member of that name. */
 struct doc *doc_set(struct doc *object, const char *key, struct doc *child);
 void doc_remove(struct doc *object, const char *key);
+/* Either may be NULL. */
+void doc_remove_element(struct doc *array, const struct doc *element);
 /* Keeps only the last member of each name. */
 void doc_drop_repeated_keys(struct doc *object);
 /* A deep copy, strings included. NULL stays NULL. */
@@ -88,6 +90,8 @@ void doc_put_string(struct arena *arena, struct doc *parent, const char *key, co
 void doc_put_int(struct arena *arena, struct doc *parent, const char *key, int64_t number);
 void doc_put_bool(struct arena *arena, struct doc *parent, const char *key, bool truth);
 struct doc *doc_put_array(struct arena *arena, struct doc *parent, const char *key);
+/* Returns the array that is there already, if there is one. */
+struct doc *doc_ensure_array(struct arena *arena, struct doc *object, const char *key);
 /* Returns the object that is there already, if there is one. */
 struct doc *doc_put_object(struct arena *arena, struct doc *parent, const char *key);
 

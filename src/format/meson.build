@@ -3,6 +3,6 @@ format_needs = [base_dep, dependency('yaml-0.1'),
 format_dep = declare_dependency(
   dependencies: format_needs,
   link_with: static_library('format',
-    'doc.c', 'documents.c', 'json_read.cpp', 'json_write.c', 'table.c', 'yaml_read.c',
+    'doc.c', 'documents.c', 'json_patch.c', 'json_read.cpp', 'json_write.c', 'table.c', 'yaml_read.c',
     'yaml_scalar.c',
     dependencies: format_needs))

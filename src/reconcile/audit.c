@@ -156,6 +156,7 @@ void audit_configuration(struct reconciler *reconciler, struct findings *finding
     MAP_EACH(entry, &reconciler->shelves[KIND_NODE].objects, struct node_entry)
         add_remarks(findings, &entry->object, &entry->remarks);
     audit_capacity(reconciler->engine, findings, &reconciler->engine->top);
+    kueue_audit_configuration(reconciler, findings);
     MAP_EACH(entry, &reconciler->shelves[KIND_QUEUE].objects, struct queue_entry) {
         audit_queue(reconciler, findings, entry);
         if (entry->queue->spec.allowances[METER_GPU].quota == AMOUNT_UNLIMITED)
@@ -267,12 +268,14 @@ static void audit_pod(struct reconciler *reconciler, struct findings *findings,
              "it names a queue, but its schedulerName is none of %s, so no quota applies to it",
              reconciler->scheduler_names);
     }
-    if (entry->managed && !entry->managed->group && pod_waits(entry->managed))
+    if (entry->managed && !entry->managed->group && !entry->managed->admission &&
+        pod_waits(entry->managed))
         audit_waiting(reconciler, findings, entry->managed, self);
 }
 
 void audit_work(struct reconciler *reconciler, struct findings *findings)
 {
+    kueue_audit_work(reconciler, findings);
     MAP_EACH(group, &reconciler->groups, struct group) {
         audit_group(reconciler, findings, group);
         arena_release(&reconciler->scratch);

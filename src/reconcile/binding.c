@@ -26,7 +26,7 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     struct doc *binding = write_binding(arena, &self, facts->node->name);
     struct doc *annotations = doc_put_object(arena, doc_get(binding, "metadata"), "annotations");
 
-    if (facts->workload) {
+    if (pod->group && facts->workload) {
         doc_put_string(arena, annotations, POD_GROUP_ANNOTATION, group_name(pod->group));
         doc_put_string(arena, annotations, BOUND_QUEUE_ANNOTATION, facts->workload->queue->name);
     }
@@ -85,7 +85,8 @@ void binding_start(struct reconciler *reconciler, struct managed_pod *pod)
 {
     pod->binding = BINDING_SENDING;
     chore_want(reconciler, &pod->bind, &bind_chore);
-    list_add(&reconciler->unreported_groups, &pod->group->unreported);
+    if (pod->group)
+        list_add(&reconciler->unreported_groups, &pod->group->unreported);
     /* Sheds what confined it while it waited. */
     pod_sync(reconciler, pod);
 }

@@ -1,5 +1,6 @@
 #include "reconcile/chore.h"
 
+#include "format/json_patch.h"
 #include "reconcile/state.h"
 
 enum {
@@ -112,6 +113,14 @@ void chores_announce(struct reconciler *reconciler, const struct object *about, 
                    "evictor-action-type", action);
 }
 
+void chores_tell(struct reconciler *reconciler, const struct object *about, bool warning,
+                 const char *reason, const char *note)
+{
+    if (!reconciler->silent)
+        intent_fill_event(reconciler, queue_event(reconciler, URGENCY_REPORT), about, warning,
+                          reason, note);
+}
+
 void chores_warn(struct reconciler *reconciler, const struct object *about, const char *reason,
                  const char *message)
 {
@@ -215,6 +224,40 @@ bool intent_fill(struct intent *intent, enum intent_type type, const struct obje
     intent->subject.name = arena_strdup(arena, subject->name);
     intent->subject.uid = arena_strdup(arena, subject->uid);
     intent->body = doc_copy(arena, body);
+    return true;
+}
+
+bool intent_fill_edit(struct intent *intent, const struct object *subject, const struct doc *from,
+                      const struct doc *to, enum guard guard)
+{
+    struct arena *arena = &intent->arena;
+    const struct doc *metadata = doc_get(from, "metadata");
+    const struct doc *guarded =
+        doc_get(metadata, guard == GUARD_VERSION ? "resourceVersion" : "generation");
+
+    intent_fill(intent, INTENT_PATCH, subject, NULL);
+    intent->body = doc_new(arena, DOC_ARRAY, NULL);
+    intent->result = doc_copy(arena, to);
+    intent->wants_object = true;
+    json_patch_add(arena, intent->body, "test", "/metadata/uid",
+                   doc_new(arena, DOC_STRING, subject->uid));
+    /* Setting a version makes it a precondition, whose failure is a plain conflict. */
+    if (guarded)
+        json_patch_add(arena, intent->body, guard == GUARD_VERSION ? "replace" : "test",
+                       arena_printf(arena, "/metadata/%s", guarded->key), guarded);
+    json_patch_add_difference(arena, intent->body, from, to);
+    return true;
+}
+
+bool intent_fill_deletion(struct intent *intent, const struct object *subject)
+{
+    struct arena *arena = &intent->arena;
+
+    intent_fill(intent, INTENT_DELETE, subject, NULL);
+    intent->body = doc_new(arena, DOC_OBJECT, NULL);
+    doc_put_string(arena, intent->body, "propagationPolicy", "Background");
+    doc_put_string(arena, doc_put_object(arena, intent->body, "preconditions"), "uid",
+                   intent->subject.uid);
     return true;
 }
 

@@ -60,6 +60,9 @@ void chores_warn(struct reconciler *reconciler, const struct object *about, cons
 /* Queues an event about an eviction, whose object may be gone before there is room to send it. */
 void chores_announce(struct reconciler *reconciler, const struct object *about, const char *reason,
                      const char *note, const char *action);
+/* The same for any other routine event. */
+void chores_tell(struct reconciler *reconciler, const struct object *about, bool warning,
+                 const char *reason, const char *note);
 /* Makes the chores due whose wait has ended. */
 void chores_advance(struct reconciler *reconciler);
 int64_t chores_deadline(const struct chores *chores);
@@ -71,6 +74,14 @@ void chores_release(struct chores *chores);
 /* For drafts. The intent keeps its own copy of the subject and the body. */
 bool intent_fill(struct intent *intent, enum intent_type type, const struct object *subject,
                  const struct doc *body);
+/* What must not have changed since `from` was seen. The status may change under a generation. */
+enum guard {
+    GUARD_VERSION,
+    GUARD_GENERATION
+};
+bool intent_fill_edit(struct intent *intent, const struct object *subject, const struct doc *from,
+                      const struct doc *to, enum guard guard);
+bool intent_fill_deletion(struct intent *intent, const struct object *subject);
 bool intent_fill_event(struct reconciler *reconciler, struct intent *intent,
                        const struct object *subject, bool warning, const char *reason,
                        const char *note);

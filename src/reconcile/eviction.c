@@ -21,6 +21,8 @@ static const struct {
     [EVICT_FOR_SHARE] = {"Reclaimed", "reclaim", "reclaimed", "which is within its fair share"},
     [EVICT_FOR_TURN] = {"Reclaimed", "reclaim", "reclaimed", "whose turn it is by past use"},
     [EVICT_FOR_PRIORITY] = {"Preempted", "preempt", "preempted", "by its higher priority"},
+    [EVICT_TO_BORROW] = {"Preempted", "preempt", "preempted",
+                         "which borrows by its higher priority"},
     [EVICT_LOAN] = {"Recalled", "reserve", "evicted",
                     "for which the room was reserved when this pod borrowed it"},
     [EVICT_TO_CONSOLIDATE] = {"Consolidated", "consolidation", "moved",
@@ -47,6 +49,7 @@ void eviction_forget(struct reconciler *reconciler, struct managed_pod *pod)
     settle_budget(eviction);
     chore_cancel(reconciler, &eviction->chore);
     group_remove_victim(reconciler, eviction);
+    list_remove(&eviction->of_admission);
     list_remove(&eviction->listed);
     free(eviction->by);
     free(eviction->note);
@@ -67,6 +70,7 @@ static void give_up_claim(struct reconciler *reconciler, struct pod_eviction *ev
 
     if (claimant)
         holds_drop_all(reconciler->engine, &claimant->workload);
+    kueue_give_up_claim(reconciler, &eviction->of_admission);
 }
 
 void evictions_stop(struct reconciler *reconciler)
@@ -182,21 +186,30 @@ void eviction_release(struct reconciler *reconciler, struct pod_eviction *evicti
                      GREATER(eviction->not_before_ms - reconciler->now_ms, 0));
 }
 
-static char *note_for(enum eviction_cause cause, const struct group *claimant, const char *name)
+const char *eviction_word(enum eviction_cause cause)
+{
+    return causes[cause].word;
+}
+
+char *eviction_note(enum eviction_cause cause, const struct workload *claimant, const char *title)
 {
     if (!claimant)
         return str_printf("%s: %s", causes[cause].verb, causes[cause].why);
-    return str_printf("%s for %.*s%s of queue '%s', %s", causes[cause].verb,
-                      (int)(group_name(claimant) - claimant->key), claimant->key, name,
-                      claimant->workload.queue->name, causes[cause].why);
+    return str_printf("%s for %.*s/%s of %s '%s', %s", causes[cause].verb,
+                      (int)strcspn(claimant->name, "/"), claimant->name, title,
+                      claimant->ticket ? "ClusterQueue" : "queue", claimant->queue->name,
+                      causes[cause].why);
 }
 
 void eviction_start(struct reconciler *reconciler, const struct eviction *decided,
-                    struct group *claimant)
+                    struct workload *claimant)
 {
     struct managed_pod *pod = managed_of(decided->pod);
     const struct pod_facts *facts = &decided->pod->facts;
-    const char *by = claimant ? group_title(reconciler, claimant) : NULL;
+    struct group *group = group_of(claimant);
+    const char *by = group      ? group_title(reconciler, group)
+                     : claimant ? kueue_title(claimant)
+                                : NULL;
 
     eviction_forget(reconciler, pod);
     pod->eviction = NEW(struct pod_eviction);
@@ -206,15 +219,15 @@ void eviction_start(struct reconciler *reconciler, const struct eviction *decide
                                            .gone_by_ms = facts->gone_by_ms,
                                            .budget = facts->budget,
                                            .by = xstrdup(by),
-                                           .note = note_for(decided->cause, claimant, by)};
+                                           .note = eviction_note(decided->cause, claimant, by)};
     list_add(&reconciler->evictions, &pod->eviction->listed);
     list_add(&reconciler->unreported_groups, &pod->group->unreported);
     /* A pod whose Binding has not been sent only goes back to waiting. */
     if (binding_withdraw(reconciler, pod))
         eviction_spare(reconciler, pod->eviction);
-    else if (claimant)
-        group_add_victim(reconciler, claimant, pod->eviction);
-    else
+    else if (group)
+        group_add_victim(reconciler, group, pod->eviction);
+    else if (!claimant)
         eviction_release(reconciler, pod->eviction);
 }
 

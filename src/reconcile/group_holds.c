@@ -11,6 +11,7 @@ static void advance_victims(struct reconciler *reconciler, struct group *group,
         if (eviction->state == from)
             eviction_release(reconciler, eviction);
     }
+    ousts_release(reconciler, &group->ousted, from == EVICTION_RECORDING);
 }
 
 static bool draft(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
@@ -20,13 +21,15 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     struct doc *patch = doc_new(arena, DOC_OBJECT, NULL);
     struct doc *metadata = doc_put_object(arena, patch, "metadata");
     struct doc *annotations = doc_put_object(arena, metadata, "annotations");
-    bool has_victims = false;
 
     /* Where there are no PodGroups, a hold lasts as long as the process. */
     if (reconciler->shelves[KIND_POD_GROUP].unserved)
         advance_victims(reconciler, group, EVICTION_PLANNED);
     if (!group->entry)
         return false;
+
+    bool has_victims = ousts_begin(&group->ousted);
+
     LIST_EACH(eviction, &group->victims, struct pod_eviction, of_claimant) {
         if (eviction->state <= EVICTION_RECORDING) {
             eviction->state = EVICTION_RECORDING;
@@ -66,7 +69,8 @@ static const struct chore_type record_chore = {URGENCY_DECISION, draft, finish};
 
 void group_want_hold_record(struct reconciler *reconciler, struct group *group)
 {
-    if (group->victims.count || group->hold_stored || group->expired_limit_ms)
+    if (group->victims.count || group->ousted.count || group->hold_stored ||
+        group->expired_limit_ms)
         chore_want(reconciler, &group->hold_record, &record_chore);
 }
 
@@ -76,7 +80,8 @@ void group_await_victims(struct reconciler *reconciler, struct group *group)
         LINK_ENTRY(group->victims.first, struct pod_eviction, of_claimant);
 
     holds_await_victims(reconciler->engine, &group->workload,
-                        next && next->not_before_ms <= reconciler->now_ms);
+                        group->ousted.count || (next && next->not_before_ms <= reconciler->now_ms));
+    reconciler->settled = false;
 }
 
 void group_add_victim(struct reconciler *reconciler, struct group *group,
@@ -95,7 +100,6 @@ struct group *group_remove_victim(struct reconciler *reconciler, struct pod_evic
         return NULL;
     list_remove(&eviction->of_claimant);
     group_await_victims(reconciler, group);
-    reconciler->settled = false;
     return group;
 }
 
@@ -115,6 +119,7 @@ void group_end_claims(struct reconciler *reconciler, struct group *group)
     bool needed = !holds_can_spare(reconciler->engine, unsent.items, unsent.count);
 
     VEC_RELEASE(&unsent);
+    ousts_spare(reconciler, &group->ousted);
     while ((eviction = LIST_POP(&group->victims, struct pod_eviction, of_claimant))) {
         if (eviction_is_unsent(eviction) && !needed)
             eviction_spare(reconciler, eviction);
@@ -132,7 +137,7 @@ void groups_follow_holds(struct reconciler *reconciler)
     while (
         (workload = LIST_POP(&reconciler->engine->changed_holds, struct workload, holds_changed))) {
         if (!workload->holds.count)
-            group_end_claims(reconciler, CONTAINER_OF(workload, struct group, workload));
+            group_end_claims(reconciler, group_of(workload));
     }
 }
 

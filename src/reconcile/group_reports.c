@@ -154,15 +154,19 @@ static void gather_unreported(struct reconciler *reconciler)
     struct workload *workload;
 
     while ((workload = LIST_POP(&engine->changed_workloads, struct workload, changed))) {
-        list_add(&reconciler->unreported_groups,
-                 &CONTAINER_OF(workload, struct group, workload)->unreported);
+        if (workload->ticket)
+            kueue_note_changed(reconciler, workload->ticket);
+        else
+            list_add(&reconciler->unreported_groups, &group_of(workload)->unreported);
     }
     if (reconciler->reported_forest_version == engine->forest_version)
         return;
     /* Any queue may have become faulty or sound. */
     reconciler->reported_forest_version = engine->forest_version;
-    LIST_EACH(pod, &reconciler->waiting_pods, struct managed_pod, waiting)
-        list_add(&reconciler->unreported_groups, &pod->group->unreported);
+    LIST_EACH(pod, &reconciler->waiting_pods, struct managed_pod, waiting) {
+        if (pod->group)
+            list_add(&reconciler->unreported_groups, &pod->group->unreported);
+    }
 }
 
 size_t groups_report(struct reconciler *reconciler)

@@ -11,8 +11,10 @@ enum intent_type {
     INTENT_READ,         /* fetch the subject afresh */
     INTENT_CREATE,       /* `body` is the object */
     INTENT_UPDATE,       /* `body` is a merge patch */
+    INTENT_PATCH,        /* `body` is a JSON patch */
+    INTENT_DELETE,       /* `body` is the options */
     INTENT_SET_STATUS,   /* `body` is the whole status */
-    INTENT_PATCH_STATUS, /* `body` is a strategic merge patch of a pod's status */
+    INTENT_PATCH_STATUS, /* `body` is a strategic merge patch of a pod's or a Job's status */
     INTENT_EVENT,        /* `body` is the Event */
 };
 
@@ -31,6 +33,10 @@ struct intent {
     const struct kind *kind; /* of the subject */
     struct reference subject;
     struct doc *body;
+    struct doc *result;      /* what a JSON patch makes of the object, where that is known */
+    const char *version;     /* that the object must still have for its status to be set, or NULL */
+    bool wants_object;       /* in its outcome, whatever its type */
+    const char *admitted;    /* the workload that it admits, or NULL */
     const char *warning;     /* of an event that an operator should also see in the log, or NULL */
     const char *reason, *by; /* of an eviction: one word, and the workload that gains or NULL */
     struct arena arena;      /* holds all of the above */
@@ -44,7 +50,7 @@ struct intent {
 struct outcome {
     int status;               /* HTTP; 0 if no answer came */
     const char *problem;      /* of a failure */
-    const struct doc *object; /* the answer to INTENT_READ and INTENT_SET_STATUS */
+    const struct doc *object; /* the answer to INTENT_READ and INTENT_SET_STATUS, or if wanted */
 };
 
 static inline bool outcome_ok(const struct outcome *outcome)

@@ -5,4 +5,8 @@ reconcile_dep = declare_dependency(
     'group_holds.c', 'group_reports.c', 'lineage.c', 'nodes.c',
     'owners.c', 'pods.c', 'pod_reports.c', 'queues.c', 'reconciler.c', 'repulsion.c', 'settings.c',
     'store.c', 'view.c',
+    'kueue/admissions.c', 'kueue/claims.c', 'kueue/cluster_queues.c', 'kueue/finalizers.c',
+    'kueue/gated_pods.c', 'kueue/life_cycle.c', 'kueue/local_queues.c', 'kueue/local_usage.c',
+    'kueue/objects.c', 'kueue/pods.c', 'kueue/reports.c', 'kueue/situation.c', 'kueue/steps.c',
+    'kueue/tickets.c', 'kueue/views.c',
     dependencies: dialect_dep))

@@ -10,7 +10,7 @@ static bool update_owner(struct reconciler *reconciler, struct object *object,
     bool changed = meta_read(&entry->meta, doc);
     struct error err;
 
-    (void)reconciler;
+    changed |= kueue_observe_owner(reconciler, entry, doc);
     entry->rule = (struct gang_rule){0};
 
     bool sound =
@@ -37,7 +37,7 @@ static void release_owner(struct reconciler *reconciler, struct object *object)
 {
     struct owner_entry *entry = (struct owner_entry *)object;
 
-    (void)reconciler;
+    kueue_observe_owner(reconciler, entry, NULL);
     meta_release(&entry->meta);
     gang_rule_release(&entry->rule);
     free(entry->problem);
@@ -51,14 +51,15 @@ static bool update_namespace(struct reconciler *reconciler, struct object *objec
     struct namespace_entry *entry = (struct namespace_entry *)object;
     AUTO_FREE struct pairs *former = entry->labels;
 
-    (void)reconciler;
     entry->labels = doc_pairs(doc_at(doc, "metadata.labels"), NULL);
+    if (!former || !pairs_equal(former, entry->labels))
+        kueue_touch(reconciler, object->name);
     return !pairs_equal(former, entry->labels);
 }
 
 static void release_namespace(struct reconciler *reconciler, struct object *object)
 {
-    (void)reconciler;
+    kueue_touch(reconciler, object->name);
     free(((struct namespace_entry *)object)->labels);
 }
 
@@ -74,6 +75,7 @@ struct priority_class_entry {
 static void touch_all_groups(struct reconciler *reconciler, struct object *unused)
 {
     (void)unused;
+    kueue_touch(reconciler, NULL);
     MAP_EACH(group, &reconciler->groups, struct group)
         group_touch(reconciler, group);
 }
@@ -102,14 +104,24 @@ bool priority_of_class(const struct reconciler *reconciler, const char *name, in
     return entry || grouping_builtin_priority(name, value);
 }
 
-int64_t priority_by_default(const struct reconciler *reconciler)
+const char *priority_default_class(const struct reconciler *reconciler)
 {
-    int64_t lowest = INT64_MAX;
+    const struct priority_class_entry *lowest = NULL;
 
     MAP_EACH(entry, &reconciler->shelves[KIND_PRIORITY_CLASS].objects,
              struct priority_class_entry) {
-        if (entry->global_default)
-            lowest = LESSER(lowest, entry->value);
+        if (entry->global_default && (!lowest || entry->value < lowest->value ||
+                                      (entry->value == lowest->value &&
+                                       strcmp(entry->object.name, lowest->object.name) < 0)))
+            lowest = entry;
     }
-    return lowest == INT64_MAX ? DEFAULT_PRIORITY : lowest;
+    return lowest ? lowest->object.name : NULL;
+}
+
+int64_t priority_by_default(const struct reconciler *reconciler)
+{
+    int64_t value = DEFAULT_PRIORITY;
+
+    priority_of_class(reconciler, priority_default_class(reconciler), &value);
+    return value;
 }

@@ -41,6 +41,8 @@ void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
     *explanation = (struct explanation){hold->reason, hold->message};
     if (pod->gated)
         *explanation = (struct explanation){"SchedulingGated", "it has scheduling gates"};
+    if (pod->admission)
+        kueue_explain_pod(reconciler, pod, explanation);
     if (explanation->reason)
         return;
     reason_of_pod(reconciler->engine, &pod->entry->pod, &explanation->numbers);

@@ -7,18 +7,6 @@ enum {
     UNRESOLVED_GRACE_MS = 1000
 };
 
-static bool is_ours(const struct reconciler *reconciler, const struct doc *doc)
-{
-    const char *name = str_or(doc_string(doc, "spec.schedulerName"), "default-scheduler");
-
-    for (const char *at = reconciler->scheduler_names, *end; *at; at = *end ? end + 1 : end) {
-        end = strchrnul(at, ',');
-        if (strlen(name) == (size_t)(end - at) && strncmp(at, name, strlen(name)) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Holds the node that the pod names, unless it has ended. */
 static struct node *hold_node(struct engine *engine, const struct doc *doc)
 {
@@ -119,6 +107,7 @@ static bool observe_managed(struct reconciler *reconciler, struct managed_pod *p
                  str_or(doc_string(doc, "spec.priorityClassName"), NULL));
     pod->priority = doc_int(doc, "spec.priority", INT64_MIN);
     pod_observe_condition(pod, doc);
+    kueue_observe_pod(reconciler, pod, doc);
     binding_observe(reconciler, pod, doc);
     eviction_observe(reconciler, pod);
     if (changed)
@@ -133,8 +122,11 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
     struct pod_entry *entry = (struct pod_entry *)object;
 
     /* A pod's scheduler never changes. */
-    if (!entry->pod.name && is_ours(reconciler, doc)) {
+    bool ours = !entry->pod.name && pod_names_scheduler(doc, reconciler->scheduler_names);
+
+    if (ours || (!entry->managed && kueue_marks_pod(doc))) {
         entry->managed = NEW(struct managed_pod);
+        entry->managed->foreign = !ours;
         entry->managed->entry = entry;
     }
     entry->pod.name = object->key;
@@ -148,6 +140,7 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
 static void release_managed(struct reconciler *reconciler, struct managed_pod *pod)
 {
     group_join(reconciler, pod, NULL);
+    kueue_observe_pod(reconciler, pod, NULL);
     lineage_forget(reconciler, pod);
     eviction_forget(reconciler, pod);
     list_remove(&pod->stale);
@@ -194,7 +187,7 @@ static struct node *node_of(const struct managed_pod *pod)
 
 bool pod_waits(const struct managed_pod *pod)
 {
-    return pod->phase == PHASE_LIVE && !pod->meta.deleting && !node_of(pod);
+    return pod->phase == PHASE_LIVE && !pod->meta.deleting && !node_of(pod) && !pod->foreign;
 }
 
 static bool is_evicted(const struct managed_pod *pod)
@@ -214,8 +207,8 @@ static enum pod_state state_of(const struct managed_pod *pod)
         return POD_SUCCEEDED;
     if (node_of(pod))
         return pod->meta.deleting || is_evicted(pod) ? POD_LEAVING : POD_PLACED;
-    if (!pod_waits(pod) || pod->gated || pod->flaw.reason || pod->refusal.reason || !pod->group ||
-        pod->group->hold.reason)
+    if (!pod_waits(pod) || pod->gated || pod->flaw.reason || pod->refusal.reason ||
+        pod->unresolved.reason || (pod->group ? pod->group->hold.reason != NULL : !pod->admission))
         return POD_IDLE;
     return POD_WAITING;
 }
@@ -242,10 +235,12 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
         .evicted = is_evicted(pod),
     };
 
+    if (pod->admission)
+        kueue_adjust_facts(pod, &facts);
     if (pod->group && (state == POD_PLACED || state == POD_SUCCEEDED))
         group_watch_time_limit(reconciler, pod->group, facts.started_ms);
 
-    if (state == POD_WAITING) {
+    if (facts.state == POD_WAITING) {
         facts.shape = repulsions_confine(reconciler, pod);
         list_add(&reconciler->waiting_pods, &pod->waiting);
     } else {
@@ -260,8 +255,12 @@ static void resolve(struct reconciler *reconciler, struct managed_pod *pod)
 {
     struct lineage lineage;
     struct membership membership = {0};
+    bool complete = lineage_follow(reconciler, pod, &lineage);
+    bool ungrouped = kueue_place_pod(reconciler, pod, &lineage, complete);
 
-    if (lineage_follow(reconciler, pod, &lineage)) {
+    if (complete && ungrouped) {
+        hold_clear(&pod->unresolved);
+    } else if (complete) {
         membership = grouping_place(&reconciler->scratch, &lineage);
         if (membership.group) {
             hold_clear(&pod->unresolved);
@@ -271,7 +270,7 @@ static void resolve(struct reconciler *reconciler, struct managed_pod *pod)
         }
     }
     /* What holds a node is charged to a queue, whatever is missing. */
-    if (!membership.group && node_of(pod))
+    if (!membership.group && !ungrouped && node_of(pod))
         membership = grouping_place_stray(&reconciler->scratch, &lineage);
     set_interned(reconciler->engine, &pod->role, membership.role);
     pod->rank = membership.rank;
@@ -280,7 +279,7 @@ static void resolve(struct reconciler *reconciler, struct managed_pod *pod)
     for (size_t i = 1; i < lineage.length; i++)
         pod->deadline_ms = shorter(pod->deadline_ms, lineage.chain[i].deadline_ms);
     group_join(reconciler, pod, membership.group ? &membership : NULL);
-    if (!pod->group) {
+    if (!pod->group && !pod->admission) {
         pod_sync(reconciler, pod);
         pod_report(reconciler, pod, UNRESOLVED_GRACE_MS);
     }

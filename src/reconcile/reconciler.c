@@ -50,7 +50,10 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     reconciler->scheduler_names = xstrdup(options->scheduler_names);
     reconciler->system_namespace = xstrdup(options->system_namespace);
     reconciler->shelves = xcalloc(kind_count(), sizeof(struct shelf));
-    reconciler->policy = settings_policy(NULL, NULL);
+    reconciler->policy = settings_policy(NULL, NULL, NULL);
+    reconciler->webhook = options->webhook;
+    reconciler->finite = options->finite;
+    reconciler->kueue.context_stale = true;
     reconciler->epoch_ms = options->epoch_ms;
     reconciler->silent = options->silent;
     reconciler->report_at_ms = NEVER;
@@ -61,9 +64,11 @@ static void catch_up(struct reconciler *reconciler)
 {
     repulsions_settle(reconciler);
     do {
+        kueue_settle_owners(reconciler);
         pods_settle(reconciler);
         groups_settle(reconciler);
         groups_follow_holds(reconciler);
+        kueue_settle(reconciler);
     } while (reconciler->stale_pods.count);
 }
 
@@ -85,6 +90,8 @@ void reconciler_free(struct reconciler *reconciler)
     map_release(&reconciler->dependents);
     map_release(&reconciler->groups);
     map_release(&reconciler->budgets);
+    kueue_release(&reconciler->kueue);
+    arena_release(&reconciler->good_kueue.arena);
     arena_release(&reconciler->good_config.arena);
     arena_release(&reconciler->good_shard.arena);
     map_release(&reconciler->repulsions);
@@ -129,7 +136,10 @@ void reconciler_list_end(struct reconciler *reconciler, const struct kind *kind,
 {
     reconciler->settled = false;
     reconciler->shelves[kind_id(kind)].unserved = !served;
+    reconciler->shelves[kind_id(kind)].listing_done = true;
     store_sweep(reconciler, kind);
+    if (kind_id(kind) == KIND_WORKLOAD)
+        kueue_touch(reconciler, NULL);
     if (kind_id(kind) != KIND_POD_GROUP)
         return;
     /* A PodGroup may have come and gone unseen, or the kind may have just been installed. */
@@ -143,6 +153,7 @@ void reconciler_list_end(struct reconciler *reconciler, const struct kind *kind,
 bool reconciler_decide(struct reconciler *reconciler, size_t steps)
 {
     SCOPED(decision) struct decision decision = {0};
+    bool decided = steps > 0;
 
     for (; !reconciler->settled && steps > 0; steps--) {
         catch_up(reconciler);
@@ -153,11 +164,14 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
         VEC_EACH(pod, &decision.placed)
             binding_start(reconciler, managed_of(*pod));
         VEC_EACH(eviction, &decision.evicted)
-            eviction_start(
-                reconciler, eviction,
-                decision.claimant ? CONTAINER_OF(decision.claimant, struct group, workload) : NULL);
+            eviction_start(reconciler, eviction, decision.claimant);
+        kueue_follow_decision(reconciler, &decision, group_of(decision.claimant));
         groups_follow_holds(reconciler);
+        reconciler->settled &= !reconciler->engine->tickets.lapsed.count;
     }
+    /* Writes are drafted from what has caught up with the last decision. */
+    if (decided && !reconciler->settled)
+        catch_up(reconciler);
     if (reconciler->settled)
         queues_warn(reconciler);
     return reconciler->settled;
@@ -165,7 +179,10 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
 
 int64_t reconciler_next_tick(const struct reconciler *reconciler)
 {
-    return reconciler->engine->history_kept_ms ? reconciler->engine->tick_at_ms : NEVER;
+    int64_t history_ms =
+        reconciler->engine->history_kept_ms ? reconciler->engine->tick_at_ms : NEVER;
+
+    return LESSER(history_ms, kueue_next_sample(reconciler));
 }
 
 void reconciler_flush(struct reconciler *reconciler)
@@ -177,8 +194,8 @@ static bool has_news(const struct reconciler *reconciler)
 {
     const struct engine *engine = reconciler->engine;
 
-    return reconciler->unreported_groups.count || engine->changed_queues.count ||
-           engine->changed_workloads.count ||
+    return kueue_has_news(reconciler) || reconciler->unreported_groups.count ||
+           engine->changed_queues.count || engine->changed_workloads.count ||
            engine->ledger_version != reconciler->reviewed_ledger_version;
 }
 
@@ -204,6 +221,7 @@ void reconciler_report(struct reconciler *reconciler)
     size_t effort = engine->lines.count * engine->present_nodes.count / 1000 +
                     queues_report(reconciler) + groups_report(reconciler);
 
+    effort += kueue_report(reconciler);
     reconciler->reviewed_ledger_version = engine->ledger_version;
     reconciler->report_at_ms = NEVER;
     reconciler->quiet_until_ms =
@@ -227,6 +245,7 @@ void reconciler_finish(struct reconciler *reconciler, struct intent *intent,
                        const struct outcome *outcome)
 {
     chores_finish(reconciler, intent, outcome);
+    arena_release(&reconciler->scratch);
 }
 
 /* A sweep that is put off for its cost is not a fault. This one does not count toward that cost,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "reconcile/intent.h"
+#include "reconcile/review.h"
 
 struct reconciler;
 
@@ -14,6 +15,8 @@ struct reconciler_options {
     const char *scheduler_names;  /* separated by commas */
     const char *system_namespace; /* of the settings; NULL takes them from any */
     int64_t epoch_ms;             /* if not 0, messages count time from it */
+    bool webhook;                 /* it hands the pods of admitted work to allot */
+    bool finite;                  /* the caller waits for an end, so nothing is retried for ever */
     bool silent;                  /* the caller fetches no reports */
 };
 
@@ -56,6 +59,10 @@ struct intent *reconciler_next_intent(struct reconciler *reconciler, enum urgenc
 /* Every fetched intent comes back once, and is freed. */
 void reconciler_finish(struct reconciler *reconciler, struct intent *intent,
                        const struct outcome *outcome);
+
+/* What the webhook needs to know, if that may have changed since the last call; else NULL. The
+ * caller frees it. */
+struct review_context *reconciler_take_review_context(struct reconciler *reconciler);
 
 /* The from-scratch checker; see engine_check. */
 bool reconciler_check(struct reconciler *reconciler, struct error *err);

@@ -22,7 +22,9 @@ static void adopt(struct reconciler *reconciler, struct good_settings *good, con
         return;
     arena_release(&good->arena);
     good->doc = doc_copy(&good->arena, doc);
-    reconciler->policy = settings_policy(reconciler->good_config.doc, reconciler->good_shard.doc);
+    reconciler->policy = settings_policy(reconciler->good_config.doc, reconciler->good_kueue.doc,
+                                         reconciler->good_shard.doc);
+    kueue_touch(reconciler, NULL);
     engine_set_policy(reconciler->engine, &reconciler->policy.engine);
     if (reconciler->policy.engine.paused)
         evictions_stop(reconciler);
@@ -56,9 +58,14 @@ static bool update_config_map(struct reconciler *reconciler, struct object *obje
 {
     struct remarks remarks = {0};
     const struct doc *config = settings_read_config_map(&reconciler->scratch, doc, &remarks);
+    const struct doc *kueue = kueue_config_read(
+        &reconciler->scratch, doc_string(doc_get(doc_get(doc, "data"), KUEUE_CONFIG_KEY), ""),
+        &remarks);
 
-    if (!remarks_error(&remarks))
+    if (!remarks_error(&remarks)) {
         adopt(reconciler, &reconciler->good_config, config);
+        adopt(reconciler, &reconciler->good_kueue, kueue);
+    }
     keep_remarks_take(reconciler, (struct settings_entry *)object, remarks);
     return false;
 }

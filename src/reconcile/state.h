@@ -12,6 +12,7 @@
 #include "dialect/kai/settings.h"
 #include "engine/engine.h"
 #include "reconcile/chore.h"
+#include "reconcile/kueue/kueue.h"
 #include "reconcile/reconciler.h"
 
 /* Changes gather for this long before they are reported. */
@@ -37,10 +38,10 @@ struct reconciler {
     struct good_settings {
         struct arena arena;
         const struct doc *doc;
-    } good_config, good_shard; /* the last that had no error */
+    } good_config, good_kueue, good_shard; /* the last that had no error */
     char *scheduler_names, *system_namespace;
     int64_t now_ms, epoch_ms;
-    bool silent;
+    bool silent, webhook, finite;
     struct arena scratch; /* released after each object, group and draft */
 
     struct shelf *shelves; /* by kind */
@@ -51,6 +52,8 @@ struct reconciler {
     bool holds_restored;
     uint64_t stored_ticks;
     int64_t history_stored_ms;
+
+    struct kueue_state kueue;
 
     struct list stale_repulsions, stale_pods, stale_groups;
     bool settled; /* nothing is stale, and the engine has nothing to decide */
@@ -83,6 +86,12 @@ struct owner_entry {
     char *problem; /* with its gang, or NULL */
     int64_t deadline_ms;
     bool replaces_pods;
+
+    /* Only of one that may be admitted whole. */
+    struct arena arena;
+    struct doc *doc;
+    struct admission *admission;
+    struct link kept, stale;
 };
 
 struct namespace_entry {
@@ -94,6 +103,8 @@ extern const struct keeper owner_keeper, namespace_keeper, priority_class_keeper
 
 /* The value of an installed class, or else of one of KAI's four. */
 bool priority_of_class(const struct reconciler *reconciler, const char *name, int64_t *value);
+/* The lowest of the classes that are the global default, or NULL. */
+const char *priority_default_class(const struct reconciler *reconciler);
 int64_t priority_by_default(const struct reconciler *reconciler);
 
 /* settings.c */
@@ -143,7 +154,8 @@ size_t queues_report(struct reconciler *reconciler);
 struct pod_entry {
     struct object object;
     struct pod pod;
-    struct managed_pod *managed; /* NULL for another scheduler's */
+    struct managed_pod
+        *managed; /* NULL for another scheduler's, unless it may be of an admission */
     struct repulsions_held *repulsions;
     struct pairs *misdirected; /* kind and name of whoever names a queue but another scheduler */
 };
@@ -165,7 +177,8 @@ struct managed_pod {
     struct shape *shape;
     struct node *node;
     enum pod_phase phase;
-    bool gated;
+    bool gated, ready;
+    bool foreign; /* another scheduler binds it */
     struct pod_times times;
     const char *class_name; /* interned, or NULL */
     int64_t priority;       /* that admission copied from the class, or INT64_MIN */
@@ -186,7 +199,9 @@ struct managed_pod {
     int64_t deadline_ms; /* the shortest that an owner enforces, or 0 */
     bool recreated;
     struct pod_eviction *eviction; /* or NULL */
-    struct link stale, unsynced, lead, waiting;
+    struct admission *admission;   /* in place of a group; or NULL */
+    struct gated_pod *own;         /* if it may stand for itself in an admission; or NULL */
+    struct link stale, unsynced, lead, waiting, of_admission;
 
     enum binding binding;
     struct hold refusal;
@@ -253,6 +268,7 @@ struct group {
     int64_t limit_ms;         /* on its run, or 0 */
     int64_t expired_limit_ms; /* the longest limit that it has used up */
     struct list victims;      /* evictions for it that have yet to be answered */
+    struct list ousted;       /* the same, of tickets */
     bool hold_stored;
     struct chore hold_record, time_limit;
 
@@ -286,6 +302,12 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
 
 /* The name of its top owner, or of its hand-written PodGroup. */
 const char *group_title(const struct reconciler *reconciler, const struct group *group);
+
+/* NULL for a ticket's workload, and for NULL. */
+static inline struct group *group_of(const struct workload *workload)
+{
+    return workload && !workload->ticket ? CONTAINER_OF(workload, struct group, workload) : NULL;
+}
 
 static inline const char *group_name(const struct group *group)
 {
@@ -344,12 +366,16 @@ struct pod_eviction {
     struct budget *budget; /* that counts it as taken, or NULL */
     char *by, *note;
     struct chore chore;
-    struct link of_claimant, listed;
+    struct link of_claimant, of_admission, listed; /* it is in one of the first two at most */
 };
 
-/* For a pod that the engine has just evicted. `claimant` may be NULL. */
+/* For a pod that the engine has just evicted. `claimant` may be NULL. One that is a ticket's has
+ * yet to be told of it. */
 void eviction_start(struct reconciler *reconciler, const struct eviction *decided,
-                    struct group *claimant);
+                    struct workload *claimant);
+const char *eviction_word(enum eviction_cause cause);
+/* The caller frees it. */
+char *eviction_note(enum eviction_cause cause, const struct workload *claimant, const char *title);
 /* Lets it be sent. */
 void eviction_release(struct reconciler *reconciler, struct pod_eviction *eviction);
 /* Frees it, and has the pod count as running again. */

@@ -19,6 +19,16 @@ static const struct keeper *keeper_of(const struct kind *kind)
         [KIND_QUEUE] = &queue_keeper,
         [KIND_POD_GROUP] = &pod_group_keeper,
         [KIND_BUDGET] = &budget_keeper,
+        [KIND_LIMIT_RANGE] = &kept_keeper,
+        [KIND_RUNTIME_CLASS] = &kept_keeper,
+        [KIND_FLAVOR] = &flavor_keeper,
+        [KIND_TOPOLOGY] = &kept_keeper,
+        [KIND_CHECK] = &kept_keeper,
+        [KIND_WORKLOAD_CLASS] = &kept_keeper,
+        [KIND_COHORT] = &cluster_queue_keeper,
+        [KIND_CLUSTER_QUEUE] = &cluster_queue_keeper,
+        [KIND_LOCAL_QUEUE] = &local_queue_keeper,
+        [KIND_WORKLOAD] = &workload_keeper,
         [KIND_POD] = &pod_keeper,
         [KIND_FIRST_OWNER] = &owner_keeper,
     };
@@ -91,6 +101,7 @@ static void discard(struct reconciler *reconciler, struct object *object)
 {
     map_remove(&reconciler->shelves[kind_id(object->kind)].objects, object->key);
     store_notify(reconciler, object->kind, object->namespace, object->name);
+    finalizers_observe(reconciler, object, NULL);
     keeper_of(object->kind)->release(reconciler, object);
     free(object->key);
     free(object);
@@ -125,14 +136,39 @@ static struct reference identity_of(const struct doc *doc)
                               .uid = str_or(doc_string(metadata, "uid"), "")};
 }
 
+/* The API server numbers the versions of an object upward. 0 where that cannot be relied on. */
+static int64_t version_of(const struct doc *doc)
+{
+    int64_t version;
+
+    return str_to_int64(doc_string(doc, "metadata.resourceVersion"), &version) ? version : 0;
+}
+
+void store_adopt(struct reconciler *reconciler, const struct intent *intent,
+                 const struct outcome *outcome)
+{
+    struct reference identity = identity_of(outcome->object);
+    struct object *object = store_find(reconciler, intent->kind, identity.namespace, identity.name);
+    int64_t version = version_of(outcome->object);
+
+    if (!version || (object ? !str_equal(object->uid, identity.uid) || object->version >= version
+                            : intent->type != INTENT_CREATE))
+        return;
+    reconciler_put(reconciler, intent->kind, outcome->object);
+    object = store_find(reconciler, intent->kind, identity.namespace, identity.name);
+    object->ahead = true;
+}
+
 void store_put(struct reconciler *reconciler, const struct kind *kind, const struct doc *doc)
 {
     struct shelf *shelf = &reconciler->shelves[kind_id(kind)];
     struct reference identity = identity_of(doc);
     struct object *object = store_find(reconciler, kind, identity.namespace, identity.name);
     bool fresh = !object || !str_equal(object->uid, identity.uid);
+    int64_t version = version_of(doc);
 
-    if (!*identity.name)
+    if (!*identity.name || (!fresh && object->ahead && object->listing == shelf->listing &&
+                            version <= object->version))
         return;
     if (fresh) {
         if (object)
@@ -141,6 +177,9 @@ void store_put(struct reconciler *reconciler, const struct kind *kind, const str
         map_put(&shelf->objects, object->key, object);
     }
     object->listing = shelf->listing;
+    object->version = version;
+    object->ahead = false;
+    finalizers_observe(reconciler, object, doc);
     if (keeper_of(kind)->update(reconciler, object, doc) || fresh)
         store_notify(reconciler, object->kind, object->namespace, object->name);
 }

@@ -13,7 +13,10 @@ struct object {
     const struct kind *kind;
     char *key; /* "namespace/name", or the name alone; the next three point into its allocation */
     const char *namespace, *name, *uid;
-    uint32_t listing; /* the last list of its kind that had it */
+    uint32_t listing;                  /* the last list of its kind that had it */
+    int64_t version;                   /* its resourceVersion, if that is a number */
+    bool ahead;                        /* of its watch, by the answer to a write */
+    struct finalizer_removal *removal; /* or NULL */
 };
 
 /* How the entries of one kind are kept. */
@@ -28,7 +31,7 @@ struct keeper {
 struct shelf {
     struct map objects;
     uint32_t listing;
-    bool unserved;
+    bool unserved, listing_done; /* the second once any list of it has ended */
 };
 
 /* A pod's interest in an object, which need not exist. */
@@ -38,6 +41,11 @@ struct dependency {
 };
 
 void store_put(struct reconciler *reconciler, const struct kind *kind, const struct doc *doc);
+/* Takes the object that a write was answered with, so that the next need not wait for the watch. */
+struct intent;
+struct outcome;
+void store_adopt(struct reconciler *reconciler, const struct intent *intent,
+                 const struct outcome *outcome);
 void store_remove(struct reconciler *reconciler, const struct kind *kind, const struct doc *doc);
 /* Removes the objects that the present listing did not have. */
 void store_sweep(struct reconciler *reconciler, const struct kind *kind);

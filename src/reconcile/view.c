@@ -8,8 +8,8 @@ enum {
 
 static int by_name_backward(const void *a, const void *b)
 {
-    return strcmp(((const struct queue_view *)b)->queue->name,
-                  ((const struct queue_view *)a)->queue->name);
+    return strcmp(((const struct queue_view *)b)->queue->key,
+                  ((const struct queue_view *)a)->queue->key);
 }
 
 struct queue_view *view_queues(struct reconciler *reconciler, struct arena *arena, size_t *count)
@@ -24,18 +24,23 @@ struct queue_view *view_queues(struct reconciler *reconciler, struct arena *aren
         struct queue_view view = VEC_POP(&stack);
         const struct queue *queue = view.queue;
         size_t first_child = stack.count;
+        /* A cohort needs no object. */
+        bool exists = queue->present || queue->kind == QUEUE_COHORT;
 
         VEC_EACH(child, &queue->children) {
             if (*child != queue->lane)
-                VEC_PUSH(&stack, {.queue = *child, .indent = view.indent + queue->present});
+                VEC_PUSH(&stack, {.queue = *child, .indent = view.indent + exists});
         }
         qsort(stack.items + first_child, stack.count - first_child, sizeof(view), by_name_backward);
-        if (!queue->present)
+        if (!exists)
             continue;
         view.parent = queue->declared_parent ? queue->declared_parent->name : NULL;
         view.label = arena_printf(
             arena, "%*s%s", 2 * (int)LESSER(view.indent, (size_t)DEEPEST_INDENT), "", queue->name);
         view.trouble = queues_trouble(arena, queue).message;
+        view.kind = "Queue";
+        if (queue->quota)
+            view_describe_cohort_tree(reconciler, arena, &view);
         views[(*count)++] = view;
     }
     VEC_RELEASE(&stack);
@@ -57,7 +62,7 @@ struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, con
 {
     const struct pod_entry *entry = store_find(reconciler, kind_at(KIND_POD), namespace, name);
     const struct managed_pod *pod = entry ? entry->managed : NULL;
-    struct pod_view view = {.ours = pod != NULL};
+    struct pod_view view = {.ours = pod && !pod->foreign};
 
     if (entry && entry->pod.facts.shape)
         view.gpus = entry->pod.facts.shape->request.basic[METER_GPU];
@@ -68,6 +73,11 @@ struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, con
         view.pod_group = arena_strdup(arena, group_name(pod->group));
         view.workload = arena_strdup(arena, group_title(reconciler, pod->group));
         view.queue = pod->group->workload.queue;
+    }
+    if (pod->admission && entry->pod.facts.workload) {
+        view.workload = arena_strdup(arena, kueue_title(entry->pod.facts.workload));
+        view.queue =
+            *entry->pod.facts.workload->queue->name ? entry->pod.facts.workload->queue : NULL;
     }
     if (pod_waits(pod)) {
         struct explanation why;
@@ -87,7 +97,8 @@ struct cluster_view view_cluster(const struct reconciler *reconciler)
     LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed) {
         view.nodes++;
         view.gpus += node->accounts[METER_GPU].capacity;
-        view.gpus_used += node->accounts[METER_GPU].booked[BOOK_USED];
+        LIST_EACH(pod, &node->pods, struct pod, on_node)
+            view.gpus_used += pod->seat ? 0 : pod->facts.shape->request.basic[METER_GPU];
     }
     return view;
 }

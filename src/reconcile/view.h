@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialect/remarks.h"
-#include "engine/queue.h"
+#include "engine/ticket.h"
 #include "reconcile/reconciler.h"
 
 struct queue_view {
@@ -11,6 +11,8 @@ struct queue_view {
     const char *trouble; /* why it starts no work, or NULL */
     size_t indent;       /* how many of its ancestors are listed above it */
     const char *label;   /* its name, indented so */
+    const char *kind;
+    const struct doc *understood; /* the quota of a ClusterQueue or a Cohort; else NULL */
 };
 
 /* The queues that exist, each followed by its subtree, siblings by name. */
@@ -31,6 +33,22 @@ struct pod_view {
 /* Zeroed for an unknown pod. */
 struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, const char *namespace,
                          const char *name);
+
+/* A Workload, or work that is to have one. */
+struct admission_view {
+    const char *namespace, *name;
+    const char *title; /* the name of its job */
+    const struct ticket *ticket;
+    const char *phase;            /* Pending, QuotaReserved, Admitted, Evicted or Finished */
+    const char *reason, *message; /* NULL while it is admitted */
+    const struct doc *workload;   /* or NULL */
+    size_t pods;
+    int64_t arrival;
+};
+
+/* In the order of their arrival. */
+struct admission_view *view_admissions(struct reconciler *reconciler, struct arena *arena,
+                                       size_t *count);
 
 struct cluster_view {
     size_t nodes;

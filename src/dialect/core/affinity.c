@@ -110,8 +110,8 @@ static void read_node_affinity(struct arena *arena, const struct doc *required,
     constraint->alternative_count = count;
 }
 
-static void read_tolerations(struct arena *arena, const struct doc *list,
-                             struct constraint_spec *constraint)
+void affinity_read_tolerations(struct arena *arena, const struct doc *list,
+                               struct constraint_spec *constraint)
 {
     struct toleration *tolerations = ARENA_NEW(arena, struct toleration, doc_count(list));
 
@@ -138,7 +138,7 @@ struct constraint_spec affinity_read_constraint(struct arena *arena, const struc
 
     if (required)
         read_node_affinity(arena, required, &constraint);
-    read_tolerations(arena, doc_get(spec, "tolerations"), &constraint);
+    affinity_read_tolerations(arena, doc_get(spec, "tolerations"), &constraint);
     return constraint;
 }
 

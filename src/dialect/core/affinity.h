@@ -7,6 +7,9 @@
 /* The node selector, required node affinity and tolerations of a pod's spec. */
 struct constraint_spec affinity_read_constraint(struct arena *arena, const struct doc *spec);
 
+void affinity_read_tolerations(struct arena *arena, const struct doc *list,
+                               struct constraint_spec *constraint);
+
 /* An absent label selector matches nothing, and an empty one everything. */
 struct selector affinity_read_label_selector(struct arena *arena, const struct doc *selector);
 

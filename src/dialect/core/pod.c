@@ -44,6 +44,18 @@ enum pod_phase pod_read_phase(const struct doc *pod)
                                          : PHASE_LIVE;
 }
 
+bool pod_names_scheduler(const struct doc *pod, const char *names)
+{
+    const char *name = str_or(doc_string(pod, "spec.schedulerName"), "default-scheduler");
+
+    for (const char *at = names, *end; *at; at = *end ? end + 1 : end) {
+        end = strchrnul(at, ',');
+        if (strlen(name) == (size_t)(end - at) && strncmp(at, name, strlen(name)) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Returns how many host ports the containers have, and stores them unless `ports` is NULL. */
 static size_t read_ports(const struct doc *spec, bool init, struct host_port *ports)
 {

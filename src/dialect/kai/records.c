@@ -59,6 +59,12 @@ const char *record_write_hold(struct arena *arena, const struct workload *worklo
                         write_time(arena, expires_ms, 0), text_string(&nodes));
 }
 
+const char *record_write_claim(struct arena *arena, int64_t expires_ms)
+{
+    return arena_printf(arena, "{\"version\":%d,\"expires\":\"%s\"}", VERSION,
+                        write_time(arena, expires_ms, 0));
+}
+
 static size_t pods_of_run(const struct doc *run)
 {
     const struct doc *name = doc_first(run);

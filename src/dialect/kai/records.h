@@ -8,6 +8,9 @@
 /* On a PodGroup: {"version": 1, "expires": TIME, "nodes": [[NAME, PODS], ...]} */
 const char *record_write_hold(struct arena *arena, const struct workload *workload);
 
+/* The same on a Workload, with no nodes: it is the first to look for them after a restart. */
+const char *record_write_claim(struct arena *arena, int64_t expires_ms);
+
 struct hold_record {
     const char **nodes; /* one for each pod */
     size_t count;

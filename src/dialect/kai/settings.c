@@ -7,7 +7,6 @@
 
 #define CONFIG_KEY "config.yaml"
 #define NOT_NEEDED "allot has no such thing to tune"
-#define NO_KUEUE "this version does not read Kueue's objects"
 #define NO_PROMETHEUS "allot keeps the history itself"
 #define FIXED_ORDER "only reclaim and preempt can change places"
 
@@ -38,7 +37,8 @@ static const struct field min_runtime_fields[] = {
 static const struct field config_fields[] = {
     {"fairnessPolicy", FIELD_STRING},
     {"strictKai", FIELD_BOOL},
-    {"autoscaling", FIELD_BOOL, NO_KUEUE},
+    {"autoscaling", FIELD_BOOL},
+    {"jobRetryRule", FIELD_BOOL},
     {"preemption", FIELD_MAP, .members = preemption_fields},
     {"consolidation", FIELD_MAP, .members = consolidation_fields},
     {"timeBasedFairshare", FIELD_MAP, .members = history_fields},
@@ -48,7 +48,7 @@ static const struct field config_fields[] = {
 };
 
 static const struct field data_fields[] = {
-    {CONFIG_KEY, FIELD_STRING}, {"kueue.yaml", FIELD_STRING, NO_KUEUE}, {0}};
+    {CONFIG_KEY, FIELD_STRING}, {KUEUE_CONFIG_KEY, FIELD_STRING}, {0}};
 
 static const struct field strategy_fields[] = {{"gpu", FIELD_STRING}, {"cpu", FIELD_STRING}, {0}};
 static const struct field ranked_action_fields[] = {
@@ -253,9 +253,12 @@ static void apply_shard(struct engine_policy *policy, const struct doc *spec)
     apply_min_runtime(policy, spec);
 }
 
-struct policy settings_policy(const struct doc *config, const struct doc *shard_spec)
+struct policy settings_policy(const struct doc *config, const struct doc *kueue,
+                              const struct doc *shard_spec)
 {
-    struct policy policy = {doc_bool(config, "strictKai", false), engine_default_policy()};
+    struct policy policy = {
+        doc_bool(config, "strictKai", false), doc_bool(config, "autoscaling", false),
+        doc_bool(config, "jobRetryRule", true), engine_default_policy(), kueue_policy_of(kueue)};
     struct history_policy *history = &policy.engine.history;
 
     for (int meter = 0; meter < STRATEGY_METERS; meter++) {
@@ -264,6 +267,7 @@ struct policy settings_policy(const struct doc *config, const struct doc *shard_
         /* Packing pods together would undo the spreading, unless it is asked for. */
         policy.engine.consolidate &= policy.engine.strategies[meter] != STRATEGY_SPREAD;
     }
+    policy.engine.fair_sharing = policy.kueue.fair_sharing;
     apply_config(&policy.engine, config);
     apply_shard(&policy.engine, shard_spec);
     if (history->enabled)

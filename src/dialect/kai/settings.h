@@ -2,12 +2,12 @@
  * default SchedulingShard. */
 #pragma once
 
-#include "dialect/remarks.h"
-#include "engine/policy.h"
+#include "dialect/kueue/config.h"
 
 struct policy {
-    bool strict_kai;
+    bool strict_kai, autoscaling, adds_retry_rule;
     struct engine_policy engine;
+    struct kueue_policy kueue;
 };
 
 /* Both remark on whatever is wrong or ignored, and return what settings_policy takes, in
@@ -16,8 +16,9 @@ const struct doc *settings_read_config_map(struct arena *arena, const struct doc
                                            struct remarks *remarks);
 const struct doc *settings_read_shard(struct arena *arena, const struct doc *shard,
                                       struct remarks *remarks);
-/* Either may be NULL. Neither may have had an error. */
-struct policy settings_policy(const struct doc *config, const struct doc *shard_spec);
+/* Any may be NULL. None may have had an error. The result borrows from `kueue`. */
+struct policy settings_policy(const struct doc *config, const struct doc *kueue,
+                              const struct doc *shard_spec);
 
 /* The node pool that a shard serves; NULL for the default one. */
 const char *settings_shard_pool(const struct doc *shard);

@@ -31,6 +31,47 @@ static bool job_has_retries(const struct doc *job)
            doc_int(job, "spec.backoffLimit", JOB_DEFAULT_RETRIES);
 }
 
+static bool job_sets(struct arena *arena, const struct doc *object, const struct doc *spec,
+                     struct job_sets *sets, struct error *err)
+{
+    struct job_set *set =
+        row_add_set(arena, sets, "main", doc_get(spec, "template"), row_job_parallelism(spec));
+    int64_t done = row_count(object, "status.succeeded", 0);
+    int64_t left = row_count(spec, "completions", set->count) - done;
+
+    (void)err;
+    set->reclaimable = done ? GREATER(set->count - GREATER(left, 0), 0) : 0;
+    return true;
+}
+
+static struct job_progress job_progress(const struct doc *job)
+{
+    struct job_progress progress = row_read_end(job, "Complete", "Failed");
+
+    progress.active = doc_int(job, "status.active", 0) > 0;
+    progress.ready = row_count(job, "status.ready", 0) + row_count(job, "status.succeeded", 0) >=
+                     row_job_parallelism(doc_get(job, "spec"));
+    return progress;
+}
+
+static bool one_pod_set(struct arena *arena, const struct doc *object, const struct doc *spec,
+                        struct job_sets *sets, struct error *err)
+{
+    (void)object;
+    (void)err;
+    row_add_set(arena, sets, "main", doc_get(spec, "template"), 1);
+    return true;
+}
+
+static bool replica_set(struct arena *arena, const struct doc *object, const struct doc *spec,
+                        struct job_sets *sets, struct error *err)
+{
+    (void)object;
+    (void)err;
+    row_add_set(arena, sets, "main", doc_get(spec, "template"), row_count(spec, "replicas", 1));
+    return true;
+}
+
 static void replica_templates(const struct doc *spec, struct pod_templates *templates)
 {
     row_add_template(templates, NULL, doc_get(spec, "template"), row_count(spec, "replicas", 1));
@@ -50,6 +91,8 @@ const struct workload_kind job_kind = {
     .deadline_path = "spec.activeDeadlineSeconds",
     .replaces_pods = job_has_retries,
     .read_gang = job_gang,
+    .admission = &(const struct admission_rule){"batch/job", false, job_sets, job_progress,
+                                                "Complete", true},
 };
 
 const struct workload_kind cron_job_kind = {
@@ -63,6 +106,7 @@ const struct workload_kind cron_job_kind = {
 const struct workload_kind deployment_kind = {
     .grouping = GROUP_EACH_POD,
     .default_class = "inference",
+    .admission = &(const struct admission_rule){"deployment", true, one_pod_set},
     .spec_path = "spec",
     .rolls = true,
     .read_templates = replica_templates,
@@ -77,4 +121,5 @@ const struct workload_kind stateful_set_kind = {
     .spec_path = "spec",
     .rolls = true,
     .read_templates = stateful_set_templates,
+    .admission = &(const struct admission_rule){"statefulset", true, replica_set},
 };

@@ -90,7 +90,45 @@ static const char *jobset_role(struct arena *arena, const struct pairs *labels)
                      str_or(pairs_get(labels, JOB_INDEX_LABEL), "0"));
 }
 
+static const struct doc *status_of(const struct doc *object, const struct doc *job)
+{
+    return doc_find(doc_at(object, "status.replicatedJobsStatus"), "name", name_of(job));
+}
+
+static bool jobset_sets(struct arena *arena, const struct doc *object, const struct doc *spec,
+                        struct job_sets *sets, struct error *err)
+{
+    (void)err;
+    DOC_EACH(job, doc_get(spec, "replicatedJobs")) {
+        int64_t each = row_job_parallelism(doc_at(job, "template.spec"));
+        struct job_set *set =
+            row_add_set(arena, sets, name_of(job), doc_at(job, "template.spec.template"),
+                        row_count(job, "replicas", 1) * each);
+        int64_t done = row_count(status_of(object, job), "succeeded", 0) * each;
+
+        set->reclaimable = LESSER(done, set->count);
+    }
+    return true;
+}
+
+static struct job_progress jobset_progress(const struct doc *object)
+{
+    struct job_progress progress = row_read_end(object, "Completed", "Failed");
+
+    progress.ready = true;
+    DOC_EACH(job, doc_at(object, "spec.replicatedJobs")) {
+        const struct doc *status = status_of(object, job);
+
+        progress.active |= doc_int(status, "active", 0) > 0;
+        progress.ready &= row_count(status, "ready", 0) + row_count(status, "succeeded", 0) >=
+                          row_count(job, "replicas", 1);
+    }
+    return progress;
+}
+
 const struct workload_kind jobset_kind = {
+    .admission = &(const struct admission_rule){"jobset.x-k8s.io/jobset", false, jobset_sets,
+                                                jobset_progress, "Completed"},
     .spec_path = "spec",
     .suspend_path = "spec.suspend",
     .read_templates = jobset_templates,

@@ -113,17 +113,58 @@ static bool mpi_gang(const struct doc *object, const struct doc *spec, struct ga
     return true;
 }
 
-#define TRAINING_KIND(specs)                                                                       \
+static bool training_sets(struct arena *arena, const struct doc *object, const struct doc *specs,
+                          struct job_sets *sets, struct error *err)
+{
+    static const char *const types[] = {"Launcher", "Chief", "Master", "PS", "Worker", "Evaluator"};
+
+    (void)object;
+    for (size_t i = 0; i < ARRAY_LEN(types); i++) {
+        const struct doc *spec = doc_get(specs, types[i]);
+
+        if (spec)
+            row_add_set(arena, sets, types[i], doc_get(spec, "template"), replicas_of(spec));
+    }
+    return sets->count == doc_count(specs) ||
+           error_set(
+               err,
+               "expected replica types among Launcher, Chief, Master, PS, Worker and Evaluator");
+}
+
+static bool mpi_sets(struct arena *arena, const struct doc *object, const struct doc *spec,
+                     struct job_sets *sets, struct error *err)
+{
+    return training_sets(arena, object, doc_get(spec, "mpiReplicaSpecs"), sets, err);
+}
+
+static struct job_progress training_progress(const struct doc *job)
+{
+    struct job_progress progress = row_read_end(job, "Succeeded", "Failed");
+
+    DOC_EACH(replicas, doc_at(job, "status.replicaStatuses"))
+        progress.active |= doc_int(replicas, "active", 0) > 0;
+    progress.ready = row_has_condition(job, "Running");
+    return progress;
+}
+
+#define ADMISSION(name, sets)                                                                      \
+    &(const struct admission_rule)                                                                 \
+    {                                                                                              \
+        "kubeflow.org/" name, false, sets, training_progress, "Succeeded", false,                  \
+            "spec.runPolicy.schedulingPolicy.priorityClass"                                        \
+    }
+
+#define TRAINING_KIND(name, specs)                                                                 \
     {                                                                                              \
         .spec_path = "spec." specs, .suspend_path = "spec.runPolicy.suspend",                      \
         .deadline_path = DEADLINE, .read_templates = training_templates,                           \
-        .read_gang = training_gang,                                                                \
+        .read_gang = training_gang, .admission = ADMISSION(name, training_sets),                   \
     }
 
-const struct workload_kind tensorflow_kind = TRAINING_KIND("tfReplicaSpecs");
-const struct workload_kind xgboost_kind = TRAINING_KIND("xgbReplicaSpecs");
-const struct workload_kind jax_kind = TRAINING_KIND("jaxReplicaSpecs");
-const struct workload_kind paddle_kind = TRAINING_KIND("paddleReplicaSpecs");
+const struct workload_kind tensorflow_kind = TRAINING_KIND("tfjob", "tfReplicaSpecs");
+const struct workload_kind xgboost_kind = TRAINING_KIND("xgboostjob", "xgbReplicaSpecs");
+const struct workload_kind jax_kind = TRAINING_KIND("jaxjob", "jaxReplicaSpecs");
+const struct workload_kind paddle_kind = TRAINING_KIND("paddlejob", "paddleReplicaSpecs");
 
 const struct workload_kind pytorch_kind = {
     .spec_path = "spec.pytorchReplicaSpecs",
@@ -132,6 +173,7 @@ const struct workload_kind pytorch_kind = {
     .read_templates = training_templates,
     .read_gang = pytorch_gang,
     .role_of = pytorch_role,
+    .admission = ADMISSION("pytorchjob", training_sets),
 };
 
 const struct workload_kind mpi_kind = {
@@ -140,4 +182,5 @@ const struct workload_kind mpi_kind = {
     .deadline_path = DEADLINE,
     .read_templates = mpi_templates,
     .read_gang = mpi_gang,
+    .admission = ADMISSION("mpijob", mpi_sets),
 };

@@ -74,7 +74,24 @@ static const char *lws_role(struct arena *arena, const struct pairs *labels)
     return str_equal(pairs_get(labels, WORKER_INDEX_LABEL), "0") ? "leader" : "workers";
 }
 
+/* Those of one replica. */
+static bool lws_sets(struct arena *arena, const struct doc *object, const struct doc *spec,
+                     struct job_sets *sets, struct error *err)
+{
+    const struct doc *leader = doc_at(spec, "leaderWorkerTemplate.leaderTemplate");
+    const struct doc *worker = doc_at(spec, "leaderWorkerTemplate.workerTemplate");
+
+    (void)object;
+    (void)err;
+    if (leader)
+        row_add_set(arena, sets, "leader", leader, 1);
+    row_add_set(arena, sets, leader ? "worker" : "main", worker, workers_of(spec) + !leader);
+    return true;
+}
+
 const struct workload_kind leader_worker_set_kind = {
+    .admission =
+        &(const struct admission_rule){"leaderworkerset.x-k8s.io/leaderworkerset", true, lws_sets},
     .grouping = GROUP_EACH_REPLICA,
     .replica_label = GROUP_INDEX_LABEL,
     .spec_path = "spec",

@@ -11,6 +11,15 @@ static int64_t pods_of(const struct doc *group, int64_t replicas)
     return doc_bool(group, "suspend", false) ? 0 : replicas * GREATER(hosts, 1);
 }
 
+static int64_t pods_wanted(const struct doc *group)
+{
+    int64_t replicas = row_count(group, "replicas", 0);
+    int64_t least = row_count(group, "minReplicas", 0);
+    int64_t most = row_count(group, "maxReplicas", INT32_MAX);
+
+    return pods_of(group, GREATER(least, LESSER(replicas, most)));
+}
+
 static void add_template(struct pod_templates *templates, const char *group, const char *node_type,
                          const struct doc *spec, int64_t count)
 {
@@ -29,12 +38,8 @@ static void ray_templates(const struct doc *spec, struct pod_templates *template
         return;
     add_template(templates, HEAD_GROUP, "head", doc_get(spec, "headGroupSpec"), 1);
     DOC_EACH(group, doc_get(spec, "workerGroupSpecs")) {
-        int64_t replicas = row_count(group, "replicas", 0);
-        int64_t least = row_count(group, "minReplicas", 0);
-        int64_t most = row_count(group, "maxReplicas", INT32_MAX);
-
         add_template(templates, str_or(doc_string(group, "groupName"), "workers"), "worker", group,
-                     pods_of(group, GREATER(least, LESSER(replicas, most))));
+                     pods_wanted(group));
     }
 }
 
@@ -66,13 +71,123 @@ static const char *ray_role(struct arena *arena, const struct pairs *labels)
     return row_lower(arena, pairs_get(labels, GROUP_LABEL));
 }
 
-#define RAY_KIND(cluster_spec, child)                                                              \
+static struct doc *small_container(struct arena *arena, const char *name, const char *memory)
+{
+    struct doc *container = doc_new(arena, DOC_OBJECT, NULL);
+    struct doc *requests =
+        doc_put_object(arena, doc_put_object(arena, container, "resources"), "requests");
+
+    doc_put_string(arena, container, "name", name);
+    doc_put_string(arena, requests, "cpu", "500m");
+    doc_put_string(arena, requests, "memory", memory);
+    return container;
+}
+
+static bool cluster_sets(struct arena *arena, const struct doc *object, const struct doc *spec,
+                         struct job_sets *sets, struct error *err)
+{
+    struct job_set *head =
+        row_add_set(arena, sets, "head", doc_at(spec, "headGroupSpec.template"), 1);
+
+    (void)object;
+    if (doc_bool(spec, "enableInTreeAutoscaling", false)) {
+        struct doc *autoscaler = small_container(arena, "autoscaler", "512Mi");
+        const struct doc *resources = doc_at(spec, "autoscalerOptions.resources");
+
+        if (resources)
+            doc_set(autoscaler, "resources", doc_copy(arena, resources));
+        head->sidecar = autoscaler;
+    }
+    DOC_EACH(group, doc_get(spec, "workerGroupSpecs")) {
+        const char *name = str_or(doc_string(group, "groupName"), "workers");
+
+        if (str_equal(row_add_set(arena, sets, name, doc_get(group, "template"), pods_wanted(group))
+                          ->name,
+                      "head"))
+            return error_set(err, "a worker group may not be named 'head'");
+    }
+    return true;
+}
+
+/* As the operator makes it when the RayJob has none. */
+static struct doc *default_submitter(struct arena *arena, const struct job_set *head)
+{
+    struct doc *template = doc_new(arena, DOC_OBJECT, NULL);
+    struct doc *spec = doc_put_object(arena, template, "spec");
+    struct doc *container = doc_append(doc_put_array(arena, spec, "containers"), NULL,
+                                       small_container(arena, "ray-job-submitter", "200Mi"));
+
+    doc_put_string(arena, container, "image",
+                   doc_string(doc_first(doc_at(head->template, "spec.containers")), "image"));
+    doc_put_string(arena, spec, "restartPolicy", "Never");
+    return template;
+}
+
+static bool ray_job_sets(struct arena *arena, const struct doc *object, const struct doc *spec,
+                         struct job_sets *sets, struct error *err)
+{
+    const char *mode = str_or(doc_string(object, "spec.submissionMode"), "K8sJobMode");
+    const struct doc *own = doc_at(object, "spec.submitterPodTemplate");
+
+    if (!doc_bool(object, "spec.shutdownAfterJobFinishes", false))
+        return error_set(
+            err,
+            "spec.shutdownAfterJobFinishes must be true, or its cluster would outlast its quota");
+    if (!cluster_sets(arena, object, spec, sets, err))
+        return false;
+    if (str_equal(mode, "SidecarMode"))
+        sets->items[0].sidecar = small_container(arena, "ray-job-submitter", "200Mi");
+    if (str_equal(mode, "K8sJobMode")) {
+        struct job_set *submitter = row_add_set(
+            arena, sets, "submitter", own ? own : default_submitter(arena, sets->items), 1);
+
+        submitter->home = own ? NULL : doc_get(object, "spec");
+        submitter->home_key = "submitterPodTemplate";
+    }
+    return true;
+}
+
+static struct job_progress cluster_progress(const struct doc *cluster)
+{
+    bool ready = str_equal(doc_string(cluster, "status.state"), "ready");
+
+    return (struct job_progress){.active = ready, .ready = ready};
+}
+
+static struct job_progress ray_job_progress(const struct doc *job)
+{
+    const char *stage = str_or(doc_string(job, "status.jobDeploymentStatus"), "Suspended");
+    bool finished = str_equal(stage, "Complete") || str_ends(stage, "Failed");
+
+    return (struct job_progress){
+        finished, str_equal(doc_string(job, "status.jobStatus"), "SUCCEEDED"),
+        doc_string(job, "status.message"), !finished && !str_equal(stage, "Suspended"),
+        str_equal(doc_string(job, "status.rayClusterStatus.state"), "ready")};
+}
+
+static struct job_progress service_progress(const struct doc *service)
+{
+    bool ready = row_has_condition(service, "Ready");
+
+    return (struct job_progress){.active = ready, .ready = ready};
+}
+
+static const struct admission_rule cluster_rule = {"ray.io/raycluster", false, cluster_sets,
+                                                   cluster_progress};
+static const struct admission_rule job_rule = {"ray.io/rayjob", false, ray_job_sets,
+                                               ray_job_progress};
+static const struct admission_rule service_rule = {"ray.io/rayservice", false, cluster_sets,
+                                                   service_progress};
+
+#define RAY_KIND(cluster_spec, suspend, child, rule)                                               \
     {                                                                                              \
         .class_label = "ray.io/priority-class-name", .spec_path = cluster_spec,                    \
-        .suspend_path = "spec.suspend", .gang_from = child, .read_templates = ray_templates,       \
-        .read_gang = ray_gang, .role_of = ray_role,                                                \
+        .suspend_path = suspend, .gang_from = child, .read_templates = ray_templates,              \
+        .read_gang = ray_gang, .role_of = ray_role, .admission = &rule,                            \
     }
 
-const struct workload_kind ray_cluster_kind = RAY_KIND("spec", NULL);
-const struct workload_kind ray_job_kind = RAY_KIND("spec.rayClusterSpec", "RayCluster");
-const struct workload_kind ray_service_kind = RAY_KIND("spec.rayClusterConfig", "RayCluster");
+const struct workload_kind ray_cluster_kind = RAY_KIND("spec", "spec.suspend", NULL, cluster_rule);
+const struct workload_kind ray_job_kind =
+    RAY_KIND("spec.rayClusterSpec", "spec.suspend", "RayCluster", job_rule);
+const struct workload_kind ray_service_kind =
+    RAY_KIND("spec.rayClusterConfig", "spec.rayClusterConfig.suspend", "RayCluster", service_rule);

@@ -1,5 +1,6 @@
 #include "dialect/kinds/rows.h"
 
+#include "dialect/core/conditions.h"
 #include "dialect/core/meta.h"
 
 #include <ctype.h>
@@ -45,4 +46,30 @@ struct pod_template *row_add_template(struct pod_templates *templates, const cha
                                 .labels = doc_new(templates->arena, DOC_OBJECT, NULL),
                                 .parallelism = parallelism});
     return &VEC_LAST(&templates->list);
+}
+
+struct job_set *row_add_set(struct arena *arena, struct job_sets *sets, const char *name,
+                            const struct doc *template, int64_t count)
+{
+    struct job_set *set = &sets->items[LESSER(sets->count, (size_t)JOB_MAX_SETS)];
+
+    sets->count++;
+    *set = (struct job_set){row_lower(arena, name), doc_at(template, ""), LESSER(count, INT32_MAX)};
+    return set;
+}
+
+bool row_has_condition(const struct doc *object, const char *type)
+{
+    return condition_holds(doc_get(object, "status"), type);
+}
+
+struct job_progress row_read_end(const struct doc *object, const char *succeeded,
+                                 const char *failed)
+{
+    bool success = row_has_condition(object, succeeded);
+    const struct doc *end =
+        doc_find(doc_at(object, "status.conditions"), "type", success ? succeeded : failed);
+
+    return (struct job_progress){success || row_has_condition(object, failed), success,
+                                 doc_string(end, "message")};
 }

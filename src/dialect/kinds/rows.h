@@ -21,6 +21,14 @@ bool row_min_member(const struct doc *object, int64_t *minimum, struct error *er
 int64_t row_job_parallelism(const struct doc *spec);
 const char *row_lower(struct arena *arena, const char *name);
 
+/* The name is made lower case. */
+struct job_set *row_add_set(struct arena *arena, struct job_sets *sets, const char *name,
+                            const struct doc *template, int64_t count);
+/* Finished, if the object has either condition. */
+struct job_progress row_read_end(const struct doc *object, const char *succeeded,
+                                 const char *failed);
+bool row_has_condition(const struct doc *object, const char *type);
+
 /* Valid until the next is added. */
 struct pod_template *row_add_template(struct pod_templates *templates, const char *suffix,
                                       const struct doc *template, int64_t parallelism);

@@ -2,6 +2,11 @@
 
 #include "dialect/kinds/rows.h"
 
+#define KUEUE_VERSIONS                                                                             \
+    {                                                                                              \
+        "kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"                                         \
+    }
+
 static const struct kind kinds[] = {
     [KIND_NAMESPACE] =
         {"Namespace", "namespaces", {"v1"}, .cluster_scoped = true, .metadata_only = true},
@@ -18,6 +23,21 @@ static const struct kind kinds[] = {
     [KIND_QUEUE] = {"Queue", "queues", {"scheduling.run.ai/v2"}, .cluster_scoped = true},
     [KIND_POD_GROUP] = {"PodGroup", "podgroups", {"scheduling.run.ai/v2alpha2"}},
     [KIND_BUDGET] = {"PodDisruptionBudget", "poddisruptionbudgets", {"policy/v1"}},
+    [KIND_LIMIT_RANGE] = {"LimitRange", "limitranges", {"v1"}},
+    [KIND_RUNTIME_CLASS] = {"RuntimeClass",
+                            "runtimeclasses",
+                            {"node.k8s.io/v1"},
+                            .cluster_scoped = true},
+    [KIND_FLAVOR] = {"ResourceFlavor", "resourceflavors", KUEUE_VERSIONS, .cluster_scoped = true},
+    [KIND_TOPOLOGY] = {"Topology", "topologies", KUEUE_VERSIONS, .cluster_scoped = true},
+    [KIND_CHECK] = {"AdmissionCheck", "admissionchecks", KUEUE_VERSIONS, .cluster_scoped = true},
+    [KIND_WORKLOAD_CLASS] = {"WorkloadPriorityClass", "workloadpriorityclasses", KUEUE_VERSIONS,
+                             .cluster_scoped = true},
+    [KIND_COHORT] = {"Cohort", "cohorts", KUEUE_VERSIONS, .cluster_scoped = true},
+    [KIND_CLUSTER_QUEUE] = {"ClusterQueue", "clusterqueues", KUEUE_VERSIONS,
+                            .cluster_scoped = true},
+    [KIND_LOCAL_QUEUE] = {"LocalQueue", "localqueues", KUEUE_VERSIONS},
+    [KIND_WORKLOAD] = {"Workload", "workloads", KUEUE_VERSIONS},
     [KIND_POD] = {"Pod", "pods", {"v1"}},
 
     {"Job", "jobs", {"batch/v1"}, .workload = &job_kind},
@@ -28,11 +48,7 @@ static const struct kind kinds[] = {
      {"apps/v1"},
      .metadata_only = true,
      .workload = &replica_set_kind},
-    {"StatefulSet",
-     "statefulsets",
-     {"apps/v1"},
-     .metadata_only = true,
-     .workload = &stateful_set_kind},
+    {"StatefulSet", "statefulsets", {"apps/v1"}, .workload = &stateful_set_kind},
     {"PyTorchJob", "pytorchjobs", {"kubeflow.org/v1"}, .workload = &pytorch_kind},
     {"TFJob", "tfjobs", {"kubeflow.org/v1"}, .workload = &tensorflow_kind},
     {"XGBoostJob", "xgboostjobs", {"kubeflow.org/v1"}, .workload = &xgboost_kind},

@@ -18,6 +18,16 @@ enum kind_id {
     KIND_QUEUE,
     KIND_POD_GROUP,
     KIND_BUDGET,
+    KIND_LIMIT_RANGE,
+    KIND_RUNTIME_CLASS,
+    KIND_FLAVOR, /* the first of Kueue's */
+    KIND_TOPOLOGY,
+    KIND_CHECK,
+    KIND_WORKLOAD_CLASS,
+    KIND_COHORT,
+    KIND_CLUSTER_QUEUE,
+    KIND_LOCAL_QUEUE,
+    KIND_WORKLOAD, /* the last */
     KIND_POD,
     KIND_FIRST_OWNER,
 };
@@ -68,6 +78,47 @@ struct pod_templates {
     VEC(struct pod_template) list;
 };
 
+/* Pods that are admitted together, from one template. */
+struct job_set {
+    const char *name;
+    struct doc *template;
+    int64_t count;
+    int64_t least;             /* that it may be admitted with; 0 if it needs all */
+    int64_t reclaimable;       /* pods that have done their part, and will not be replaced */
+    const struct doc *sidecar; /* a container that the operator adds to each pod, or NULL */
+    struct doc *home; /* if the operator makes the template up: where one would override it */
+    const char *home_key;
+};
+
+enum {
+    JOB_MAX_SETS = 18
+};
+
+struct job_sets {
+    struct job_set items[JOB_MAX_SETS + 1]; /* the last takes any that are too many */
+    size_t count;
+};
+
+/* What a job's status says. */
+struct job_progress {
+    bool finished, succeeded;
+    const char *message; /* of its end, or NULL */
+    bool active, ready;
+};
+
+/* How a kind is admitted whole. */
+struct admission_rule {
+    const char *framework; /* its name in Kueue's configuration */
+    /* Where it has no suspend flag its pods are gated, and are grouped as `grouping` says. */
+    bool gates_pods;
+    bool (*read_sets)(struct arena *arena, const struct doc *object, const struct doc *spec,
+                      struct job_sets *sets, struct error *err);
+    struct job_progress (*read_progress)(const struct doc *object); /* NULL where pods are gated */
+    const char *done_condition; /* that its controller sets on success, or NULL */
+    bool frozen_once_started;   /* its templates can change only while it has no status.startTime */
+    const char *class_path;     /* of a PriorityClass that goes before its pods' own; or NULL */
+};
+
 struct workload_kind {
     enum grouping grouping;
     const char *default_class; /* NULL: train */
@@ -78,7 +129,8 @@ struct workload_kind {
     const char *deadline_path; /* of the seconds after which its controller stops it; or NULL */
     const char *schedule_path; /* of a cron schedule on which it makes Jobs; or NULL */
     const char *gang_from;     /* the kind of child whose gang applies, once there is one */
-    bool rolls;                /* whether a changed template replaces running pods */
+    const struct admission_rule *admission; /* or NULL */
+    bool rolls;                             /* whether a changed template replaces running pods */
 
     void (*read_templates)(const struct doc *spec, struct pod_templates *templates);
     /* Whether its controller would replace one more evicted pod. NULL: always. */
@@ -104,5 +156,16 @@ const struct kind *kind_at(size_t id);
 size_t kind_id(const struct kind *kind);
 /* NULL for a kind that allot does not read. Any version of the right group will do. */
 const struct kind *kind_find(const char *api_version, const char *name);
+
+static inline bool kind_is_kueue(const struct kind *kind)
+{
+    return kind_id(kind) >= KIND_FLAVOR && kind_id(kind) <= KIND_WORKLOAD;
+}
+
+/* NULL for a kind that is not admitted whole. */
+static inline const struct admission_rule *kind_admission(const struct kind *kind)
+{
+    return kind && kind->workload ? kind->workload->admission : NULL;
+}
 
 void gang_rule_release(struct gang_rule *rule);

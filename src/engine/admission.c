@@ -1,0 +1,241 @@
+#include "engine/admission.h"
+
+#include "engine/engine.h"
+#include "engine/evict.h"
+#include "engine/preemption.h"
+#include "engine/seats.h"
+
+static bool has_quota(const struct ticket *ticket, enum view view)
+{
+    bool has = true;
+
+    quota_charge(ticket->charges.items, ticket->charges.count, VIEW_SOON, -1);
+    VEC_EACH(charge, &ticket->charges)
+        has &= charge->amount <= quota_available(charge->account, view);
+    quota_charge(ticket->charges.items, ticket->charges.count, VIEW_SOON, 1);
+    return has;
+}
+
+static void admit(struct engine *engine, struct ticket *ticket, struct decision *decision)
+{
+    ticket->reserved_ms = engine->now_ms;
+    ticket->won_ms = ticket->state == TICKET_CLAIMING ? engine->now_ms : 0;
+    ticket_move(engine, ticket, TICKET_HOLDING);
+    decision->admitted = ticket;
+}
+
+void admission_drop_claim(struct engine *engine, struct ticket *ticket)
+{
+    if (ticket->state != TICKET_CLAIMING)
+        return;
+    ticket_move(engine, ticket, TICKET_WAITING);
+    list_add(&engine->tickets.lapsed, &ticket->lapsed);
+}
+
+static bool is_hopeless(struct engine *engine, const struct ticket *ticket)
+{
+    const struct quota *quota = ticket->workload.queue->quota;
+
+    return ticket->expires_ms <= engine->now_ms || !quota->spec.rules.admits || quota->halted ||
+           !has_quota(ticket, VIEW_SOON) || !seats_have_room(engine, ticket, VIEW_SOON);
+}
+
+bool admission_finish_claim(struct engine *engine, struct decision *decision)
+{
+    struct tickets *tickets = &engine->tickets;
+    struct ticket *ticket;
+
+    while ((ticket = LINK_ENTRY(tickets->claims_to_review.first, struct ticket, claim))) {
+        if (is_hopeless(engine, ticket)) {
+            admission_drop_claim(engine, ticket);
+        } else if (!tickets->blocked && has_quota(ticket, VIEW_NOW) &&
+                   seats_have_room(engine, ticket, VIEW_NOW)) {
+            admit(engine, ticket, decision);
+            return true;
+        } else {
+            list_add(&tickets->claims, &ticket->claim);
+            tickets->first_expiry_ms = LESSER(tickets->first_expiry_ms, ticket->expires_ms);
+        }
+    }
+    return false;
+}
+
+static void rank(struct engine *engine, struct ticket_line *line)
+{
+    uint64_t version = line->queue->quota->root->quota->version;
+
+    if (line->ranked && line->ranked_version == version)
+        return;
+
+    SCOPED(offer) struct offer offer = {engine, ticket_line_head(line), EFFORT_RANK};
+    bool possible = offer_make(&offer);
+
+    line->ranked = true;
+    line->ranked_version = version;
+    line->borrow_level = possible ? offer.borrow_level : 0;
+    line->charges.count = 0;
+    for (size_t i = 0; possible && i < offer.ticket->charges.count; i++)
+        VEC_PUSH(&line->charges, offer.ticket->charges.items[i]);
+}
+
+struct fair_standing {
+    bool borrows;
+    struct dominant_share share;
+};
+
+/* Of the cohort's child above the line, as it would be with the line's first ticket. */
+static struct fair_standing fair_standing(const struct queue *cohort,
+                                          const struct ticket_line *line)
+{
+    const struct queue *side = line->queue;
+    struct fair_standing standing = {0};
+
+    while (side->parent != cohort)
+        side = side->parent;
+    quota_charge(line->charges.items, line->charges.count, VIEW_SOON, 1);
+    standing.share = quota_share(side);
+    VEC_EACH(charge, &line->charges) {
+        const struct quota_account *account = charge->account;
+
+        while (account->queue != side)
+            account = account->parent;
+        standing.borrows |= quota_borrows(account);
+    }
+    quota_charge(line->charges.items, line->charges.count, VIEW_SOON, -1);
+    return standing;
+}
+
+/* `cohort` is where their paths meet, which is the top between two trees. */
+static bool goes_before(const struct engine *engine, const struct queue *cohort,
+                        const struct ticket *a, const struct ticket *b)
+{
+    int order = COMPARE(a->line->borrow_level, b->line->borrow_level);
+
+    if (cohort->quota && engine->policy.fair_sharing.enabled) {
+        struct fair_standing of_a = fair_standing(cohort, a->line),
+                             of_b = fair_standing(cohort, b->line);
+
+        order = of_a.borrows != of_b.borrows ? COMPARE(of_a.borrows, of_b.borrows)
+                                             : quota_compare_shares(of_a.share, of_b.share);
+    }
+    order =
+        a->resumes_claim != b->resumes_claim ? COMPARE(b->resumes_claim, a->resumes_claim) : order;
+    order = order ? order : COMPARE(b->workload.priority, a->workload.priority);
+    order = order ? order : COMPARE(a->queued_ns, b->queued_ns);
+    return (order ? order : strcmp(a->workload.name, b->workload.name)) < 0;
+}
+
+struct ticket *admission_next(struct engine *engine)
+{
+    struct ticket *first = NULL;
+
+    if (!engine->tickets.ready_queues.count || engine->tickets.blocked)
+        return NULL;
+    /* Children come before their parents, and take the champion with them. */
+    for (size_t i = engine->forest.count; i-- > 0;) {
+        struct queue *queue = engine->forest.items[i];
+        struct ticket *champion = queue->quota ? STEAL(queue->quota->champion) : NULL;
+
+        if (queue->quota && queue->quota->ready.list) {
+            rank(engine, ticket_line_next(queue));
+            champion = ticket_line_head(ticket_line_next(queue));
+        }
+        if (!champion)
+            continue;
+
+        struct ticket **best = queue->parent->quota ? &queue->parent->quota->champion : &first;
+
+        if (!*best || goes_before(engine, queue->parent, champion, *best))
+            *best = champion;
+    }
+    return first;
+}
+
+static void claim(struct offer *offer, struct decision *decision)
+{
+    struct engine *engine = offer->engine;
+    struct ticket *ticket = offer->ticket;
+
+    VEC_EACH(ousting, &offer->ousted)
+        VEC_PUSH(&decision->ousted, *ousting);
+    evict_for(engine, &ticket->workload, offer->evictions.items, offer->evictions.count, decision);
+    ticket->expires_ms = GREATER(engine->last_gone_by_ms, engine->victims_gone_by_ms) + PATIENCE_MS;
+    VEC_EACH(assignment, &offer->plan.assignments)
+        ticket->expires_ms =
+            GREATER(ticket->expires_ms, node_last_leaver_ms(assignment->node) + PATIENCE_MS);
+    ticket_move(engine, ticket, TICKET_CLAIMING);
+}
+
+bool admission_try(struct engine *engine, struct ticket *ticket, struct decision *decision)
+{
+    SCOPED(offer) struct offer offer = {engine, ticket, EFFORT_ADMIT};
+    uint64_t steps = engine->steps;
+
+    if (!offer_make(&offer)) {
+        engine->wasted_steps += engine->steps - steps;
+        ticket_line_park(engine, ticket->line, offer.lacks_room);
+        return false;
+    }
+    if (offer.grade == GRADE_FIT)
+        admit(engine, ticket, decision);
+    else
+        claim(&offer, decision);
+    ticket->decided = true;
+    VEC_EACH(assignment, &offer.plan.assignments)
+        seat_add(engine, ticket, &ticket->sets[assignment->run - offer.runs], assignment->node);
+    return true;
+}
+
+static bool gained_room(struct engine *engine, const struct ticket_line *line)
+{
+    VEC_EACH(shape, &line->shapes) {
+        constraint_cache(engine, (*shape)->constraint);
+        if (placement_gained_room(engine, *shape))
+            return true;
+    }
+    return false;
+}
+
+void admission_settle(struct engine *engine)
+{
+    struct tickets *tickets = &engine->tickets;
+    bool freed = tickets->quota_freed, gained = engine->gained_nodes.count > 0;
+
+    tickets->quota_freed = false;
+    if (freed || gained || tickets->first_expiry_ms <= engine->now_ms) {
+        tickets->first_expiry_ms = NEVER;
+        while (tickets->claims.first)
+            list_add(&tickets->claims_to_review, tickets->claims.first);
+    }
+    if ((!freed && !gained) || !tickets->lines.count)
+        return;
+    VEC_EACH(root, &engine->top.children) {
+        struct quota *quota = (*root)->quota;
+
+        if (!quota)
+            continue;
+        LIST_EACH(line, &quota->parked, struct ticket_line, parked) {
+            if (quota->freed || (gained && line->lacks_room && gained_room(engine, line)))
+                ticket_line_wake(engine, line);
+        }
+        quota->freed = false;
+    }
+}
+
+void admission_sweep(struct engine *engine)
+{
+    LIST_EACH(line, &engine->tickets.lines, struct ticket_line, listed) {
+        const struct ticket *first = ticket_line_head(line);
+
+        /* Unlike pods, and a choice of flavors, can succeed even because room was lost. */
+        if (line->parked.list && (preemption_has_prospect(engine, first, line->lacks_room) ||
+                                  (first->set_count > 1 && line->shapes.count > 1)))
+            ticket_line_wake(engine, line);
+    }
+}
+
+void admission_block(struct engine *engine, bool blocked)
+{
+    engine->tickets.quota_freed |= engine->tickets.blocked && !blocked;
+    engine->tickets.blocked = blocked;
+}

@@ -1,0 +1,24 @@
+/* seats.h - the nodes of an admitted ticket, kept for pods that do not exist yet.
+ *
+ * A seat is a pod of the engine's own. A ticket has one for each pod that it was granted and that
+ * does not run, so it keeps its room from admission to the first binding, and between a pod that
+ * ends and the next. A seat may lie on room that a leaving pod still has. */
+#pragma once
+
+#include "engine/ticket.h"
+
+struct decision;
+
+void seat_add(struct engine *engine, struct ticket *ticket, struct ticket_set *set,
+              struct node *node);
+void seats_drop_all(struct engine *engine, struct ticket *ticket);
+int64_t seats_wanted(const struct ticket *ticket, const struct ticket_set *set);
+/* Whether the nodes have room for every seat, in that view. */
+bool seats_have_room(struct engine *engine, const struct ticket *ticket, enum view view);
+
+/* Counts (1) or uncounts (-1) a pod of a ticket. */
+void seats_count_pod(struct engine *engine, const struct pod *pod, int sign);
+/* Gives every ticket that changed the seats that it should have, as far as there is room. */
+void seats_settle(struct engine *engine);
+/* Places the waiting pods of one ticket on its seats. Returns false if there is none to place. */
+bool seats_hand_over(struct engine *engine, struct decision *decision);

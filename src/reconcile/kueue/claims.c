@@ -1,0 +1,161 @@
+/* The engine's decisions about tickets, and the order of a claim's writes: the claimant's hold is
+ * stored before any victim is told, whichever dialect either is of. */
+#include "engine/admission.h"
+#include "reconcile/kueue/admission.h"
+
+const char *kueue_title(const struct workload *workload)
+{
+    const struct admission *admission = admission_of(workload->ticket);
+
+    return str_or(admission->title, admission->name);
+}
+
+bool ousts_begin(struct list *ousted)
+{
+    bool any = false;
+
+    LIST_EACH(oust, ousted, struct oust, of_claimant) {
+        any |= oust->state <= EVICTION_RECORDING;
+        oust->state = GREATER(oust->state, EVICTION_RECORDING);
+    }
+    return any;
+}
+
+void ousts_release(struct reconciler *reconciler, struct list *ousted, bool only_recorded)
+{
+    LIST_EACH(oust, ousted, struct oust, of_claimant) {
+        if (oust->state == EVICTION_RECORDING || !only_recorded) {
+            oust->state = EVICTION_READY;
+            admission_touch(reconciler, CONTAINER_OF(oust, struct admission, oust));
+        }
+    }
+}
+
+void ousts_spare(struct reconciler *reconciler, struct list *ousted)
+{
+    for (struct oust *oust; (oust = LIST_POP(ousted, struct oust, of_claimant));) {
+        oust->pending = false;
+        admission_touch(reconciler, CONTAINER_OF(oust, struct admission, oust));
+    }
+}
+
+void admission_oust_done(struct reconciler *reconciler, struct admission *admission)
+{
+    struct oust *oust = &admission->oust;
+    struct list *awaited_by = oust->of_claimant.list;
+
+    oust->pending = false;
+    list_remove(&oust->of_claimant);
+    if (awaited_by && oust->for_group)
+        group_await_victims(reconciler, CONTAINER_OF(awaited_by, struct group, ousted));
+}
+
+bool admission_victims_begin(struct admission *claimant)
+{
+    bool any = ousts_begin(&claimant->ousted);
+
+    LIST_EACH(eviction, &claimant->evicted, struct pod_eviction, of_admission) {
+        any |= eviction->state <= EVICTION_RECORDING;
+        eviction->state = GREATER(eviction->state, EVICTION_RECORDING);
+    }
+    return any;
+}
+
+void admission_victims_release(struct reconciler *reconciler, struct admission *claimant,
+                               bool only_recorded)
+{
+    ousts_release(reconciler, &claimant->ousted, only_recorded);
+    LIST_EACH(eviction, &claimant->evicted, struct pod_eviction, of_admission) {
+        if (eviction->state == EVICTION_RECORDING ||
+            (eviction->state == EVICTION_PLANNED && !only_recorded))
+            eviction_release(reconciler, eviction);
+    }
+}
+
+void admission_victims_spare(struct reconciler *reconciler, struct admission *claimant)
+{
+    struct pod_eviction *eviction;
+
+    ousts_spare(reconciler, &claimant->ousted);
+    while ((eviction = LIST_POP(&claimant->evicted, struct pod_eviction, of_admission))) {
+        struct pod *pod = &eviction->pod->entry->pod;
+
+        if (eviction_is_unsent(eviction) && pod->facts.workload && pod_counts_as_leaving(pod) &&
+            holds_can_spare(reconciler->engine, &pod, 1))
+            eviction_spare(reconciler, eviction);
+        else if (eviction->state < EVICTION_READY)
+            eviction_release(reconciler, eviction);
+    }
+}
+
+void kueue_give_up_claim(struct reconciler *reconciler, struct link *of_claimant)
+{
+    struct list *evicted = of_claimant->list;
+
+    list_remove(of_claimant);
+    if (evicted)
+        admission_drop_claim(reconciler->engine,
+                             &CONTAINER_OF(evicted, struct admission, evicted)->ticket);
+}
+
+static void follow_admission(struct reconciler *reconciler, struct admission *admission)
+{
+    struct list *local = admission->of_local_queue.list;
+
+    /* Its victims had no pods to wait for, and must go all the same. */
+    admission_victims_release(reconciler, admission, false);
+    while (list_pop_link(&admission->ousted) || list_pop_link(&admission->evicted))
+        continue;
+    if (local)
+        local_usage_penalise(reconciler, CONTAINER_OF(local, struct local_queue_entry, admissions),
+                             &admission->ticket);
+    if (reconciler->policy.kueue.readiness.blocks_admission)
+        list_add(&reconciler->kueue.unready, &admission->unready);
+    admission_touch(reconciler, admission);
+}
+
+void kueue_follow_decision(struct reconciler *reconciler, const struct decision *decision,
+                           struct group *group)
+{
+    struct admission *claimant =
+        decision->claimant && !group ? admission_of(decision->claimant->ticket) : NULL;
+
+    if (decision->admitted)
+        follow_admission(reconciler, admission_of(decision->admitted));
+    if (claimant)
+        admission_touch(reconciler, claimant);
+    for (size_t i = 0; claimant && i < decision->evicted.count; i++) {
+        struct pod_eviction *eviction = managed_of(decision->evicted.items[i].pod)->eviction;
+
+        if (eviction)
+            list_add(&claimant->evicted, &eviction->of_admission);
+    }
+    for (size_t i = 0; (group || claimant) && i < decision->ousted.count; i++) {
+        const struct ousting *ousting = &decision->ousted.items[i];
+        struct admission *victim = admission_of(ousting->ticket);
+        const char *by = group ? group_title(reconciler, group) : kueue_title(decision->claimant);
+        struct oust *oust = &victim->oust;
+
+        admission_oust_done(reconciler, victim);
+        free(oust->by);
+        free(oust->note);
+        *oust = (struct oust){EVICTION_PLANNED,
+                              ousting->cause,
+                              true,
+                              group != NULL,
+                              xstrdup(by),
+                              eviction_note(ousting->cause, decision->claimant, by)};
+        list_add(group ? &group->ousted : &claimant->ousted, &oust->of_claimant);
+        /* Its pods must not start, even while a write keeps its ticket from being derived. */
+        victim->may_run = false;
+        victim->leaving = true;
+        victim->leaving_ms = reconciler->now_ms;
+        LIST_EACH(pod, &victim->pods, struct managed_pod, of_admission)
+            list_add(&victim->unsynced, &pod->unsynced);
+        admission_touch(reconciler, victim);
+    }
+    if (group && decision->ousted.count) {
+        group_await_victims(reconciler, group);
+        group_want_hold_record(reconciler, group);
+    }
+}

@@ -1,0 +1,130 @@
+/* Kueue's objects for the simulator and the commands: what there is, and what is wrong. */
+#include "reconcile/kueue/admission.h"
+#include "reconcile/view.h"
+
+static void find(struct findings *findings, enum severity severity, const struct object *about,
+                 const char *message, bool of_size)
+{
+    findings_add(findings, (struct finding){severity, about->kind->name, about->namespace,
+                                            about->name, message, .of_size = of_size});
+}
+
+static void audit_object(struct reconciler *reconciler, struct findings *findings,
+                         const struct kept *kept)
+{
+    size_t id = kind_id(kept->object.kind);
+    struct queue_trouble trouble = {0};
+
+    VEC_EACH(item, &kept->remarks.list)
+        find(findings, item->severity, &kept->object, item->message, false);
+    if (id == KIND_CLUSTER_QUEUE || id == KIND_COHORT)
+        trouble = cluster_queue_trouble(reconciler, (const struct cluster_queue_entry *)kept);
+    if (id == KIND_LOCAL_QUEUE) {
+        const char *note = local_queue_note(reconciler, (const struct local_queue_entry *)kept);
+
+        trouble = local_queue_trouble(reconciler, (const struct local_queue_entry *)kept);
+        if (note)
+            find(findings, SEVERITY_NOTE, &kept->object, note, false);
+    }
+    if (!trouble.reason || remarks_error(&kept->remarks) ||
+        str_equal(trouble.reason, "ClusterQueueIsInactive"))
+        return;
+
+    /* Its controller may just not have run yet. */
+    bool passing =
+        str_equal(trouble.reason, "Stopped") || str_equal(trouble.reason, "AdmissionCheckInactive");
+
+    find(findings, passing ? SEVERITY_WARNING : SEVERITY_ERROR, &kept->object, trouble.message,
+         false);
+}
+
+void kueue_audit_configuration(struct reconciler *reconciler, struct findings *findings)
+{
+    for (size_t id = KIND_FLAVOR; id <= KIND_LOCAL_QUEUE; id++) {
+        MAP_EACH(kept, &reconciler->shelves[id].objects, struct kept) {
+            audit_object(reconciler, findings, kept);
+            arena_release(&reconciler->scratch);
+        }
+    }
+}
+
+void kueue_audit_work(struct reconciler *reconciler, struct findings *findings)
+{
+    MAP_EACH(admission, &reconciler->kueue.admissions, struct admission) {
+        struct refusal_words words = admission->may_run ? (struct refusal_words){0}
+                                                        : admission_explain(reconciler, admission);
+        /* Files of work alone are meant for a cluster that has the queues. */
+        bool queues_elsewhere =
+            admission->entry && !reconciler->shelves[KIND_LOCAL_QUEUE].objects.count;
+        struct situation situation;
+
+        if (words.lasting) {
+            situation_of(reconciler, admission, &situation);
+            find(findings,
+                 str_equal(words.reason, "ErrWorkloadCompose") ? SEVERITY_ERROR
+                 : queues_elsewhere                            ? SEVERITY_NOTE
+                                                               : SEVERITY_WARNING,
+                 situation.subject ? situation.subject : &admission->entry->object, words.message,
+                 str_equal(words.reason, "ExceedsMaxQuota") ||
+                     str_equal(words.reason, "GroupIncomplete"));
+        }
+        arena_release(&reconciler->scratch);
+    }
+}
+
+void view_describe_cohort_tree(struct reconciler *reconciler, struct arena *arena,
+                               struct queue_view *view)
+{
+    const struct queue *queue = view->queue;
+    const struct cluster_queue_entry *entry =
+        map_get(&reconciler->shelves[queue->kind == QUEUE_COHORT ? KIND_COHORT : KIND_CLUSTER_QUEUE]
+                     .objects,
+                queue->name);
+
+    view->kind = kind_at(queue->kind == QUEUE_COHORT ? KIND_COHORT : KIND_CLUSTER_QUEUE)->name;
+    view->trouble =
+        entry ? arena_strdup(arena, cluster_queue_trouble(reconciler, entry).message) : NULL;
+    view->understood = doc_copy(arena, queue_understood(arena, queue, NULL));
+}
+
+static int by_arrival(const void *a, const void *b)
+{
+    return COMPARE(((const struct admission_view *)a)->arrival,
+                   ((const struct admission_view *)b)->arrival);
+}
+
+struct admission_view *view_admissions(struct reconciler *reconciler, struct arena *arena,
+                                       size_t *count)
+{
+    struct admission_view *views =
+        ARENA_NEW(arena, struct admission_view, reconciler->kueue.admissions.count);
+
+    *count = 0;
+    MAP_EACH(admission, &reconciler->kueue.admissions, struct admission) {
+        const struct doc *stored = admission->entry ? admission->entry->doc : NULL;
+        bool finished = condition_holds(doc_get(stored, "status"), "Finished");
+        struct refusal_words words = admission->may_run ? (struct refusal_words){0}
+                                                        : admission_explain(reconciler, admission);
+
+        if (!stored && !admission->barrier.reason)
+            continue;
+        views[(*count)++] =
+            (struct admission_view){admission->namespace,
+                                    admission->name,
+                                    kueue_title(&admission->ticket.workload),
+                                    &admission->ticket,
+                                    finished                                    ? "Finished"
+                                    : admission->may_run                        ? "Admitted"
+                                    : admission->leaving                        ? "Evicted"
+                                    : admission->ticket.state == TICKET_HOLDING ? "QuotaReserved"
+                                                                                : "Pending",
+                                    arena_strdup(arena, words.reason),
+                                    arena_strdup(arena, words.message),
+                                    stored,
+                                    admission->pods.count,
+                                    admission->arrival};
+        arena_release(&reconciler->scratch);
+    }
+    qsort(views, *count, sizeof(*views), by_arrival);
+    return views;
+}
