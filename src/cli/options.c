@@ -24,6 +24,11 @@ static const struct option {
                                 DEFAULT_SCHEDULER_NAMES},
     [OPTION_SYSTEM_NAMESPACE] = {0, "system-namespace", "NAME",
                                  "of the settings (its own, else " DEFAULT_SYSTEM_NAMESPACE ")"},
+    [OPTION_WEBHOOK_LISTEN] = {0, "webhook-listen", "ADDR:PORT",
+                               "serve the admission webhook there"},
+    [OPTION_WEBHOOK_URL] = {0, "webhook-url", "URL", "register the webhook under this https URL"},
+    [OPTION_WEBHOOK_SERVICE] = {0, "webhook-service", "NAME",
+                                "or: the Service that it is registered under"},
 };
 
 /* Finds the option that a word names, and any value that is attached to it. */

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "control/log.h"
 #include "serve/health.h"
+#include "serve/webhook.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -11,6 +12,17 @@ DEFINE_AUTO(event_base)
 static bool is_ready(const void *scheduler)
 {
     return scheduler_ready(scheduler);
+}
+
+static bool set_certificate(void *webhook, const char *certificate, const char *key,
+                            struct error *err)
+{
+    return webhook_set_certificate(webhook, certificate, key, err);
+}
+
+static void set_context_take(void *webhook, struct review_context *context)
+{
+    webhook_set_context_take(webhook, context);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *scheduler)
@@ -33,24 +45,63 @@ static void run_until_signalled(struct event_base *loop, struct scheduler *sched
         event_free(signals[i]);
 }
 
+static bool read_webhook_flags(const struct arguments *arguments, struct listen_address *address,
+                               struct error *err)
+{
+    const char *listen = arguments->values[OPTION_WEBHOOK_LISTEN];
+    const char *url = arguments->values[OPTION_WEBHOOK_URL];
+    const char *service = arguments->values[OPTION_WEBHOOK_SERVICE];
+
+    if (!listen)
+        return (!url && !service) ||
+               error_set(err, "--webhook-%s needs --webhook-listen", url ? "url" : "service");
+    if (!url == !service)
+        return error_set(err, "--webhook-listen needs either --webhook-url or --webhook-service");
+    if (!listen_address_parse(listen, address, err))
+        return error_wrap(err, "--webhook-listen");
+    if (url)
+        return registrar_check_url(url, err) || error_wrap(err, "--webhook-url");
+    return registrar_check_service(service, err) || error_wrap(err, "--webhook-service");
+}
+
 static int run(const struct arguments *arguments, struct error *err)
 {
-    struct listen_address address;
+    struct listen_address address, webhook_address;
 
     if (!listen_address_parse(arguments->values[OPTION_LISTEN], &address, err)) {
         error_wrap(err, "--listen");
         return EXIT_USAGE;
     }
+    if (!read_webhook_flags(arguments, &webhook_address, err))
+        return EXIT_USAGE;
 
     AUTO(kube) struct kube *kube = arguments_open_kube(arguments, err);
 
     if (!kube)
         return EXIT_FAILURE;
 
-    struct reconciler_options options = {arguments->values[OPTION_SCHEDULER_NAMES],
-                                         arguments_system_namespace(arguments, kube)};
+    struct reconciler_options options = {
+        arguments->values[OPTION_SCHEDULER_NAMES], arguments_system_namespace(arguments, kube),
+        .webhook = arguments->values[OPTION_WEBHOOK_LISTEN] != NULL};
+    AUTO(webhook) struct webhook *webhook = NULL;
+
+    if (options.webhook)
+        webhook = webhook_listen(&webhook_address, err);
+    if (options.webhook && !webhook)
+        return EXIT_FAILURE;
+
+    struct registrar_options registration = {
+        .url = arguments->values[OPTION_WEBHOOK_URL],
+        .service = arguments->values[OPTION_WEBHOOK_SERVICE],
+        .service_namespace = str_or(kube_own_namespace(kube), options.system_namespace),
+        .server = webhook,
+        .set_certificate = set_certificate,
+        .set_context_take = set_context_take,
+    };
     AUTO(event_base) struct event_base *loop = event_base_new();
-    AUTO(scheduler) struct scheduler *scheduler = scheduler_new(loop, kube, &options);
+    AUTO(scheduler)
+    struct scheduler *scheduler =
+        scheduler_new(loop, kube, &options, webhook ? &registration : NULL);
     AUTO(health) struct health *health = health_listen(loop, &address, is_ready, scheduler, err);
 
     if (!health)
@@ -64,15 +115,19 @@ static int run(const struct arguments *arguments, struct error *err)
 const struct command scheduler_command = {
     .name = "scheduler",
     .summary = "schedule the pods of a cluster",
-    .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]",
+    .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]\n"
+             "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]",
     .description = "Binds pods to nodes by quota, weight and dominant-resource fairness, and keeps "
                    "Queues, PodGroups and waiting pods told why. Run one for a cluster. Settings "
                    "are read live, so it needs no restart.",
-    .examples = "  kubectl apply --server-side -f deploy/crds\n"
-                "  kubectl apply -f deploy/defaults.yaml\n"
-                "  allot scheduler --kubeconfig ~/.kube/config\n\n"
-                "  allot scheduler --scheduler-names allot    # beside KAI, leaving it its pods\n",
+    .examples =
+        "  kubectl apply --server-side -f deploy/crds\n"
+        "  kubectl apply -f deploy/defaults.yaml\n"
+        "  allot scheduler --kubeconfig ~/.kube/config\n\n"
+        "  allot scheduler --scheduler-names allot    # beside KAI, leaving it its pods\n"
+        "  allot scheduler --webhook-listen 127.0.0.1:9443 --webhook-url https://127.0.0.1:9443\n",
     .options = OPTION_BIT(OPTION_LISTEN) | OPTION_BIT(OPTION_SCHEDULER_NAMES) |
-               OPTION_BIT(OPTION_SYSTEM_NAMESPACE),
+               OPTION_BIT(OPTION_SYSTEM_NAMESPACE) | OPTION_BIT(OPTION_WEBHOOK_LISTEN) |
+               OPTION_BIT(OPTION_WEBHOOK_URL) | OPTION_BIT(OPTION_WEBHOOK_SERVICE),
     .run = run,
 };

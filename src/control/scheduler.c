@@ -25,6 +25,7 @@ struct scheduler {
     struct kube *kube;
     struct reconciler *reconciler;
     struct feed *feed;
+    struct registrar *registrar; /* or NULL */
     char *system_namespace;
     size_t decisions_out, other_writes_out;
     bool loaded, stopping;
@@ -99,6 +100,8 @@ static bool receive(struct scheduler *scheduler, int64_t now_ms)
 
         if (!message)
             return true;
+        if (scheduler->registrar && registrar_apply(scheduler->registrar, message))
+            continue;
         if (message->type != KUBE_REPLY)
             feed_apply(scheduler->feed, message);
         else if (message->tag == scheduler->system_namespace)
@@ -146,6 +149,19 @@ static void announce_loaded(struct scheduler *scheduler)
     request_system_namespace(scheduler, false);
 }
 
+/* Returns when it is next needed. */
+static int64_t tend_webhook(struct scheduler *scheduler, int64_t now_ms)
+{
+    if (!scheduler->registrar)
+        return NEVER;
+
+    struct review_context *context = reconciler_take_review_context(scheduler->reconciler);
+
+    if (context)
+        registrar_set_context_take(scheduler->registrar, context);
+    return registrar_tend(scheduler->registrar, now_ms);
+}
+
 static void wake_at(struct scheduler *scheduler, int64_t deadline_ms, int64_t now_ms)
 {
     if (deadline_ms == NEVER) {
@@ -170,10 +186,12 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
 
     bool done = receive(scheduler, now_ms);
     bool deciding = feed_consistent(scheduler->feed) && !scheduler->stopping;
+    int64_t webhook_ms = NEVER;
 
     if (deciding) {
         if (!scheduler->loaded)
             announce_loaded(scheduler);
+        webhook_ms = tend_webhook(scheduler, now_ms);
         done &= reconciler_decide(reconciler, DECISIONS_PER_ROUND);
         reconciler_report(reconciler);
     }
@@ -183,11 +201,12 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
 
     int64_t deadline_ms = LESSER(reconciler_deadline(reconciler), reconciler_next_tick(reconciler));
 
-    wake_at(scheduler, !done ? now_ms : deciding ? deadline_ms : NEVER, now_ms);
+    wake_at(scheduler, !done ? now_ms : deciding ? LESSER(deadline_ms, webhook_ms) : NEVER, now_ms);
 }
 
 struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
-                                const struct reconciler_options *options)
+                                const struct reconciler_options *options,
+                                const struct registrar_options *webhook)
 {
     struct scheduler *scheduler = NEW(struct scheduler);
 
@@ -196,6 +215,8 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
     scheduler->system_namespace = xstrdup(options->system_namespace);
     scheduler->reconciler = reconciler_new(options);
     scheduler->feed = feed_new(kube, scheduler->reconciler, options->system_namespace, false);
+    if (webhook)
+        scheduler->registrar = registrar_new(kube, scheduler->system_namespace, webhook);
     scheduler->timer = evtimer_new(loop, run_round, scheduler);
     scheduler->readable =
         event_new(loop, kube_descriptor(kube), EV_READ | EV_PERSIST, run_round, scheduler);
@@ -210,6 +231,7 @@ void scheduler_free(struct scheduler *scheduler)
         return;
     event_free(scheduler->readable);
     event_free(scheduler->timer);
+    registrar_free(scheduler->registrar);
     feed_free(scheduler->feed);
     reconciler_free(scheduler->reconciler);
     free(scheduler->system_namespace);
@@ -218,7 +240,8 @@ void scheduler_free(struct scheduler *scheduler)
 
 bool scheduler_ready(const struct scheduler *scheduler)
 {
-    return scheduler->loaded && !scheduler->stopping;
+    return scheduler->loaded && !scheduler->stopping &&
+           (!scheduler->registrar || registrar_in_force(scheduler->registrar));
 }
 
 void scheduler_stop(struct scheduler *scheduler)

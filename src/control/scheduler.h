@@ -4,19 +4,22 @@
  * waiting. With nothing to do, no round runs. */
 #pragma once
 
+#include "control/registrar.h"
 #include "kube/kube.h"
 #include "reconcile/reconciler.h"
 
 struct event_base;
 struct scheduler;
 
-/* Borrows the loop and the client. `options->system_namespace` must not be NULL. */
+/* Borrows the loop and the client. `options->system_namespace` must not be NULL. `webhook` is
+ * NULL if there is none. */
 struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
-                                const struct reconciler_options *options);
+                                const struct reconciler_options *options,
+                                const struct registrar_options *webhook);
 void scheduler_free(struct scheduler *scheduler);
 DEFINE_AUTO(scheduler)
 
-/* Whether the first lists are loaded and it has not been told to stop. */
+/* Whether the first lists are loaded, any webhook is in force, and it has not been told to stop. */
 bool scheduler_ready(const struct scheduler *scheduler);
 /* Decides nothing more, and ends the loop once the bindings under way are done, so that a clean
  * stop leaves no gang half bound. */

@@ -1,6 +1,7 @@
 #include "control/send.h"
 
 #include "format/json.h"
+#include "reconcile/review_hooks.h"
 
 #define JSON "application/json"
 
@@ -54,6 +55,8 @@ static void add_path(struct text *path, const struct intent *intent)
         kube_add_escaped(path, subject->name);
         text_add(path, routes[intent->type].suffix);
     }
+    if (intent->type == INTENT_CREATE || intent->type == INTENT_UPDATE)
+        text_add(path, "?fieldManager=" OWN_FIELD_MANAGER);
 }
 
 /* A status is replaced whole, and only on the very object that it was drafted for. */

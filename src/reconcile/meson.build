@@ -4,7 +4,7 @@ reconcile_dep = declare_dependency(
     'audit.c', 'binding.c', 'budgets.c', 'chore.c', 'eviction.c', 'groups.c',
     'group_holds.c', 'group_reports.c', 'lineage.c', 'nodes.c',
     'owners.c', 'pods.c', 'pod_reports.c', 'queues.c', 'reconciler.c', 'repulsion.c', 'settings.c',
-    'review_mutate.c', 'review_scope.c', 'review_validate.c',
+    'review_hooks.c', 'review_mutate.c', 'review_scope.c', 'review_validate.c',
     'store.c', 'view.c',
     'kueue/admissions.c', 'kueue/claims.c', 'kueue/cluster_queues.c', 'kueue/finalizers.c',
     'kueue/gated_pods.c', 'kueue/life_cycle.c', 'kueue/local_queues.c', 'kueue/local_usage.c',

@@ -1,4 +1,6 @@
-serve_needs = [base_dep, dependency('libevent')]
+serve_needs = [reconcile_dep, dependency('libevent'), dependency('libevent_openssl'),
+  dependency('openssl', version: '>=3.0'), dependency('threads')]
 serve_dep = declare_dependency(
   dependencies: serve_needs,
-  link_with: static_library('serve', 'health.c', dependencies: serve_needs))
+  link_with: static_library('serve', 'admission.c', 'health.c', 'webhook.c',
+    dependencies: serve_needs))

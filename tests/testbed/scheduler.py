@@ -11,7 +11,11 @@ from .process import LOOPBACK, Process, free_port
 
 
 class Scheduler:
-    """Use it in a `with` block, or call start() and stop(). It may be started again."""
+    """Use it in a `with` block, or call start() and stop(). It may be started again.
+
+    With `webhook` it serves and registers its webhook on `webhook_port`. That stays registered
+    after it stops.
+    """
 
     process: Process
 
@@ -21,12 +25,17 @@ class Scheduler:
         *flags: str,
         kubeconfig: Path | None = None,
         env: Mapping[str, str] | None = None,
+        webhook: bool = False,
     ) -> None:
         self.port = free_port()
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.log_path = cluster.dir / f"allot-{self.port}.log"
         self._argv = [str(allot_binary()), "scheduler", "--listen", f"{LOOPBACK}:{self.port}"]
         self._argv += ["--kubeconfig", str(kubeconfig or cluster.kubeconfig), *flags]
+        if webhook:
+            self.webhook_port = free_port()
+            address = f"{LOOPBACK}:{self.webhook_port}"
+            self._argv += ["--webhook-listen", address, "--webhook-url", f"https://{address}"]
         self._env = env
         self._started = False
 
