@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "control/feed.h"
+#include "control/leftovers.h"
 #include "control/log.h"
 #include "dialect/kai/queue.h"
 #include "dialect/units.h"
@@ -171,14 +172,17 @@ static int lint_cluster(const struct arguments *arguments, struct error *err)
     struct reconciler_options options = {arguments->values[OPTION_SCHEDULER_NAMES],
                                          arguments_system_namespace(arguments, kube)};
     AUTO(reconciler) struct reconciler *reconciler = reconciler_new(&options);
+    SCOPED(manifests) struct manifests unread = {0}; /* only for what the reconciler does not see */
 
+    leftovers_find(kube, &unread.skipped);
     reconciler_set_time(reconciler, wall_clock_ms());
-    if (!feed_load_once(kube, reconciler, options.system_namespace, err))
+    if (!feed_load_once(kube, reconciler, options.system_namespace, err)) {
+        leftovers_explain(&unread.skipped, err);
         return EXIT_FAILURE;
+    }
     /* Its intents are never sent. */
     reconciler_decide(reconciler, SIZE_MAX);
-    return lint(arguments, reconciler, &(struct manifests){0}, arguments->values[OPTION_NAMESPACE],
-                err);
+    return lint(arguments, reconciler, &unread, arguments->values[OPTION_NAMESPACE], err);
 }
 
 static int run(const struct arguments *arguments, struct error *err)

@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "control/feed.h"
+#include "control/leftovers.h"
 #include "control/log.h"
 #include "control/send.h"
 #include "format/json.h"
@@ -25,6 +26,7 @@ struct scheduler {
     struct kube *kube;
     struct reconciler *reconciler;
     struct feed *feed;
+    struct leftovers *leftovers;
     struct registrar *registrar; /* or NULL */
     char *system_namespace;
     size_t decisions_out, other_writes_out;
@@ -100,7 +102,8 @@ static bool receive(struct scheduler *scheduler, int64_t now_ms)
 
         if (!message)
             return true;
-        if (scheduler->registrar && registrar_apply(scheduler->registrar, message))
+        if (leftovers_apply(scheduler->leftovers, message) ||
+            (scheduler->registrar && registrar_apply(scheduler->registrar, message)))
             continue;
         if (message->type != KUBE_REPLY)
             feed_apply(scheduler->feed, message);
@@ -215,6 +218,7 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
     scheduler->system_namespace = xstrdup(options->system_namespace);
     scheduler->reconciler = reconciler_new(options);
     scheduler->feed = feed_new(kube, scheduler->reconciler, options->system_namespace, false);
+    scheduler->leftovers = leftovers_new(kube);
     if (webhook)
         scheduler->registrar = registrar_new(kube, scheduler->system_namespace, webhook);
     scheduler->timer = evtimer_new(loop, run_round, scheduler);
@@ -232,6 +236,7 @@ void scheduler_free(struct scheduler *scheduler)
     event_free(scheduler->readable);
     event_free(scheduler->timer);
     registrar_free(scheduler->registrar);
+    leftovers_free(scheduler->leftovers);
     feed_free(scheduler->feed);
     reconciler_free(scheduler->reconciler);
     free(scheduler->system_namespace);
