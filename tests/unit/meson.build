@@ -8,3 +8,6 @@ foreach name : ['amounts', 'binding', 'containers', 'cost', 'documents', 'evicti
     'shares', 'times']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: world_dep), timeout: 300)
 endforeach
+
+test('review', executable('test_review', 'test_review.c', dependencies: [reconcile_dep, cmocka_dep]))
+test('keyring', executable('test_keyring', 'test_keyring.c', dependencies: [control_dep, cmocka_dep]))
