@@ -35,6 +35,8 @@ static void write_queues(struct text *out, struct report *report)
         const struct queue *queue = report->queues[i].queue;
         bool known = !queue->spec.unusable;
 
+        if (queue->quota)
+            continue;
         table_cell(&table, "%s", report->queues[i].label);
         METER_EACH(meter) {
             table_cell(&table, "%s", known ? queue_quota_words(&report->arena, queue, meter) : "?");
@@ -42,6 +44,29 @@ static void write_queues(struct text *out, struct report *report)
             if (meter == METER_GPU)
                 table_cell(&table, "%s",
                            known ? queue_weight_words(&report->arena, queue, meter) : "?");
+        }
+    }
+    table_write(out, &table);
+    text_add_char(out, '\n');
+}
+
+static void write_cohort_trees(struct text *out, const struct report *report)
+{
+    static const char *const keys[] = {"flavor", "resource", "nominalQuota", "borrowingLimit",
+                                       "lendingLimit"};
+    SCOPED(table) struct table table = {.alignment = "llllrrr"};
+
+    table_headings(&table, "NAME\tKIND\tFLAVOR\tRESOURCE\tNOMINAL\tMAY BORROW\tMAY LEND");
+    for (const struct queue_view *view = report->queues;
+         view < report->queues + report->queue_count; view++) {
+        const struct doc *first = doc_first(doc_get(view->understood, "quotas")), *quota = first;
+
+        for (bool more = view->understood; more; more = quota && (quota = quota->next)) {
+            table_cell(&table, "%s", quota == first ? view->label : "");
+            table_cell(&table, "%s", quota == first ? view->kind : "");
+            for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+                table_cell(&table, "%s",
+                           str_or(doc_string(quota, keys[i]), quota && view->parent ? "all" : "-"));
         }
     }
     table_write(out, &table);
@@ -79,8 +104,14 @@ static void write_findings(struct text *out, const struct findings *findings)
 
 static void write_table(struct text *out, struct report *report)
 {
-    if (report->queue_count)
+    size_t divided = 0;
+
+    for (size_t i = 0; i < report->queue_count; i++)
+        divided += !report->queues[i].understood;
+    if (divided)
         write_queues(out, report);
+    if (divided < report->queue_count)
+        write_cohort_trees(out, report);
     if (report->findings.list.count)
         write_findings(out, &report->findings);
     text_printf(out, "%zu queue%s", report->queue_count, plural((int64_t)report->queue_count));
@@ -104,7 +135,11 @@ static void write_json(struct text *out, struct report *report)
 
         doc_put_string(arena, entry, "name", view->queue->name);
         doc_put_string(arena, entry, "parent", str_or(view->parent, ""));
-        queue_put_understood(arena, entry, view->queue);
+        doc_put_string(arena, entry, "kind", view->kind);
+        if (view->understood)
+            doc_set(entry, "understood", doc_copy(arena, view->understood));
+        else
+            queue_put_understood(arena, entry, view->queue);
     }
     VEC_EACH(finding, &report->findings.list) {
         struct doc *entry = doc_put_object(arena, findings, NULL);

@@ -55,7 +55,8 @@ static void add_path(struct text *path, const struct intent *intent)
         kube_add_escaped(path, subject->name);
         text_add(path, routes[intent->type].suffix);
     }
-    if (intent->type == INTENT_CREATE || intent->type == INTENT_UPDATE)
+    if (intent->type == INTENT_CREATE || intent->type == INTENT_UPDATE ||
+        intent->type == INTENT_PATCH)
         text_add(path, "?fieldManager=" OWN_FIELD_MANAGER);
 }
 

@@ -153,7 +153,6 @@ void reconciler_list_end(struct reconciler *reconciler, const struct kind *kind,
 bool reconciler_decide(struct reconciler *reconciler, size_t steps)
 {
     SCOPED(decision) struct decision decision = {0};
-    bool decided = steps > 0;
 
     for (; !reconciler->settled && steps > 0; steps--) {
         catch_up(reconciler);
@@ -169,9 +168,6 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
         groups_follow_holds(reconciler);
         reconciler->settled &= !reconciler->engine->tickets.lapsed.count;
     }
-    /* Writes are drafted from what has caught up with the last decision. */
-    if (decided && !reconciler->settled)
-        catch_up(reconciler);
     if (reconciler->settled)
         queues_warn(reconciler);
     return reconciler->settled;

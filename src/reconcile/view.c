@@ -39,6 +39,8 @@ struct queue_view *view_queues(struct reconciler *reconciler, struct arena *aren
             arena, "%*s%s", 2 * (int)LESSER(view.indent, (size_t)DEEPEST_INDENT), "", queue->name);
         view.trouble = queues_trouble(arena, queue).message;
         view.kind = "Queue";
+        view.gpus = queue->spec.allowances[METER_GPU];
+        view.demand = queue->usage;
         if (queue->quota)
             view_describe_cohort_tree(reconciler, arena, &view);
         views[(*count)++] = view;

@@ -12,6 +12,9 @@ struct queue_view {
     size_t indent;       /* how many of its ancestors are listed above it */
     const char *label;   /* its name, indented so */
     const char *kind;
+    struct allowance gpus; /* in a cohort tree, over all flavors */
+    struct usage
+        demand; /* whose `requested` includes work that has no pods yet; not to be changed */
     const struct doc *understood; /* the quota of a ClusterQueue or a Cohort; else NULL */
 };
 
@@ -42,7 +45,7 @@ struct admission_view {
     const char *phase;            /* Pending, QuotaReserved, Admitted, Evicted or Finished */
     const char *reason, *message; /* NULL while it is admitted */
     const struct doc *workload;   /* or NULL */
-    size_t pods;
+    bool waiting_pods;
     int64_t arrival;
 };
 

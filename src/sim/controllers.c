@@ -47,7 +47,9 @@ static void read_batches(struct sim *sim, struct sim_object *owner)
         if (row->rolls && hash != batch->hash)
             delete_newest(sim, batch, 0);
         batch->template = *template;
-        batch->pod = pod_from(&sim->arena, template);
+        batch->pod =
+            sim_admit(sim, kind_at(KIND_POD), owner->namespace,
+                      sim_owned_by(&sim->arena, pod_from(&sim->arena, template), owner), NULL);
         batch->hash = hash;
         VEC_PUSH(&owner->batches, batch);
     }
@@ -77,16 +79,21 @@ static void make_pod(struct sim *sim, struct sim_object *owner, struct batch *ba
     kubelet_admit(sim, pod);
 }
 
+static bool has_given_up(const struct sim_object *owner, const struct batch *batch)
+{
+    return owner->stopped ||
+           batch->failed > doc_int(owner->doc, "spec.backoffLimit", JOB_DEFAULT_RETRIES);
+}
+
 static int64_t pods_wanted(const struct sim_object *owner, const struct batch *batch)
 {
     const struct pod_template *template = &batch->template;
     int64_t left =
         (template->completions ? template->completions : template->parallelism) - batch->succeeded;
 
-    bool given_up = owner->stopped ||
-                    batch->failed > doc_int(owner->doc, "spec.backoffLimit", JOB_DEFAULT_RETRIES);
-
-    return given_up || is_suspended(owner) ? 0 : GREATER(LESSER(template->parallelism, left), 0);
+    return has_given_up(owner, batch) || is_suspended(owner)
+               ? 0
+               : GREATER(LESSER(template->parallelism, left), 0);
 }
 
 static bool may_grow(const struct sim_object *owner, const struct batch *batch)
@@ -111,15 +118,19 @@ static bool has_active_pods(const struct sim_object *owner)
 
 static void sync_owner(struct sim *sim, struct sim_object *owner)
 {
+    bool given_up = false;
+
     VEC_EACH(entry, &owner->batches) {
         struct batch *batch = *entry;
         int64_t wanted = pods_wanted(owner, batch);
 
+        given_up |= has_given_up(owner, batch);
         delete_newest(sim, batch, wanted);
         while ((int64_t)batch->active.count < wanted && may_grow(owner, batch) &&
                sim->pods_made <= MANIFESTS_MAX_PODS)
             make_pod(sim, owner, batch);
     }
+    controller_report(sim, owner, given_up);
     /* Work that has ended has no deadline left to wait for. */
     if (!has_active_pods(owner))
         alarm_set(sim, &owner->timer, NEVER, TURN_DELETE, NULL);
@@ -133,9 +144,11 @@ static bool make_way(struct sim *sim, struct sim_object *cron_job)
     if (str_equal(policy, "Allow"))
         return true;
     LIST_EACH(job, &cron_job->owned, struct sim_object, sibling) {
-        if (has_active_pods(job) && str_equal(policy, "Forbid"))
+        bool unfinished = has_active_pods(job) || (job->batches.count && is_suspended(job));
+
+        if (unfinished && str_equal(policy, "Forbid"))
             return false;
-        if (has_active_pods(job))
+        if (unfinished)
             sim_delete(sim, job);
     }
     return true;
@@ -151,8 +164,10 @@ static void spawn_job(struct sim *sim, struct alarm *alarm)
         arena_printf(&sim->arena, "%s-%lld", cron_job->name, (long long)(sim->now_ms / MINUTE_MS));
 
     if (!sim_find(sim, kind, cron_job->namespace, name) && make_way(sim, cron_job)) {
+        const struct doc *doc =
+            sim_owned_by(&sim->arena, doc_at(cron_job->doc, "spec.jobTemplate"), cron_job);
         struct sim_object *job = sim_create(sim, kind, cron_job->namespace, name,
-                                            doc_at(cron_job->doc, "spec.jobTemplate"));
+                                            sim_admit(sim, kind, cron_job->namespace, doc, NULL));
 
         /* A Job counts as a pod, so that even Jobs without pods cannot go on for ever. */
         sim->pods_made++;

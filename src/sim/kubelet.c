@@ -71,6 +71,12 @@ void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct 
     doc_put_string(arena, doc_open(arena, doc, "spec"), "nodeName", pod->node);
     doc_put_string(arena, status, "phase", phases[pod->phase]);
     doc_remove(status, "conditions");
+    if (pod->phase == SIM_RUNNING) {
+        struct doc *ready = doc_put_object(arena, doc_put_array(arena, status, "conditions"), NULL);
+
+        doc_put_string(arena, ready, "type", "Ready");
+        doc_put_string(arena, ready, "status", "True");
+    }
     if (pod->node)
         doc_put_string(arena, status, "startTime",
                        write_time(arena, SIM_EPOCH_MS + pod->started_ms, 3));

@@ -3,7 +3,10 @@
 #include "base/cron.h"
 #include "base/duration.h"
 #include "dialect/core/meta.h"
+#include "dialect/kai/names.h"
+#include "dialect/kueue/config.h"
 #include "format/documents.h"
+#include "format/json.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -194,10 +197,9 @@ static bool read_identity(struct loader *loader, struct manifest *manifest)
 static const char *why_it_matters(struct arena *arena, const char *api_version, const char *kind)
 {
     if (str_starts(api_version, "kueue.x-k8s.io/") || str_starts(api_version, "run.ai/") ||
-        str_equal(kind, "Topology"))
+        str_equal(kind, "Topology") || str_equal(kind, "TrainJob"))
         return "this version of allot does not read that kind";
-    if (str_equal(kind, "LimitRange") || str_equal(kind, "RuntimeClass") ||
-        str_equal(kind, "ResourceQuota") || str_equal(kind, "DaemonSet"))
+    if (str_equal(kind, "ResourceQuota") || str_equal(kind, "DaemonSet"))
         return "its effect on pods is not simulated";
     for (size_t id = 0; id < kind_count(); id++) {
         const struct kind *known = kind_at(id);
@@ -236,6 +238,12 @@ static bool add_object(struct loader *loader, struct doc *doc, const char *api_v
         .origin = arena_printf(&manifests->arena, "%s:%u", loader->file, doc->line),
         .delete_ms = NEVER,
     };
+    if (str_equal(kind_name, "Configuration") &&
+        str_starts(api_version, "config.kueue.x-k8s.io/")) {
+        manifests->kueue_config = doc;
+        manifests->kueue_config_origin = manifest->origin;
+        return true;
+    }
     if (!manifest->kind) {
         skip(loader, doc, api_version, kind_name, manifest->origin);
         return true;
@@ -342,8 +350,44 @@ static struct manifest *find(const struct manifests *manifests, const char *kind
     return map_get(&manifests->first_by_key, key);
 }
 
+static void add_settings(struct manifests *manifests)
+{
+    struct arena *arena = &manifests->arena;
+    struct manifest *settings = ARENA_NEW(arena, struct manifest, 1);
+    AUTO_FREE char *key = manifest_key("ConfigMap", DEFAULT_SYSTEM_NAMESPACE, SETTINGS_NAME);
+
+    *settings = (struct manifest){kind_at(KIND_SETTINGS),         doc_new(arena, DOC_OBJECT, NULL),
+                                  DEFAULT_SYSTEM_NAMESPACE,       SETTINGS_NAME,
+                                  manifests->kueue_config_origin, .delete_ms = NEVER};
+    map_put(&manifests->first_by_key, arena_strdup(arena, key), settings);
+    VEC_PUSH(&manifests->list, settings);
+    memmove(manifests->list.items + 1, manifests->list.items,
+            (manifests->list.count - 1) * sizeof(settings));
+    manifests->list.items[0] = settings;
+}
+
+/* A Configuration that stands alone is in force from the start, wherever the settings have none. */
+static void embed_kueue_config(struct manifests *manifests)
+{
+    struct arena *arena = &manifests->arena;
+    SCOPED(text) struct text text = {0};
+
+    json_write(&text, manifests->kueue_config);
+    add_settings(manifests);
+    VEC_EACH(entry, &manifests->list) {
+        struct manifest *manifest = *entry;
+
+        if (kind_id(manifest->kind) == KIND_SETTINGS && str_equal(manifest->name, SETTINGS_NAME) &&
+            !doc_get(doc_get(manifest->doc, "data"), KUEUE_CONFIG_KEY))
+            doc_put_string(arena, doc_put_object(arena, manifest->doc, "data"), KUEUE_CONFIG_KEY,
+                           arena_strdup(arena, text.bytes));
+    }
+}
+
 void manifests_link(struct manifests *manifests)
 {
+    if (manifests->kueue_config)
+        embed_kueue_config(manifests);
     VEC_EACH(entry, &manifests->list) {
         struct manifest *manifest = *entry;
         const struct doc *reference = meta_owner_reference(manifest->doc);

@@ -26,6 +26,8 @@ struct manifests {
     VEC(struct manifest *) list;
     struct map first_by_key;
     struct findings skipped; /* objects that bear on scheduling, but that allot does not read */
+    const struct doc *kueue_config; /* the last that was given by itself, or NULL */
+    const char *kueue_config_origin;
     size_t generated_names;
     int64_t pods;
 };

@@ -21,13 +21,18 @@ static const char *make_uid(struct sim *sim)
                         high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
 }
 
-struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const char *namespace,
-                              const char *name, const struct doc *doc)
+void sim_ensure_namespace(struct sim *sim, const char *namespace)
 {
     const struct kind *namespaces = kind_at(KIND_NAMESPACE);
 
     if (namespace && !sim_find(sim, namespaces, NULL, namespace))
         sim_publish(sim, sim_create(sim, namespaces, NULL, namespace, NULL));
+}
+
+struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const char *namespace,
+                              const char *name, const struct doc *doc)
+{
+    sim_ensure_namespace(sim, namespace);
 
     struct sim_object *object = NEW(struct sim_object);
     const char *uid = doc_string(doc, "metadata.uid");
@@ -45,6 +50,8 @@ struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const ch
     list_add(kind_id(kind) == KIND_POD ? &sim->pods : &sim->others, &object->listed);
     if (kind_id(kind) == KIND_BUDGET)
         list_add(&sim->budgets, &object->active);
+    if (kind_id(kind) == KIND_LIMIT_RANGE)
+        list_add(&sim->limit_ranges, &object->active);
     return object;
 }
 
@@ -67,6 +74,15 @@ static void describe_owner(struct arena *arena, const struct sim_object *owner,
     doc_put_string(arena, reference, "kind", owner->kind->name);
     doc_put_string(arena, reference, "name", owner->name);
     doc_put_string(arena, reference, "uid", owner->uid);
+    doc_put_bool(arena, reference, "controller", true);
+}
+
+struct doc *sim_owned_by(struct arena *arena, const struct doc *doc, const struct sim_object *owner)
+{
+    struct doc *copy = doc_copy_top(arena, doc);
+
+    describe_owner(arena, owner, doc_open(arena, copy, "metadata"));
+    return copy;
 }
 
 static void describe_node(struct arena *arena, struct doc *doc)
@@ -108,6 +124,15 @@ void sim_publish(struct sim *sim, const struct sim_object *object)
     reconciler_put(sim->reconciler, object->kind, describe(&arena, object));
 }
 
+void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc *status)
+{
+    struct doc *doc = doc_copy_top(&sim->arena, object->doc);
+
+    doc_set(doc, "status", doc_copy(&sim->arena, status));
+    object->doc = doc;
+    sim_publish(sim, object);
+}
+
 static void delete_when_due(struct sim *sim, struct alarm *alarm)
 {
     sim_delete(sim, CONTAINER_OF(alarm, struct sim_object, deletion));
@@ -134,11 +159,17 @@ void sim_find_late_owners(struct sim *sim)
 void sim_submit(struct sim *sim, const struct manifest *manifest)
 {
     struct sim_object *object = sim_find(sim, manifest->kind, manifest->namespace, manifest->name);
+    const struct doc *present = object ? object->doc : NULL, *doc = manifest->doc;
 
+    if (object && kind_id(object->kind) >= KIND_WORKLOAD)
+        doc =
+            sim_reapply(&sim->arena, present, object->manifest ? object->manifest->doc : NULL, doc);
+    /* What has a UID is from a cluster, which has admitted it already. */
+    if (!doc_string(manifest->doc, "metadata.uid"))
+        doc = sim_admit(sim, manifest->kind, manifest->namespace, doc, present);
     if (!object)
-        object =
-            sim_create(sim, manifest->kind, manifest->namespace, manifest->name, manifest->doc);
-    object->doc = manifest->doc;
+        object = sim_create(sim, manifest->kind, manifest->namespace, manifest->name, doc);
+    object->doc = doc;
     object->manifest = manifest;
     sim_adopt(owner_of(sim, manifest), object);
     if (manifest->owner && !object->owner)
@@ -176,12 +207,8 @@ static void doom_dependents(struct sim *sim, struct sim_object *object)
     for (struct sim_object *child;
          (child = LIST_POP(&object->owned, struct sim_object, sibling));) {
         /* A pod keeps naming its owner while it terminates. */
-        if (kind_id(child->kind) == KIND_POD) {
-            struct doc *doc = doc_copy_top(&sim->arena, child->doc);
-
-            describe_owner(&sim->arena, object, doc_open(&sim->arena, doc, "metadata"));
-            child->doc = doc;
-        }
+        if (kind_id(child->kind) == KIND_POD)
+            child->doc = sim_owned_by(&sim->arena, child->doc, object);
         child->owner = NULL;
         doom(sim, child);
     }

@@ -7,6 +7,7 @@ struct sim_result sim_result_of(struct sim *sim)
     struct sim_result result = {.cluster = view_cluster(sim->reconciler)};
 
     result.queues = view_queues(sim->reconciler, &result.arena, &result.queue_count);
+    result.admissions = view_admissions(sim->reconciler, &result.arena, &result.admission_count);
     result.pods = ARENA_NEW(&result.arena, struct pod_result, sim->pods.count);
     LIST_EACH(pod, &sim->pods, struct sim_object, listed) {
         struct pod_view view = view_pod(sim->reconciler, &result.arena, pod->namespace, pod->name);
@@ -38,11 +39,11 @@ static total gpu_time_at(const struct gpu_time *time, int64_t now_ms)
 void sim_account(struct sim *sim)
 {
     for (const struct queue *queue; (queue = view_next_changed_queue(sim->reconciler));) {
-        struct gpu_time *time = map_get(&sim->gpu_times, queue->name);
+        struct gpu_time *time = map_get(&sim->gpu_times, queue->key);
 
         if (!time) {
             time = ARENA_NEW(&sim->arena, struct gpu_time, 1);
-            map_put(&sim->gpu_times, arena_strdup(&sim->arena, queue->name), time);
+            map_put(&sim->gpu_times, arena_strdup(&sim->arena, queue->key), time);
         }
         *time =
             (struct gpu_time){gpu_time_at(time, sim->now_ms),
@@ -50,9 +51,9 @@ void sim_account(struct sim *sim)
     }
 }
 
-double sim_gpu_hours(const struct sim *sim, const char *queue)
+double sim_gpu_hours(const struct sim *sim, const struct queue *queue)
 {
-    const struct gpu_time *time = map_get(&sim->gpu_times, queue);
+    const struct gpu_time *time = map_get(&sim->gpu_times, queue->key);
 
     return time ? (double)gpu_time_at(time, sim->now_ms) / GPU_UNIT / (double)HOUR_MS : 0;
 }

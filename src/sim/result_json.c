@@ -54,18 +54,41 @@ static void put_queue(struct arena *arena, struct doc *object, const struct sim 
                       const struct queue_view *view)
 {
     const struct queue *queue = view->queue;
-    const struct pair members[] = {
-        {"name", queue->name}, {"parent", view->parent}, {"message", view->trouble}};
+    const struct pair members[] = {{"name", queue->name},
+                                   {"kind", view->kind},
+                                   {"parent", view->parent},
+                                   {"message", view->trouble}};
 
     put_strings(arena, object, members, ARRAY_LEN(members));
     put_use(arena, doc_put_object(arena, object, "allocated"), &queue->usage, true);
-    put_use(arena, doc_put_object(arena, object, "requested"), &queue->usage, false);
+    put_use(arena, doc_put_object(arena, object, "requested"), &view->demand, false);
+    if (view->understood)
+        doc_set(object, "quotas", doc_copy(arena, doc_get(view->understood, "quotas")));
     METER_EACH(meter) {
         put_number(arena, doc_put_object(arena, object, "fairShare"), unit_of(meter)->resource,
                    queue->share[meter], unit_of(meter)->steps);
     }
     doc_put(arena, object, "gpuHours", DOC_NUMBER,
-            arena_printf(arena, "%.12g", sim_gpu_hours(sim, queue->name)));
+            arena_printf(arena, "%.12g", sim_gpu_hours(sim, queue)));
+}
+
+static void put_admission(struct arena *arena, struct doc *object,
+                          const struct admission_view *view)
+{
+    const struct doc *sets = doc_at(view->workload, "status.admission.podSetAssignments");
+    const struct pair members[] = {
+        {"namespace", view->namespace},
+        {"name", view->name},
+        {"workload", view->title},
+        {"localQueue", doc_string(view->workload, "spec.queueName")},
+        {"queue", view->ticket->workload.queue->name},
+        {"phase", view->phase},
+        {"reason", view->reason},
+        {"message", view->message},
+    };
+
+    put_strings(arena, object, members, ARRAY_LEN(members));
+    doc_set(object, "podSets", sets ? doc_copy(arena, sets) : doc_new(arena, DOC_ARRAY, NULL));
 }
 
 static void put_event(struct arena *arena, struct doc *object, const struct sim_event *event)
@@ -116,6 +139,11 @@ void sim_write_json(struct text *out, struct sim *sim)
     text_add(out, "],\n \"queues\": [");
     for (size_t i = 0; i < result.queue_count; i++) {
         put_queue(&arena, &object, sim, &result.queues[i]);
+        write_element(out, &arena, &object, i);
+    }
+    text_add(out, "],\n \"workloads\": [");
+    for (size_t i = 0; i < result.admission_count; i++) {
+        put_admission(&arena, &object, &result.admissions[i]);
         write_element(out, &arena, &object, i);
     }
     text_add(out, "],\n \"events\": [");

@@ -31,6 +31,7 @@ struct reason_row {
 struct rows {
     struct arena *arena;
     struct map seen;
+    int64_t unmade_pods;
     VEC(struct workload_row *) workloads;
     VEC(struct reason_row *) reasons;
 };
@@ -71,18 +72,40 @@ static const char *sample_words(struct arena *arena, const struct sample *sample
     return words;
 }
 
-static void add_pod(struct rows *rows, const struct pod_result *result)
+static struct workload_row *row_for(struct rows *rows, const char *namespace, const char *name,
+                                    const struct queue *queue)
 {
-    const struct sim_object *pod = result->pod;
-    const char *label = arena_printf(rows->arena, "%s/%s", pod->namespace, result->view.workload);
+    const char *label = arena_printf(rows->arena, "%s/%s", namespace, name);
     bool made;
     struct workload_row *row = entry_for(rows, "workload", label, sizeof(*row), &made);
 
     if (made) {
-        *row = (struct workload_row){label, result->view.queue ? result->view.queue->name : "-",
+        *row = (struct workload_row){label, str_or(queue ? queue->name : NULL, "-"),
                                      .started_ms = NEVER};
         VEC_PUSH(&rows->workloads, row);
     }
+    return row;
+}
+
+static void add_reason(struct rows *rows, const struct workload_row *row, const char *message,
+                       int64_t pods)
+{
+    bool made;
+    struct reason_row *reason = entry_for(rows, "reason", message, sizeof(*reason), &made);
+
+    if (made)
+        VEC_PUSH(&rows->reasons, reason);
+    reason->message = message;
+    reason->pods += pods;
+    sample_add(rows, &reason->workloads, row->label);
+}
+
+static void add_pod(struct rows *rows, const struct pod_result *result)
+{
+    const struct sim_object *pod = result->pod;
+    struct workload_row *row =
+        row_for(rows, pod->namespace, result->view.workload, result->view.queue);
+
     row->by_phase[pod->phase]++;
     if (pod->node)
         row->started_ms = LESSER(row->started_ms, pod->started_ms);
@@ -90,17 +113,22 @@ static void add_pod(struct rows *rows, const struct pod_result *result)
         row->gpus += result->view.gpus;
         sample_add(rows, &row->nodes, pod->node);
     }
-    if (!result->view.message)
-        return;
+    if (result->view.message)
+        add_reason(rows, row, result->view.message, 1);
+}
 
-    struct reason_row *reason =
-        entry_for(rows, "reason", result->view.message, sizeof(*reason), &made);
+/* A job that waits for admission has no pods yet. */
+static void add_admission(struct rows *rows, const struct admission_view *view)
+{
+    struct workload_row *row =
+        row_for(rows, view->namespace, view->title, view->ticket->workload.queue);
+    int64_t pods = 0;
 
-    if (made)
-        VEC_PUSH(&rows->reasons, reason);
-    reason->message = result->view.message;
-    reason->pods++;
-    sample_add(rows, &reason->workloads, row->label);
+    for (size_t i = 0; i < view->ticket->set_count; i++)
+        pods += view->ticket->sets[i].count;
+    row->by_phase[SIM_PENDING] += pods;
+    rows->unmade_pods += pods;
+    add_reason(rows, row, view->message, pods);
 }
 
 static const char *time_words(struct arena *arena, int64_t ms)
@@ -152,7 +180,7 @@ static void write_queues(struct text *out, const struct sim *sim, struct sim_res
     for (const struct queue_view *view = result->queues;
          view < result->queues + result->queue_count; view++) {
         const struct queue *queue = view->queue;
-        const struct allowance *allowance = &queue->spec.allowances[METER_GPU];
+        const struct allowance *allowance = &view->gpus;
         const struct use *use = &queue->usage.meters[METER_GPU];
         bool borrows = use->allocated > allowance->quota;
 
@@ -160,10 +188,10 @@ static void write_queues(struct text *out, const struct sim *sim, struct sim_res
         table_cell(&table, "%s", gpus(arena, allowance->quota));
         table_cell(&table, "%s", gpus(arena, allowance->limit));
         table_cell(&table, "%s", unit_decimal(arena, allowance->weight, WEIGHT_UNIT));
-        table_cell(&table, "%s", gpus(arena, use->requested));
-        table_cell(&table, "%s", gpus(arena, queue->share[METER_GPU]));
+        table_cell(&table, "%s", gpus(arena, view->demand.meters[METER_GPU].requested));
+        table_cell(&table, "%s", queue->quota ? "-" : gpus(arena, queue->share[METER_GPU]));
         table_cell(&table, "%s", gpus(arena, use->allocated));
-        table_cell(&table, "%.1f", sim_gpu_hours(sim, queue->name));
+        table_cell(&table, "%.1f", sim_gpu_hours(sim, queue));
         if (view->trouble || !borrows)
             table_cell(&table, "%s", view->trouble ? "not usable" : "");
         else
@@ -258,6 +286,12 @@ void sim_write_table(struct text *out, struct sim *sim)
 
     for (size_t i = 0; i < result.pod_count; i++)
         add_pod(&rows, &result.pods[i]);
+    for (const struct admission_view *view = result.admissions;
+         view < result.admissions + result.admission_count; view++) {
+        if (!view->waiting_pods && view->message && !str_equal(view->phase, "Finished"))
+            add_admission(&rows, view);
+    }
+    result.by_phase[SIM_PENDING] += rows.unmade_pods;
     write_summary(out, sim, &result);
     if (result.queue_count)
         write_queues(out, sim, &result);

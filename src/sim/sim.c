@@ -1,5 +1,3 @@
-#include "dialect/core/meta.h"
-#include "dialect/kai/names.h"
 #include "sim/world.h"
 
 struct submission {
@@ -47,7 +45,10 @@ struct sim *sim_new(struct manifests *manifests, const struct sim_options *optio
     sim->options = *options;
     sim->manifests = manifests;
     sim->reconciler = reconciler_new(&(struct reconciler_options){
-        options->scheduler_names, .epoch_ms = SIM_EPOCH_MS, .silent = true});
+        options->scheduler_names, .epoch_ms = SIM_EPOCH_MS, .webhook = true,
+        .finite = options->until_ms == NEVER, .silent = true});
+    for (size_t id = 0; id < kind_count(); id++)
+        reconciler_list_end(sim->reconciler, kind_at(id), true);
     sim->alarms.before = rings_first;
     manifests_link(manifests);
     VEC_EACH(manifest, &manifests->list) {
@@ -71,6 +72,7 @@ void sim_free(struct sim *sim)
     map_release(&sim->gpu_times);
     VEC_RELEASE(&sim->events);
     findings_release(&sim->warnings);
+    review_context_free(sim->review);
     reconciler_free(sim->reconciler);
     arena_release(&sim->arena);
     free(sim);
@@ -95,75 +97,13 @@ void sim_record(struct sim *sim, const char *type, const struct sim_object *pod)
               pod->node});
 }
 
-static void apply_binding(struct sim *sim, const struct intent *intent)
-{
-    struct sim_object *pod =
-        sim_find(sim, intent->kind, intent->subject.namespace, intent->subject.name);
-
-    pod->pod_group = arena_strdup(&sim->arena, meta_annotation(intent->body, POD_GROUP_ANNOTATION));
-    pod->bound_queue =
-        arena_strdup(&sim->arena, meta_annotation(intent->body, BOUND_QUEUE_ANNOTATION));
-    kubelet_start(sim, pod, arena_strdup(&sim->arena, doc_string(intent->body, "target.name")));
-    sim_record(sim, "bind", pod);
-}
-
-static void apply_eviction(struct sim *sim, const struct intent *intent)
-{
-    struct sim_object *pod =
-        sim_find(sim, intent->kind, intent->subject.namespace, intent->subject.name);
-
-    sim_record(sim, "evict", pod);
-    VEC_LAST(&sim->events).reason = intent->reason;
-    VEC_LAST(&sim->events).by = arena_strdup(&sim->arena, intent->by);
-    sim_delete(sim, pod);
-}
-
-static void apply_creation(struct sim *sim, const struct intent *intent)
-{
-    struct doc *doc = doc_copy(&sim->arena, intent->body);
-    const char *namespace = doc_string(doc, "metadata.namespace");
-    const struct doc *reference = meta_owner_reference(doc);
-    const struct kind *owner_kind =
-        kind_find(doc_string(reference, "apiVersion"), doc_string(reference, "kind"));
-    struct sim_object *object =
-        sim_create(sim, intent->kind, namespace, doc_string(doc, "metadata.name"), doc);
-
-    if (owner_kind)
-        sim_adopt(sim_find(sim, owner_kind, namespace, doc_string(reference, "name")), object);
-    sim_publish(sim, object);
-}
-
-static void apply_update(struct sim *sim, const struct intent *intent)
-{
-    struct sim_object *object =
-        sim_find(sim, intent->kind, intent->subject.namespace, intent->subject.name);
-
-    object->doc = doc_merge(&sim->arena, object->doc, intent->body);
-    sim_publish(sim, object);
-}
-
-/* Status is left out: the result is read from the reconciler itself. */
 static bool apply_intents(struct sim *sim, enum urgency urgency)
 {
     bool any = false;
 
     for (struct intent *intent; (intent = reconciler_next_intent(sim->reconciler, urgency));
          any = true) {
-        const struct reference *subject = &intent->subject;
-
-        if (intent->type == INTENT_BIND) {
-            apply_binding(sim, intent);
-        } else if (intent->type == INTENT_EVICT) {
-            apply_eviction(sim, intent);
-        } else if (intent->type == INTENT_CREATE) {
-            apply_creation(sim, intent);
-        } else if (intent->type == INTENT_UPDATE) {
-            apply_update(sim, intent);
-        } else if (intent->warning) {
-            findings_add(&sim->warnings,
-                         (struct finding){SEVERITY_WARNING, subject->kind, subject->namespace,
-                                          subject->name, intent->warning});
-        }
+        sim_apply(sim, intent);
         reconciler_finish(sim->reconciler, intent, &(struct outcome){.status = 200});
         reconciler_decide(sim->reconciler, urgency == URGENCY_DECISION ? 0 : SIZE_MAX);
     }
@@ -201,7 +141,8 @@ static bool run_instant(struct sim *sim, struct error *err)
             return error_wrap(err, "at %lld ms the checker found a fault in allot",
                               (long long)sim->now_ms);
         /* Records wait for a settled reconciler, so they go in a pass that binds nothing. */
-        busy = apply_intents(sim, URGENCY_DECISION) || apply_intents(sim, URGENCY_RECORD);
+        busy = apply_intents(sim, URGENCY_DECISION) || apply_intents(sim, URGENCY_RECORD) ||
+               !reconciler_decide(sim->reconciler, 0);
     }
     sim_account(sim);
     return true;

@@ -35,7 +35,7 @@ enum sim_phase {
 /* The pods of one template. */
 struct batch {
     struct pod_template template;
-    struct doc *pod; /* what each is made from */
+    const struct doc *pod; /* what each is made from */
     uint64_t hash;
     struct list active; /* pending or running, oldest first */
     int64_t running, succeeded, failed, made;
@@ -60,7 +60,7 @@ struct sim_object {
     const char *pod_group, *bound_queue; /* from its Binding */
     int64_t run_ms, started_ms;
     struct batch *batch;
-    struct link active; /* in its batch; for a budget, among the budgets */
+    struct link active; /* in its batch; for a budget or a LimitRange, among its kind */
 
     /* An owner. */
     VEC(struct batch *) batches;
@@ -88,7 +88,8 @@ struct sim {
     uint64_t sequence;
     struct heap alarms;
     struct map objects;
-    struct list pods, others, unsynced_owners, budgets;
+    struct list pods, others, unsynced_owners, budgets, limit_ranges;
+    struct review_context *review;
     int64_t active_ms;   /* when something last happened */
     struct list unowned; /* objects whose owner is among the manifests, and yet to come */
     VEC(char *) garbage;
@@ -106,6 +107,23 @@ void alarm_set(struct sim *sim, struct alarm *alarm, int64_t at_ms, enum turn tu
                void (*ring)(struct sim *sim, struct alarm *alarm));
 void sim_record(struct sim *sim, const char *type, const struct sim_object *pod);
 
+/* intents.c */
+
+void sim_apply(struct sim *sim, const struct intent *intent);
+
+/* admission.c */
+
+/* The object as it would be stored. `former` is NULL at its creation. */
+const struct doc *sim_admit(struct sim *sim, const struct kind *kind, const char *namespace,
+                            const struct doc *doc, const struct doc *former);
+/* As kubectl applies: what others have set since `former` was given stays. `former` may be NULL. */
+const struct doc *sim_reapply(struct arena *arena, const struct doc *present,
+                              const struct doc *former, const struct doc *given);
+
+/* progress.c */
+
+void controller_report(struct sim *sim, struct sim_object *owner, bool given_up);
+
 /* objects.c: the API server and its garbage collector. */
 
 struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, const char *namespace,
@@ -113,6 +131,12 @@ struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, cons
 /* Borrows `doc` and the names. The object is not yet published. */
 struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const char *namespace,
                               const char *name, const struct doc *doc);
+void sim_ensure_namespace(struct sim *sim, const char *namespace);
+/* Copies the status, and publishes. */
+void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc *status);
+/* A copy whose top and metadata can be changed, with the reference to its owner. */
+struct doc *sim_owned_by(struct arena *arena, const struct doc *doc,
+                         const struct sim_object *owner);
 void sim_adopt(struct sim_object *owner, struct sim_object *object);
 /* Shows the object, as it now is, to the reconciler. */
 void sim_publish(struct sim *sim, const struct sim_object *object);
@@ -161,7 +185,8 @@ struct sim_result {
     struct arena arena;
     struct pod_result *pods;
     struct queue_view *queues;
-    size_t pod_count, queue_count;
+    struct admission_view *admissions;
+    size_t pod_count, queue_count, admission_count;
     int64_t by_phase[SIM_FAILED + 1];
     struct cluster_view cluster;
 };
@@ -170,4 +195,4 @@ struct sim_result sim_result_of(struct sim *sim);
 void sim_result_release(struct sim_result *result);
 /* Brings the GPU time of queues up to date with what was just decided. */
 void sim_account(struct sim *sim);
-double sim_gpu_hours(const struct sim *sim, const char *queue);
+double sim_gpu_hours(const struct sim *sim, const struct queue *queue);

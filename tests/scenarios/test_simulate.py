@@ -32,7 +32,8 @@ def test_the_json_has_its_fixed_keys():
     }
     held = {"nvidia.com/gpu": 8, "cpu": 0.5, "memory": 0}
     amounts = {"allocated": held, "requested": held, "fairShare": held, "gpuHours": 6}
-    assert result.queues["q"] == {"name": "q", "parent": "top", "message": ""} | amounts
+    identity = {"name": "q", "kind": "Queue", "parent": "top", "message": ""}
+    assert result.queues["q"] == identity | amounts
     assert result.events("finish") == [
         {"time": 1800, "type": "finish", "namespace": "default", "pod": "work-0"}
         | {"workload": "work", "node": "n0", "devices": [], "reason": "", "by": ""}

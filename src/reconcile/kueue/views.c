@@ -72,6 +72,64 @@ void kueue_audit_work(struct reconciler *reconciler, struct findings *findings)
     }
 }
 
+static void add_waiting(struct arena *arena, struct usage *demand, const struct resources *request,
+                        total pods)
+{
+    METER_EACH(meter)
+        demand->meters[meter].requested += pods * request->basic[meter];
+    for (const struct named_amount *named = request->named;
+         named < request->named + request->named_count; named++) {
+        size_t i = 0;
+
+        while (i < demand->named.count && demand->named.items[i].name != named->name)
+            i++;
+        if (i == demand->named.count) {
+            struct named_use *longer = ARENA_NEW(arena, struct named_use, ++demand->named.count);
+
+            memcpy(longer, demand->named.items, i * sizeof(*longer));
+            longer[i].name = named->name;
+            demand->named.items = longer;
+        }
+        demand->named.items[i].use.requested += pods * named->amount;
+    }
+}
+
+static void add_unmade_pods(struct arena *arena, struct queue_view *view)
+{
+    const struct usage *own = &view->queue->usage;
+
+    view->demand.named.items = ARENA_NEW(arena, struct named_use, own->named.count + 1);
+    for (size_t i = 0; i < own->named.count; i++)
+        view->demand.named.items[i] = own->named.items[i];
+    VEC_EACH(leaf, &view->queue->quota->root->quota->leaves) {
+        if (!queue_lies_under(*leaf, view->queue))
+            continue;
+        LIST_EACH(line, &(*leaf)->quota->all_lines, struct ticket_line, of_queue) {
+            const struct ticket *ticket = ticket_line_head(line);
+
+            for (const struct ticket_set *set = ticket->sets;
+                 set < ticket->sets + ticket->set_count; set++)
+                add_waiting(arena, &view->demand, &set->shape->request,
+                            (total)set->count * line->tickets.slots.count);
+        }
+    }
+}
+
+static struct allowance gpus_of(const struct queue *queue)
+{
+    total quota = 0, limit = 0;
+
+    VEC_EACH(account, &queue->quota->accounts) {
+        if (str_ends((*account)->resource, "/gpu")) {
+            quota += (*account)->subtree;
+            limit += quota_potential(*account);
+        }
+    }
+    return (struct allowance){
+        amount_clamp(quota * GPU_UNIT), amount_clamp(limit * GPU_UNIT),
+        (int64_t)LESSER(queue->quota->spec.weight * WEIGHT_UNIT, (double)WEIGHT_MAX)};
+}
+
 void view_describe_cohort_tree(struct reconciler *reconciler, struct arena *arena,
                                struct queue_view *view)
 {
@@ -84,7 +142,18 @@ void view_describe_cohort_tree(struct reconciler *reconciler, struct arena *aren
     view->kind = kind_at(queue->kind == QUEUE_COHORT ? KIND_COHORT : KIND_CLUSTER_QUEUE)->name;
     view->trouble =
         entry ? arena_strdup(arena, cluster_queue_trouble(reconciler, entry).message) : NULL;
+    view->gpus = gpus_of(queue);
+    add_unmade_pods(arena, view);
     view->understood = doc_copy(arena, queue_understood(arena, queue, NULL));
+}
+
+static bool has_waiting_pods(const struct admission *admission)
+{
+    LIST_EACH(pod, &admission->pods, struct managed_pod, of_admission) {
+        if (pod_waits(pod))
+            return true;
+    }
+    return false;
 }
 
 static int by_arrival(const void *a, const void *b)
@@ -121,7 +190,7 @@ struct admission_view *view_admissions(struct reconciler *reconciler, struct are
                                     arena_strdup(arena, words.reason),
                                     arena_strdup(arena, words.message),
                                     stored,
-                                    admission->pods.count,
+                                    has_waiting_pods(admission),
                                     admission->arrival};
         arena_release(&reconciler->scratch);
     }

@@ -1,0 +1,110 @@
+/* The reconciler's intents, carried out at once. The status of queues is left out: the result is
+ * read from the reconciler itself. */
+#include "dialect/core/meta.h"
+#include "dialect/kai/names.h"
+#include "dialect/kueue/names.h"
+#include "sim/world.h"
+
+static void apply_binding(struct sim *sim, struct sim_object *pod, const struct intent *intent)
+{
+    pod->pod_group = arena_strdup(&sim->arena, meta_annotation(intent->body, POD_GROUP_ANNOTATION));
+    pod->bound_queue =
+        arena_strdup(&sim->arena, meta_annotation(intent->body, BOUND_QUEUE_ANNOTATION));
+    kubelet_start(sim, pod, arena_strdup(&sim->arena, doc_string(intent->body, "target.name")));
+    sim_record(sim, "bind", pod);
+}
+
+/* Deletes the pod, or every pod below an owner. */
+static void evict(struct sim *sim, struct sim_object *object, const struct intent *intent)
+{
+    if (kind_id(object->kind) != KIND_POD) {
+        LIST_EACH(child, &object->owned, struct sim_object, sibling)
+            evict(sim, child, intent);
+        return;
+    }
+    if (object->phase == SIM_RUNNING) {
+        sim_record(sim, "evict", object);
+        VEC_LAST(&sim->events).reason = arena_strdup(&sim->arena, intent->reason);
+        VEC_LAST(&sim->events).by = arena_strdup(&sim->arena, intent->by);
+    }
+    if (object->phase <= SIM_RUNNING)
+        sim_delete(sim, object);
+}
+
+static void apply_creation(struct sim *sim, const struct intent *intent)
+{
+    struct doc *doc = doc_copy(&sim->arena, intent->body);
+    const char *namespace = doc_string(doc, "metadata.namespace");
+    const struct doc *reference = meta_owner_reference(doc);
+    const struct kind *owner_kind =
+        kind_find(doc_string(reference, "apiVersion"), doc_string(reference, "kind"));
+    struct sim_object *object =
+        sim_create(sim, intent->kind, namespace, doc_string(doc, "metadata.name"), doc);
+
+    /* A group's Workload has many owners, and outlives any one of them. */
+    if (owner_kind && !meta_annotation(doc, KUEUE_IS_GROUP))
+        sim_adopt(sim_find(sim, owner_kind, namespace, doc_string(reference, "name")), object);
+    sim_publish(sim, object);
+}
+
+static void apply_edit(struct sim *sim, struct sim_object *object, const struct intent *intent)
+{
+    object->doc = doc_copy(&sim->arena, intent->result);
+    sim_publish(sim, object);
+    if (intent->reason)
+        evict(sim, object, intent);
+    if (object->batches.count)
+        controller_start(sim, object);
+}
+
+/* The only patch whose result is not given takes a finalizer off. */
+static void remove_finalizers(struct sim *sim, struct sim_object *object)
+{
+    struct doc *doc = doc_copy_top(&sim->arena, object->doc);
+
+    doc_remove(doc_open(&sim->arena, doc, "metadata"), "finalizers");
+    object->doc = doc;
+    sim_publish(sim, object);
+}
+
+static void apply_to(struct sim *sim, struct sim_object *object, const struct intent *intent)
+{
+    bool pod = kind_id(object->kind) == KIND_POD;
+
+    if (intent->type == INTENT_BIND) {
+        apply_binding(sim, object, intent);
+    } else if (intent->type == INTENT_EVICT || (intent->type == INTENT_DELETE && pod)) {
+        evict(sim, object, intent);
+    } else if (intent->type == INTENT_DELETE) {
+        sim_delete(sim, object);
+    } else if (intent->type == INTENT_PATCH && intent->result) {
+        apply_edit(sim, object, intent);
+    } else if (intent->type == INTENT_PATCH) {
+        remove_finalizers(sim, object);
+    } else if (intent->type == INTENT_SET_STATUS) {
+        sim_set_status(sim, object, intent->body);
+    } else if (intent->type == INTENT_UPDATE || (intent->type == INTENT_PATCH_STATUS && !pod)) {
+        object->doc = doc_merge(&sim->arena, object->doc, intent->body);
+        sim_publish(sim, object);
+    }
+}
+
+void sim_apply(struct sim *sim, const struct intent *intent)
+{
+    const struct reference *subject = &intent->subject;
+    struct sim_object *object = sim_find(sim, intent->kind, subject->namespace, subject->name);
+
+    if (intent->admitted) {
+        sim->active_ms = sim->now_ms;
+        VEC_PUSH(&sim->events, {sim->now_ms, "admit", object->namespace,
+                                .workload = arena_strdup(&sim->arena, intent->admitted)});
+    }
+    if (intent->warning)
+        findings_add(&sim->warnings,
+                     (struct finding){SEVERITY_WARNING, subject->kind, subject->namespace,
+                                      subject->name, intent->warning});
+    else if (intent->type == INTENT_CREATE)
+        apply_creation(sim, intent);
+    else if (object)
+        apply_to(sim, object, intent);
+}
