@@ -13,9 +13,11 @@ struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, cons
     return map_get(&sim->objects, key);
 }
 
-static const char *make_uid(struct sim *sim)
+/* It does not depend on other objects, so the names that derive from it are the same in a rerun
+ * with more manifests. */
+static const char *make_uid(struct sim *sim, const char *key)
 {
-    unsigned long long high = hash_number(1, sim->sequence), low = hash_number(2, sim->sequence++);
+    unsigned long long high = hash_string((uint64_t)sim->now_ms, key), low = hash_number(high, 1);
 
     return arena_printf(&sim->arena, "%08llx-%04llx-%04llx-%04llx-%012llx", high >> 32,
                         high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
@@ -36,14 +38,15 @@ struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const ch
 
     struct sim_object *object = NEW(struct sim_object);
     const char *uid = doc_string(doc, "metadata.uid");
+    char *key = manifest_key(kind->name, namespace, name);
 
     /* Within an instant, age follows the order of creation. */
     sim->last_created_ns = GREATER(sim->last_created_ns + 1, (SIM_EPOCH_MS + sim->now_ms) * MS_NS);
     *object = (struct sim_object){.kind = kind,
-                                  .key = manifest_key(kind->name, namespace, name),
+                                  .key = key,
                                   .namespace = namespace,
                                   .name = name,
-                                  .uid = str_empty(uid) ? make_uid(sim) : uid,
+                                  .uid = str_empty(uid) ? make_uid(sim, key) : uid,
                                   .created_ns = sim->last_created_ns,
                                   .doc = doc};
     map_put(&sim->objects, object->key, object);

@@ -92,3 +92,7 @@ def shard(spec, name="default", **metadata):
 def settings(text, **metadata):
     base = thing("v1", "ConfigMap", "kai-scheduler-config", namespace="kai-scheduler", **metadata)
     return base | {"data": {"config.yaml": text}}
+
+
+def given_only(mapping):
+    return {key: value for key, value in mapping.items() if value is not None}

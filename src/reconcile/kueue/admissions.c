@@ -87,7 +87,7 @@ static void touch_owner(struct reconciler *reconciler, const struct workload_ent
             ? store_find(reconciler, kind, entry->object.namespace, doc_string(reference, "name"))
             : NULL;
 
-    if (owner && owner->doc)
+    if (owner && owner->kept.list)
         list_add(&reconciler->kueue.stale_owners, &owner->stale);
 }
 

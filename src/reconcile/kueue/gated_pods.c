@@ -351,7 +351,8 @@ void gated_pods_direct(const struct situation *situation)
 {
     struct admission *admission = situation->admission;
     bool stops = admission->lost_workload ||
-                 (condition_holds(situation->status, "Evicted") && situation_reserved(situation));
+                 (situation_reserved(situation) &&
+                  (condition_holds(situation->status, "Evicted") || situation_drifted(situation)));
 
     if (!admission->gated_pods)
         return;

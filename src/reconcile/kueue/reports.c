@@ -79,6 +79,7 @@ struct refusal_words admission_explain(struct reconciler *reconciler, struct adm
     if (barrier->reason)
         return (struct refusal_words){barrier->reason, barrier->message,
                                       str_equal(barrier->reason, "Misconfigured") ||
+                                          str_equal(barrier->reason, "Suspended") ||
                                           !admission->entry};
     if (admission->ticket.line)
         return explain_line(reconciler, admission->ticket.line);

@@ -243,8 +243,7 @@ static bool replace_workload(struct situation *situation, struct intent *intent)
         return finish_workload(situation, intent, "OutOfSync",
                                "it does not have the pod sets of its job");
     return stop_job(situation, intent) ||
-           ((!situation_job(situation) ||
-             step_is_due(situation, situation_active_until_ms(situation))) &&
+           (step_is_due(situation, situation_active_until_ms(situation)) &&
             delete_workload(situation, intent, "its job has changed"));
 }
 

@@ -209,7 +209,8 @@ static enum ticket_state state_of(struct derivation *derivation)
         (situation->orphaned && !situation_between_pods(situation)))
         return TICKET_IDLE;
     if (situation_reserved(situation))
-        return condition_holds(situation->status, "Evicted") || admission->oust.pending
+        return condition_holds(situation->status, "Evicted") || admission->oust.pending ||
+                       situation_drifted(situation)
                    ? TICKET_LEAVING
                    : TICKET_HOLDING;
     find_barrier(derivation);
@@ -256,8 +257,7 @@ static void follow_ticket(const struct situation *situation)
     struct admission *admission = situation->admission;
     enum ticket_state state = admission->ticket.state;
     bool admitted = situation_reserved(situation) && condition_holds(situation->status, "Admitted");
-    bool may_run = admitted && state == TICKET_HOLDING && !situation_drifted(situation),
-         leaving = state == TICKET_LEAVING;
+    bool may_run = admitted && state == TICKET_HOLDING, leaving = state == TICKET_LEAVING;
 
     if (may_run != admission->may_run || leaving != admission->leaving) {
         LIST_EACH(pod, &admission->pods, struct managed_pod, of_admission)
