@@ -37,7 +37,8 @@ static bool is_hopeless(struct engine *engine, const struct ticket *ticket)
     const struct quota *quota = ticket->workload.queue->quota;
 
     return ticket->expires_ms <= engine->now_ms || !quota->spec.rules.admits || quota->halted ||
-           !has_quota(ticket, VIEW_SOON) || !seats_have_room(engine, ticket, VIEW_SOON);
+           ticket->short_of_seats.list || !has_quota(ticket, VIEW_SOON) ||
+           !seats_have_room(engine, ticket, VIEW_SOON);
 }
 
 bool admission_finish_claim(struct engine *engine, struct decision *decision)
@@ -47,15 +48,17 @@ bool admission_finish_claim(struct engine *engine, struct decision *decision)
 
     while ((ticket = LINK_ENTRY(tickets->claims_to_review.first, struct ticket, claim))) {
         if (is_hopeless(engine, ticket)) {
+            /* The caller spares its victims before it can claim again. */
             admission_drop_claim(engine, ticket);
-        } else if (!tickets->blocked && has_quota(ticket, VIEW_NOW) &&
-                   seats_have_room(engine, ticket, VIEW_NOW)) {
+            return true;
+        }
+        if (!tickets->blocked && has_quota(ticket, VIEW_NOW) &&
+            seats_have_room(engine, ticket, VIEW_NOW)) {
             admit(engine, ticket, decision);
             return true;
-        } else {
-            list_add(&tickets->claims, &ticket->claim);
-            tickets->first_expiry_ms = LESSER(tickets->first_expiry_ms, ticket->expires_ms);
         }
+        list_add(&tickets->claims, &ticket->claim);
+        tickets->first_expiry_ms = LESSER(tickets->first_expiry_ms, ticket->expires_ms);
     }
     return false;
 }

@@ -10,7 +10,7 @@
 
 struct decision;
 
-/* Admits a ticket whose victims have gone, and ends the claims that cannot succeed. */
+/* Admits a ticket whose victims have gone, or ends a claim that cannot succeed. */
 bool admission_finish_claim(struct engine *engine, struct decision *decision);
 /* The ticket to try next, or NULL. O(queues) unless none has one. */
 struct ticket *admission_next(struct engine *engine);

@@ -1,6 +1,7 @@
 #include "engine/candidates.h"
 
 #include "engine/engine.h"
+#include "engine/preemption.h"
 
 static struct queue *queue_of(const struct ticket *ticket)
 {
@@ -64,8 +65,14 @@ static bool fits_below(const struct ticket *own, const struct queue *side)
     return true;
 }
 
-static enum standing_class class_of(const struct ticket *own, const struct ticket *other)
+static bool may_be_in_ring(const struct offer *offer)
 {
+    return engine_cascade_depth(offer->engine, &offer->ticket->workload) >= RING_LIMIT;
+}
+
+static enum standing_class class_of(const struct offer *offer, const struct ticket *other)
+{
+    const struct ticket *own = offer->ticket;
     const struct quota_rules *rules = &queue_of(own)->quota->spec.rules;
 
     if (queue_of(own) == queue_of(other))
@@ -73,7 +80,8 @@ static enum standing_class class_of(const struct ticket *own, const struct ticke
     if (fits_below(own, side_of(queue_of(own), queue_of(other))))
         return CLASS_RECLAIM;
     return rules->preempts_to_borrow && other->workload.priority < own->workload.priority &&
-                   other->workload.priority <= rules->highest_victim_to_borrow
+                   other->workload.priority <= rules->highest_victim_to_borrow &&
+                   !may_be_in_ring(offer)
                ? CLASS_WHILE_BORROWING
                : CLASS_NOT_BORROWING;
 }
@@ -130,7 +138,7 @@ void candidates_gather(struct candidates *candidates)
             engine->steps++;
             if (is_within_reach(reach, own, ticket) && holds_contested(candidates, ticket) &&
                 rights_has_started(engine, ticket->won_ms))
-                VEC_PUSH(&candidates->list, {ticket, class_of(own, ticket)});
+                VEC_PUSH(&candidates->list, {ticket, class_of(candidates->offer, ticket)});
         }
     }
     VEC_SORT(&candidates->list, is_fair(candidates) ? by_queue : by_class);
@@ -293,7 +301,8 @@ static struct candidate_ticket *next_by_strategy(struct candidates *candidates, 
         candidate->cause = candidate->class == CLASS_OWN      ? EVICT_FOR_PRIORITY
                            : stays_within_nominal(candidates) ? EVICT_FOR_QUOTA
                                                               : EVICT_FOR_SHARE;
-        if (candidate->cause != EVICT_FOR_SHARE || is_fairer(candidates, candidate->ticket, after))
+        if (candidate->cause != EVICT_FOR_SHARE ||
+            (!may_be_in_ring(candidates->offer) && is_fairer(candidates, candidate->ticket, after)))
             return candidate;
         candidate->passed_over = true;
     }

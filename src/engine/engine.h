@@ -103,6 +103,7 @@ void engine_note_new_demand(struct engine *engine);
 /* For when the evictions that wait for the cap are called off. */
 void engine_return_eviction_slots(struct engine *engine);
 int engine_cascade_depth(const struct engine *engine, const struct workload *workload);
+void engine_set_cascade_depth(struct engine *engine, const struct workload *workload, int depth);
 /* The earliest that the cap allows an eviction. */
 int64_t engine_next_eviction_ms(const struct engine *engine);
 

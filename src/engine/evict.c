@@ -69,7 +69,7 @@ int engine_cascade_depth(const struct engine *engine, const struct workload *wor
     return cascade ? cascade->depth : 0;
 }
 
-static void set_cascade_depth(struct engine *engine, const struct workload *workload, int depth)
+void engine_set_cascade_depth(struct engine *engine, const struct workload *workload, int depth)
 {
     struct cascade *cascade =
         map_get_bytes(&engine->cascades, &workload->terms.family, sizeof(uint64_t));
@@ -142,7 +142,7 @@ void evict_for(struct engine *engine, struct workload *claimant, const struct ev
     for (const struct eviction *eviction = evictions; count--; eviction++) {
         struct workload *victim = eviction->pod->facts.workload;
 
-        set_cascade_depth(engine, victim, depth);
+        engine_set_cascade_depth(engine, victim, depth);
         if (!victim->ticket)
             evict(engine, *eviction, decision);
         else if (!decision->ousted.count || VEC_LAST(&decision->ousted).ticket != victim->ticket)
@@ -150,7 +150,7 @@ void evict_for(struct engine *engine, struct workload *claimant, const struct ev
     }
     /* Last, since their seats are among the pods above. */
     VEC_EACH(ousting, &decision->ousted) {
-        set_cascade_depth(engine, &ousting->ticket->workload, depth);
+        engine_set_cascade_depth(engine, &ousting->ticket->workload, depth);
         oust(engine, ousting->ticket);
     }
 }

@@ -5,10 +5,16 @@
  * given back if it still does. A ticket within its nominal quota may also take nodes from the
  * borrowers of divided queues (rights.h).
  *
- * Evictions end as rights.h says: a claim holds its room, and chains are cut at CASCADE_LIMIT. */
+ * Evictions end as rights.h says: a claim holds its room, and chains are cut at CASCADE_LIMIT.
+ * The right to evict in order to borrow, by share or by priority, can form a ring with the other
+ * rights, so it ends sooner: at RING_LIMIT. */
 #pragma once
 
 #include "engine/offer.h"
+
+enum {
+    RING_LIMIT = 2
+};
 
 /* Whether the waiting ticket's rules, or its guarantee, could find it any victim. */
 bool preemption_has_prospect(struct engine *engine, const struct ticket *ticket, bool lacks_room);

@@ -105,6 +105,44 @@ static bool fill(struct engine *engine, struct ticket *ticket, struct ticket_set
     return true;
 }
 
+static int64_t largest_unseated(const struct ticket *ticket, enum meter meter)
+{
+    int64_t largest = 0;
+
+    for (const struct ticket_set *set = ticket->sets; set < ticket->sets + ticket->set_count;
+         set++) {
+        if ((int64_t)set->seats.count < seats_wanted(ticket, set))
+            largest = GREATER(largest, set->confined->request.basic[meter]);
+    }
+    return largest;
+}
+
+static int by_size(const void *left, const void *right)
+{
+    const struct ticket *a = *(struct ticket *const *)left, *b = *(struct ticket *const *)right;
+
+    METER_EACH(meter) {
+        if (largest_unseated(a, meter) != largest_unseated(b, meter))
+            return COMPARE(largest_unseated(b, meter), largest_unseated(a, meter));
+    }
+    return strcmp(a->workload.name, b->workload.name);
+}
+
+/* Seats are not stored, so after a restart all are found again at once. */
+static void put_largest_first(struct list *stale)
+{
+    VEC(struct ticket *) tickets = {0};
+
+    if (stale->count < 2)
+        return;
+    for (struct ticket *ticket; (ticket = LIST_POP(stale, struct ticket, stale));)
+        VEC_PUSH(&tickets, ticket);
+    VEC_SORT(&tickets, by_size);
+    VEC_EACH(ticket, &tickets)
+        list_add(stale, &(*ticket)->stale);
+    VEC_RELEASE(&tickets);
+}
+
 void seats_settle(struct engine *engine)
 {
     struct tickets *tickets = &engine->tickets;
@@ -119,6 +157,7 @@ void seats_settle(struct engine *engine)
         list_add(&tickets->stale, &ticket->stale);
     while (engine->gained_nodes.count && tickets->unseated.first)
         list_add(&tickets->to_seat, tickets->unseated.first);
+    put_largest_first(&tickets->stale);
     while ((ticket = LIST_POP(&tickets->stale, struct ticket, stale))) {
         list_remove(&ticket->short_of_seats);
         for (size_t i = 0; i < ticket->set_count; i++) {

@@ -156,8 +156,10 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
 
     for (; !reconciler->settled && steps > 0; steps--) {
         catch_up(reconciler);
-        if (!reconciler->holds_restored)
+        if (!reconciler->holds_restored) {
             groups_restore_holds(reconciler);
+            kueue_restore_cascades(reconciler);
+        }
         reconciler->holds_restored = true;
         reconciler->settled = !engine_decide(reconciler->engine, &decision);
         VEC_EACH(pod, &decision.placed)
@@ -166,7 +168,6 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
             eviction_start(reconciler, eviction, decision.claimant);
         kueue_follow_decision(reconciler, &decision, group_of(decision.claimant));
         groups_follow_holds(reconciler);
-        reconciler->settled &= !reconciler->engine->tickets.lapsed.count;
     }
     if (reconciler->settled)
         queues_warn(reconciler);

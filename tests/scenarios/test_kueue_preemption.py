@@ -144,7 +144,7 @@ def test_other_queues_borrowers_go_before_its_own_lesser_work():
 
 
 def test_victims_must_free_a_node_and_not_only_quota():
-    """Each node has 6 GPUs of high priority and 2 of low: the quota of 4 can be had, but no node."""
+    """A node has 6 GPUs of high priority and 2 of low: a quota of 4 can be had, but no node."""
     running = [
         queued(f"{name}{i}", "q", gpus, priority=p, at=2 * i + at)
         for i in range(2)

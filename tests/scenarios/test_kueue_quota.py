@@ -86,7 +86,8 @@ def test_u1_the_same_number_in_different_units(resource, nominal, each):
     cap = "4" if resource == "cpu" else "8Gi"
     assert waits(result, "j9") == (
         "WaitingForQuota",
-        f"needs {each} {resource} in flavor 'any', but ClusterQueue 'q' has 0 available ({cap} of its nominal {cap} used)",
+        f"needs {each} {resource} in flavor 'any', but ClusterQueue 'q' has 0 available "
+        f"({cap} of its nominal {cap} used)",
     )
 
 

@@ -1,9 +1,9 @@
 cmocka_dep = dependency('cmocka')
 world_dep = declare_dependency(
   dependencies: [reconcile_dep, cmocka_dep],
-  link_with: static_library('world', 'world.c', dependencies: [reconcile_dep, cmocka_dep]))
+  link_with: static_library('world', 'world.c', 'jobs.c', dependencies: [reconcile_dep, cmocka_dep]))
 
-foreach name : ['amounts', 'binding', 'containers', 'cost', 'documents', 'evictions',
+foreach name : ['admissions', 'amounts', 'binding', 'containers', 'cost', 'documents', 'evictions',
     'guarantees', 'histories', 'requests',
     'shares', 'times']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: world_dep), timeout: 300)

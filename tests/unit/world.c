@@ -6,7 +6,10 @@
 
 static void start_reconciler(struct world *world)
 {
-    world->reconciler = reconciler_new(&(struct reconciler_options){.scheduler_names = "allot"});
+    world->reconciler =
+        reconciler_new(&(struct reconciler_options){.scheduler_names = "allot", .webhook = true});
+    for (size_t id = 0; id < kind_count(); id++)
+        reconciler_list_end(world->reconciler, kind_at(id), true);
     reconciler_set_time(world->reconciler, world->now_ms);
 }
 
@@ -54,6 +57,20 @@ static struct stored *find(const struct world *world, const struct kind *kind, c
     return NULL;
 }
 
+static void replace(struct world *world, struct stored *stored, struct doc *doc, bool shown)
+{
+    struct arena *arena = &world->arena;
+    struct doc *metadata = doc_open(arena, doc, "metadata");
+
+    doc_put_string(arena, metadata, "resourceVersion",
+                   arena_printf(arena, "%lld", (long long)++world->version));
+    if (doc_hash(doc_get(doc, "spec"), NULL) != doc_hash(doc_get(stored->doc, "spec"), NULL))
+        doc_put_int(arena, metadata, "generation", doc_int(metadata, "generation", 0) + 1);
+    stored->doc = doc;
+    if (shown)
+        reconciler_put(world->reconciler, stored->kind, doc);
+}
+
 static void store(struct world *world, const struct kind *kind, const char *name,
                   const struct doc *patch, bool shown)
 {
@@ -74,9 +91,7 @@ static void store(struct world *world, const struct kind *kind, const char *name
         VEC_PUSH(&world->objects, {kind, name, doc});
         stored = &VEC_LAST(&world->objects);
     }
-    stored->doc = doc_merge(arena, stored->doc, patch);
-    if (shown)
-        reconciler_put(world->reconciler, kind, stored->doc);
+    replace(world, stored, doc_merge(arena, stored->doc, patch), shown);
 }
 
 void world_apply(struct world *world, const char *kind, const char *name, const char *format, ...)
@@ -171,6 +186,57 @@ static struct doc *patch_for(struct arena *arena, const struct intent *intent, i
     return patch;
 }
 
+static struct doc *step_into(struct arena *arena, struct doc *parent, const char **path,
+                             const char **key)
+{
+    char *step = arena_strndup(arena, *path + 1, strcspn(*path + 1, "/")), *out = step;
+    struct doc *child = doc_first(parent);
+
+    *path += 1 + strlen(step);
+    for (const char *in = step; *in; in++)
+        *out++ = (char)(*in != '~' ? *in : *++in == '1' ? '/' : '~');
+    *out = '\0';
+    *key = step;
+    for (long index = strtol(step, NULL, 10); doc_is(parent, DOC_ARRAY) && index > 0; index--)
+        child = child->next;
+    return doc_is(parent, DOC_ARRAY) ? child : doc_get(parent, step);
+}
+
+/* NULL if a test in it fails, or it names a version that the object no longer has. */
+static struct doc *patched(struct arena *arena, const struct doc *object, const struct doc *patch)
+{
+    struct doc *copy = doc_copy(arena, object);
+
+    DOC_EACH(operation, patch) {
+        const char *path = doc_string(operation, "path"), *verb = doc_string(operation, "op"),
+                   *key = NULL;
+        struct doc *parent = NULL, *target = copy,
+                   *value = doc_copy(arena, doc_get(operation, "value"));
+        bool guards = str_equal(verb, "test") || str_equal(path, "/metadata/resourceVersion");
+
+        while (*path) {
+            parent = target;
+            target = step_into(arena, parent, &path, &key);
+        }
+        if (!parent || (guards && doc_hash(target, NULL) != doc_hash(value, NULL)))
+            return NULL;
+        if (value && !guards)
+            doc_set(parent, key, value);
+        else if (!guards)
+            doc_remove_element(parent, target);
+    }
+    return copy;
+}
+
+static int edit(struct world *world, struct stored *stored, const struct intent *intent)
+{
+    struct doc *doc = patched(&world->arena, stored->doc, intent->body);
+
+    if (doc)
+        replace(world, stored, doc, !world->holds_back_watch);
+    return doc ? 200 : 409;
+}
+
 static int carry_out(struct world *world, const struct intent *intent)
 {
     struct stored *stored = find(world, intent->kind, intent->subject.name);
@@ -184,6 +250,9 @@ static int carry_out(struct world *world, const struct intent *intent)
         return 200;
     if (intent->type == INTENT_BIND && world_node_of(world, intent->subject.name))
         return 409;
+    if (intent->version &&
+        !str_equal(intent->version, doc_string(stored->doc, "metadata.resourceVersion")))
+        return 409;
     if (intent->type == INTENT_SET_STATUS) {
         stored->doc = doc_copy_top(&world->arena, stored->doc);
         doc_remove(stored->doc, "status");
@@ -196,8 +265,13 @@ static int carry_out(struct world *world, const struct intent *intent)
     json_write(&world->last_write, intent->body);
     if (getenv("ALLOT_SEED"))
         print_message("%lld %s\n", (long long)world->now_ms, world->last_write.bytes);
-    store(world, intent->kind, intent->subject.name, patch_for(&arena, intent, world->now_ms),
-          !world->holds_back_watch);
+    if (intent->type == INTENT_PATCH)
+        return edit(world, stored, intent);
+    if (intent->type == INTENT_DELETE)
+        world_delete(world, intent->kind->name, intent->subject.name);
+    else
+        store(world, intent->kind, intent->subject.name, patch_for(&arena, intent, world->now_ms),
+              !world->holds_back_watch);
     return 200;
 }
 
@@ -219,7 +293,9 @@ void world_settle(struct world *world)
 
         if (round > 100000)
             fail_msg("it never settles; the last write: %s", text_string(&world->last_write));
-        while (!reconciler_decide(world->reconciler, 1)) {
+        for (int step = 0; !reconciler_decide(world->reconciler, 1); step++) {
+            if (step > 1000000)
+                fail_msg("it never stops deciding");
             if (world->after_decision)
                 world->after_decision(world);
         }
@@ -230,6 +306,10 @@ void world_settle(struct world *world)
         if (!intent)
             return;
         answer(world, intent);
+        if (world->crash_after_write && world->writes >= world->crash_after_write) {
+            world->crash_after_write = 0;
+            world_restart(world);
+        }
     }
 }
 

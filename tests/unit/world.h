@@ -23,7 +23,8 @@ struct world {
     void (*after_decision)(struct world *world); /* if set, no status is written */
     void *context;
     bool holds_back_watch; /* what intents change is not shown until world_catch_up */
-    int64_t writes, bindings, evictions;
+    int64_t writes, bindings, evictions, version;
+    int64_t crash_after_write; /* restarts once `writes` is that many, unless it is 0 */
     struct text last_write;
 };
 

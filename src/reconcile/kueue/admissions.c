@@ -350,8 +350,11 @@ static void settle_admission(struct reconciler *reconciler, struct admission *ad
         gated_pods_direct(&situation);
         chore_want(reconciler, &admission->step, &admission_step_chore);
     }
-    while ((pod = LIST_POP(&admission->unsynced, struct managed_pod, unsynced)))
+    while ((pod = LIST_POP(&admission->unsynced, struct managed_pod, unsynced))) {
+        if (!admission->may_run)
+            binding_withdraw(reconciler, pod);
         pod_sync(reconciler, pod);
+    }
     arena_release(&reconciler->scratch);
 }
 

@@ -1,6 +1,7 @@
 /* The engine's decisions about tickets, and the order of a claim's writes: the claimant's hold is
  * stored before any victim is told, whichever dialect either is of. */
 #include "engine/admission.h"
+#include "engine/preemption.h"
 #include "reconcile/kueue/admission.h"
 
 const char *kueue_title(const struct workload *workload)
@@ -96,6 +97,18 @@ void kueue_give_up_claim(struct reconciler *reconciler, struct link *of_claimant
     if (evicted)
         admission_drop_claim(reconciler->engine,
                              &CONTAINER_OF(evicted, struct admission, evicted)->ticket);
+}
+
+void kueue_restore_cascades(struct reconciler *reconciler)
+{
+    /* Or all that was loaded would count as new demand. */
+    engine_settle_accounts(reconciler->engine);
+    LIST_EACH(ticket, &reconciler->engine->tickets.all, struct ticket, listed) {
+        const struct workload_entry *entry = admission_of(ticket)->entry;
+
+        if (entry && condition_holds(doc_get(entry->doc, "status"), "Preempted"))
+            engine_set_cascade_depth(reconciler->engine, &ticket->workload, RING_LIMIT);
+    }
 }
 
 static void follow_admission(struct reconciler *reconciler, struct admission *admission)

@@ -32,6 +32,8 @@ void kueue_touch(struct reconciler *reconciler, const char *namespace);
 /* The first comes before pods find their place, and the second after. */
 void kueue_settle_owners(struct reconciler *reconciler);
 void kueue_settle(struct reconciler *reconciler);
+/* So that a restart does not set a ring of evictions going again. */
+void kueue_restore_cascades(struct reconciler *reconciler);
 /* `claimant` is the group that the decision evicts for, or NULL. */
 void kueue_follow_decision(struct reconciler *reconciler, const struct decision *decision,
                            struct group *claimant);

@@ -138,6 +138,16 @@ static bool bar_by_queue(struct derivation *derivation)
 }
 
 /* For a Workload that holds no quota. */
+/* They were made for another admission or for none, and would pass for those of the next. */
+static bool has_stray_pods(const struct situation *situation)
+{
+    LIST_EACH(pod, &situation->admission->pods, struct managed_pod, of_admission) {
+        if (situation_job(situation) && pod->phase == PHASE_LIVE && !pod->meta.deleting)
+            return true;
+    }
+    return false;
+}
+
 static void find_barrier(struct derivation *derivation)
 {
     const struct situation *situation = derivation->situation;
@@ -165,6 +175,8 @@ static void find_barrier(struct derivation *derivation)
     else if (condition_fails(situation->status, "Requeued") || situation_drifted(situation))
         hold_set(barrier, "PendingEvaluation", "it is not yet back in its queue%s%s",
                  requeued ? ": " : "", str_or(doc_string(requeued, "message"), ""));
+    else if (has_stray_pods(situation))
+        hold_set(barrier, "PendingEvaluation", "its job's earlier pods have yet to be stopped");
 }
 
 static int64_t queued_ns(const struct derivation *derivation)
@@ -257,7 +269,10 @@ static void follow_ticket(const struct situation *situation)
     struct admission *admission = situation->admission;
     enum ticket_state state = admission->ticket.state;
     bool admitted = situation_reserved(situation) && condition_holds(situation->status, "Admitted");
-    bool may_run = admitted && state == TICKET_HOLDING, leaving = state == TICKET_LEAVING;
+    bool may_run = admitted && state == TICKET_HOLDING;
+    /* Pods without quota are about to be stopped or collected. A finished job may keep its own. */
+    bool leaving = state != TICKET_HOLDING && !situation->progress.finished &&
+                   !condition_holds(situation->status, "Finished");
 
     if (may_run != admission->may_run || leaving != admission->leaving) {
         LIST_EACH(pod, &admission->pods, struct managed_pod, of_admission)

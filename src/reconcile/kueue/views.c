@@ -184,7 +184,7 @@ struct admission_view *view_admissions(struct reconciler *reconciler, struct are
                                     &admission->ticket,
                                     finished                                    ? "Finished"
                                     : admission->may_run                        ? "Admitted"
-                                    : admission->leaving                        ? "Evicted"
+                                    : admission->ticket.state == TICKET_LEAVING ? "Evicted"
                                     : admission->ticket.state == TICKET_HOLDING ? "QuotaReserved"
                                                                                 : "Pending",
                                     arena_strdup(arena, words.reason),
