@@ -167,8 +167,10 @@ static bool inject_sets(const struct injection *injection, struct doc *job,
 
         if (!apply_admission(injection, set->name, set->template, added, err))
             return error_wrap(err, "pod set '%s'", set->name);
-        if (set->home)
+        if (set->home) {
             doc_set(set->home, set->home_key, set->template);
+            doc_put_bool(arena, added, "template", true);
+        }
         if (set->least && granted < set->count) {
             replace_count(arena, job, "parallelism", granted, record);
             if (str_equal(meta_annotation(job, KUEUE_COMPLETIONS_FOLLOW), "true"))
@@ -263,16 +265,22 @@ void restore_job(struct arena *arena, const struct kind *kind, struct doc *job,
     if (!job_read(arena, kind, job, &sets, &unused))
         return;
     for (const struct job_set *set = sets.items; set < sets.items + sets.count; set++) {
+        const struct doc *added = doc_get(doc_get(record, "sets"), set->name);
         struct doc *metadata = doc_get(set->template, "metadata");
+        bool had_metadata = doc_first(metadata);
 
         if (record)
-            take_out(set->template, doc_get(doc_get(record, "sets"), set->name));
+            take_out(set->template, added);
         else if (workload_find_set(workload, set->name))
             restore_from_set(arena, job, set, workload_find_set(workload, set->name));
         for (size_t i = 0; i < ARRAY_LEN(labels); i++)
             remove_key(metadata, "labels", labels[i]);
         remove_key(metadata, "annotations", KUEUE_WORKLOAD);
         remove_gates(set->template);
+        if (had_metadata)
+            prune(set->template, "metadata");
+        if (set->home_key && doc_bool(added, "template", false))
+            doc_remove(doc_get(job, "spec"), set->home_key);
     }
     for (size_t i = 0; i < ARRAY_LEN(counts); i++) {
         int64_t count = doc_int(doc_get(record, "replaced"), counts[i], -1);
