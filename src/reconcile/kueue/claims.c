@@ -40,6 +40,18 @@ void ousts_spare(struct reconciler *reconciler, struct list *ousted)
     }
 }
 
+static void tell_claimant(struct reconciler *reconciler, const struct admission *claimant,
+                          const struct admission *victim)
+{
+    if (!claimant->entry || !victim->entry ||
+        !condition_holds(doc_get(victim->entry->doc, "status"), "Preempted"))
+        return;
+
+    AUTO_FREE char *note = str_printf("it preempted Workload %s", victim->key);
+
+    chores_tell(reconciler, &claimant->entry->object, false, "PreemptedWorkload", note);
+}
+
 void admission_oust_done(struct reconciler *reconciler, struct admission *admission)
 {
     struct oust *oust = &admission->oust;
@@ -49,6 +61,8 @@ void admission_oust_done(struct reconciler *reconciler, struct admission *admiss
     list_remove(&oust->of_claimant);
     if (awaited_by && oust->for_group)
         group_await_victims(reconciler, CONTAINER_OF(awaited_by, struct group, ousted));
+    else if (awaited_by && oust->state == EVICTION_READY)
+        tell_claimant(reconciler, CONTAINER_OF(awaited_by, struct admission, ousted), admission);
 }
 
 bool admission_victims_begin(struct admission *claimant)
