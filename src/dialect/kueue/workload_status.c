@@ -57,10 +57,13 @@ void status_reserve(struct status_edit *edit, const struct doc *workload,
 bool status_admit(struct status_edit *edit, const struct doc *workload)
 {
     DOC_EACH(check, doc_get(edit->status, "admissionChecks")) {
+        const char *said = str_or(doc_string(check, "message"), "");
+
         if (!str_equal(doc_string(check, "state"), "Ready")) {
             condition_set(edit, "Admitted", false, "UnsatisfiedAdmissionChecks",
-                          arena_printf(edit->arena, "it waits for admission check '%s'",
-                                       str_or(doc_string(check, "name"), "")));
+                          arena_printf(edit->arena, "it waits for admission check '%s'%s%s",
+                                       str_or(doc_string(check, "name"), ""), *said ? ": " : "",
+                                       said));
             return false;
         }
     }

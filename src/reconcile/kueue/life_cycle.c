@@ -83,8 +83,12 @@ static void try_to_admit(struct situation *situation, struct status_edit *edit,
     const struct admission *admission = situation->admission;
 
     sync_checks(situation, edit);
-    if (!status_admit(edit, situation->stored))
+    if (!status_admit(edit, situation->stored)) {
+        if (situation_reserved(situation))
+            step_announce(situation, true, false, "UpdatedAdmissionCheck", "%s",
+                          doc_string(condition_find(edit->status, "Admitted"), "message"));
         return;
+    }
     if (situation->reconciler->policy.kueue.readiness.enabled)
         condition_set(edit, "PodsReady", false, "WaitForStart", "not all of its pods are ready");
     step_announce(situation, false, false, "Admitted", "admitted by ClusterQueue %s",
