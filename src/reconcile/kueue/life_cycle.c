@@ -275,9 +275,32 @@ static void advance_reserved(struct situation *situation, struct status_edit *ed
         follow_readiness(situation, edit);
 }
 
+static void follow_missing_pods(const struct situation *situation, struct status_edit *edit)
+{
+    static const char type[] = "WaitingForReplacementPods";
+    const struct doc *status = situation->status;
+    int64_t missing = 0;
+
+    for (size_t i = 0; i < situation->sets.count; i++)
+        missing += situation->sets.items[i].count;
+    LIST_EACH(pod, &situation->admission->pods, struct managed_pod, of_admission)
+        missing -=
+            !pod->meta.deleting && (pod->phase == PHASE_LIVE || pod->phase == PHASE_SUCCEEDED);
+    if (missing > 0)
+        condition_set(edit, type, true,
+                      condition_holds(status, "Evicted")
+                          ? str_or(condition_reason(status, "Evicted"), "Preempted")
+                          : "PodsFailed",
+                      "some pods of its group have to be replaced");
+    else if (condition_find(status, type))
+        condition_set(edit, type, false, "PodsReady", "its group has all of its pods");
+}
+
 void life_cycle_advance(struct situation *situation, struct status_edit *edit,
                         struct intent *intent)
 {
+    if (situation->is_pod_group && !situation->problem)
+        follow_missing_pods(situation, edit);
     if (follow_deactivation(situation, edit))
         return;
     if (!situation_reserved(situation))
