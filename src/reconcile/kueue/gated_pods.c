@@ -278,6 +278,12 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
         return draft_mark(reconciler, own, intent);
     if (own->errand != ERRAND_DELETE)
         return false;
+    /* The pod may be gone, and this chore with it, before the answer comes. */
+    if (!chore->failures)
+        chores_tell(reconciler, &own->pod->entry->object, false,
+                    own->surplus ? "ExcessPodDeleted" : "Stopped",
+                    own->surplus ? "its group has all the pods that it declared"
+                                 : admission_stop_words(own->pod->admission));
     admission_label_stop(own->pod->admission, intent);
     return intent_fill_deletion(intent, &own->pod->entry->object);
 }
@@ -295,9 +301,6 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
         chore_want(reconciler, chore, chore->type);
     } else if (intent->type == INTENT_DELETE) {
         own->errand = ERRAND_DONE;
-        chores_tell(reconciler, object, false, own->surplus ? "ExcessPodDeleted" : "Stopped",
-                    own->surplus ? "its group has all the pods that it declared"
-                                 : admission_stop_words(own->pod->admission));
     } else {
         chores_tell(reconciler, object, false, "Started", "its Workload is admitted");
         store_adopt(reconciler, intent, outcome);
