@@ -31,6 +31,15 @@ static void put_copy(struct arena *arena, struct doc *parent, const char *key,
         doc_set(parent, key, doc_copy(arena, value));
 }
 
+/* A pod's only fractions are quantities, which upstream's schema takes as strings alone. */
+static void quote_fractions(struct doc *doc)
+{
+    if (doc_is(doc, DOC_NUMBER) && strpbrk(doc->text, ".eE"))
+        doc->type = DOC_STRING;
+    DOC_EACH(child, doc)
+        quote_fractions(child);
+}
+
 static void put_set(struct arena *arena, struct doc *list, const struct job_set *set)
 {
     struct doc *entry = doc_put_object(arena, list, NULL),
@@ -47,6 +56,7 @@ static void put_set(struct arena *arena, struct doc *list, const struct job_set 
     if (set->sidecar)
         doc_append(doc_ensure_array(arena, doc_put_object(arena, template, "spec"), "containers"),
                    NULL, doc_copy(arena, set->sidecar));
+    quote_fractions(template);
 }
 
 void workload_put_class(struct arena *arena, struct doc *spec, struct workload_class class)
