@@ -466,6 +466,18 @@ static void announce(struct reconciler *reconciler, const struct admission *admi
     }
 }
 
+static void note_refusal(struct reconciler *reconciler, struct admission *admission,
+                         const struct outcome *outcome)
+{
+    struct hold *refusal = &admission->refusal;
+    bool known = refusal->reason;
+
+    hold_set(refusal, "ErrWorkloadCompose", "its Workload was refused: %.400s",
+             str_or(outcome->problem, "no reason was given"));
+    if (!known && admission->job)
+        chores_tell(reconciler, &admission->job->object, true, refusal->reason, refusal->message);
+}
+
 bool step_finish(struct reconciler *reconciler, struct admission *admission,
                  const struct intent *intent, const struct outcome *outcome)
 {
@@ -480,8 +492,7 @@ bool step_finish(struct reconciler *reconciler, struct admission *admission,
         announce(reconciler, admission);
     else if (created && outcome->status >= 400 && outcome->status < 500 && outcome->status != 409 &&
              outcome->status != 429)
-        hold_set(&admission->refusal, "ErrWorkloadCompose", "its Workload was refused: %.400s",
-                 str_or(outcome->problem, "no reason was given"));
+        note_refusal(reconciler, admission, outcome);
     step_forget_announcements(admission);
     admission_touch(reconciler, admission);
     return !ok;
