@@ -6,8 +6,9 @@ import pytest
 
 from testbed import Cluster
 
-pytest.register_assert_rewrite("e2e.site")
+pytest.register_assert_rewrite("e2e.site", "e2e.kueue")
 
+from e2e.kueue import KueueSite  # noqa: E402
 from e2e.site import Site  # noqa: E402
 
 
@@ -34,3 +35,14 @@ def idle_site(installed: Cluster) -> Iterator[Site]:
 def site(idle_site: Site) -> Site:
     idle_site.scheduler.start()
     return idle_site
+
+
+@pytest.fixture
+def kueue(installed: Cluster) -> Iterator[KueueSite]:
+    """The scheduler is not started yet."""
+    site = KueueSite(installed)
+    try:
+        yield site
+        site.scheduler.stop()
+    finally:
+        site.clear()

@@ -84,11 +84,12 @@ def open_crd(api_version: str, kind: str) -> Json:
     group, version = api_version.split("/")
     plural = f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "schema": schema}
     spec = {
         "group": group,
         "scope": "Namespaced",
         "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        "versions": [served | {"subresources": {"status": {}}}],
     }
     name = f"{plural}.{group}"
     return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec)

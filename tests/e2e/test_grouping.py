@@ -9,7 +9,6 @@ from e2e.manifests import (
     job,
     manifest,
     members,
-    open_crd,
     owned_by,
     pod_group,
     replicated,
@@ -17,20 +16,12 @@ from e2e.manifests import (
     with_metadata,
     with_spec,
 )
-from e2e.site import Site, condition, eventually
+from e2e.operators import KINDS, install_operators
+from e2e.site import Site, eventually
 from testbed import GPU, Json, node, pod, queue
 
 TEAM = {QUEUE_LABEL: "team"}
 REPLICA_TYPE = "training.kubeflow.org/replica-type"
-OPERATED = {
-    **dict.fromkeys(
-        ["PyTorchJob", "TFJob", "XGBoostJob", "JAXJob", "PaddleJob"], "kubeflow.org/v1"
-    ),
-    **dict.fromkeys(["RayCluster", "RayJob", "RayService"], "ray.io/v1"),
-    "MPIJob": "kubeflow.org/v2beta1",
-    "JobSet": "jobset.x-k8s.io/v1alpha2",
-    "LeaderWorkerSet": "leaderworkerset.x-k8s.io/v1",
-}
 
 
 @pytest.fixture(autouse=True)
@@ -38,21 +29,10 @@ def team(site: Site) -> None:
     site.create(queue("team", quota=16))
 
 
-def install_operators(site: Site) -> None:
-    """Their CRDs, all at once: the API server delays the first objects of a new kind by 2 s."""
-    crds = "customresourcedefinitions"
-    if site.api.list(crds, fieldSelector="metadata.name=jobsets.jobset.x-k8s.io"):
-        return
-    site.create(*(open_crd(version, kind) for kind, version in OPERATED.items()))
-    eventually(
-        lambda: {condition(c, "Established")["status"] for c in site.api.list(crds)}, {"True"}
-    )
-
-
 def operated(site: Site, kind: str, spec: Json, **metadata: object) -> Json:
     """Create an operator's object. The first brings the CRDs, under the running scheduler."""
     install_operators(site)
-    made = manifest(OPERATED[kind], kind, "", spec, **(metadata or {"labels": TEAM}))
+    made = manifest(KINDS[kind].api_version, kind, "", spec, **(metadata or {"labels": TEAM}))
     return site.create(with_metadata(made, generateName="w-"))
 
 
