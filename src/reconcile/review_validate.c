@@ -150,7 +150,9 @@ static bool is_readable(const struct kind *kind, const struct doc *object, struc
     SCOPED(arena) struct arena arena = {0};
     struct job_sets sets;
 
-    return job_read(&arena, kind, object, &sets, err);
+    /* What is only unsupported is held, and is told so in its status. */
+    return (kind_admission(kind) && kind_admission(kind)->unsupported) ||
+           job_read(&arena, kind, object, &sets, err);
 }
 
 /* Words for how it runs, or NULL if it is held before or after the update. */

@@ -197,9 +197,10 @@ static bool read_identity(struct loader *loader, struct manifest *manifest)
 static const char *why_it_matters(struct arena *arena, const char *api_version, const char *kind)
 {
     if (str_starts(api_version, "kueue.x-k8s.io/") || str_starts(api_version, "run.ai/") ||
-        str_equal(kind, "Topology") || str_equal(kind, "TrainJob"))
+        str_equal(kind, "Topology"))
         return "this version of allot does not read that kind";
-    if (str_equal(kind, "ResourceQuota") || str_equal(kind, "DaemonSet"))
+    if (str_equal(kind, "ResourceQuota") || str_equal(kind, "DaemonSet") ||
+        kind_find(api_version, kind))
         return "its effect on pods is not simulated";
     for (size_t id = 0; id < kind_count(); id++) {
         const struct kind *known = kind_at(id);
@@ -244,7 +245,8 @@ static bool add_object(struct loader *loader, struct doc *doc, const char *api_v
         manifests->kueue_config_origin = manifest->origin;
         return true;
     }
-    if (!manifest->kind) {
+    if (!manifest->kind ||
+        (manifest->kind->workload && !manifest->kind->workload->read_templates)) {
         skip(loader, doc, api_version, kind_name, manifest->origin);
         return true;
     }

@@ -214,6 +214,9 @@ KINDS = {
 }
 
 
+TRAINER = "trainer.kubeflow.org/v1alpha1"
+
+
 def plural(kind: str) -> str:
     return f"{kind.lower()}s"
 
@@ -223,6 +226,7 @@ def install_operators(site: Site) -> None:
     crds = "customresourcedefinitions"
     if site.api.served(["jobsets"]):
         return
+    site.create(open_crd(TRAINER, "TrainJob"))
     site.create(*(open_crd(row.api_version, kind) for kind, row in KINDS.items()))
     eventually(
         lambda: {condition(c, "Established")["status"] for c in site.api.list(crds)}, {"True"}

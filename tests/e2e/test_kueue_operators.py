@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import pytest
 
-from e2e.kueue import K, KueueSite, gpu_groups, pool, queued, queues, state, title, workload_name
+from e2e.kueue import K, KueueSite, conditions, gpu_groups, pool, queued, queues, state, title, workload_name
 from e2e.manifests import manifest, template
-from e2e.operators import KINDS, Operator, plural, root_of
+from e2e.operators import KINDS, TRAINER, Operator, plural, root_of
+from e2e.site import eventually
 from testbed import Json, node
 
 POD = {"template": {"spec": template()["spec"]}}
@@ -156,3 +157,18 @@ def test_a_leader_worker_set_has_a_workload_for_each_replica(
     kueue.edit("leaderworkersets", "lws", replicas=1)
     operator.expect(lambda: placed(kueue), {("lws", "leader", "b"): 1, ("lws", "worker", "b"): 2})
     operator.expect(kueue.usage, {"a": 0, "b": 3})
+
+
+@pytest.mark.usefixtures("operator")
+def test_a_train_job_is_held_and_told_why(kueue: KueueSite) -> None:
+    kueue.start(*pool("a"), *queues("team", {"a": 8}))
+    spec = {"runtimeRef": {"name": "torch"}}
+    assert kueue.create(queued(manifest(TRAINER, "TrainJob", "tune", spec)))["spec"]["suspend"]
+    assert "suspend" not in kueue.create(manifest(TRAINER, "TrainJob", "free", spec))["spec"]
+    eventually(
+        lambda: [conditions(each) for each in kueue.api.list("trainjobs")],
+        [{}, {"QuotaReserved": "False Unsupported"}],
+    )
+    kueue.expect_rest()
+    for name in ("free", "tune"):
+        kueue.api.delete("trainjobs", name)

@@ -135,3 +135,20 @@ const struct workload_kind jobset_kind = {
     .read_gang = jobset_gang,
     .role_of = jobset_role,
 };
+
+static struct job_progress train_job_progress(const struct doc *object)
+{
+    return row_read_end(object, "Complete", "Failed");
+}
+
+/* Its pods are described by a runtime, which allot does not read, and made by a JobSet. */
+const struct workload_kind train_job_kind = {
+    .admission =
+        &(const struct admission_rule){
+            "trainer.kubeflow.org/trainjob", .read_progress = train_job_progress,
+            .unsupported =
+                "this version of allot does not admit a TrainJob; submit its JobSet instead"},
+    .spec_path = "spec",
+    .suspend_path = "spec.suspend",
+    .gang_from = "JobSet",
+};

@@ -9,7 +9,7 @@ extern const struct workload_kind job_kind, cron_job_kind, deployment_kind, repl
 extern const struct workload_kind pytorch_kind, tensorflow_kind, xgboost_kind, jax_kind,
     paddle_kind, mpi_kind;
 extern const struct workload_kind ray_cluster_kind, ray_job_kind, ray_service_kind;
-extern const struct workload_kind jobset_kind, leader_worker_set_kind;
+extern const struct workload_kind jobset_kind, train_job_kind, leader_worker_set_kind;
 
 #define BATCH_MIN_MEMBER "kai.scheduler/batch-min-member"
 

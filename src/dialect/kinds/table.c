@@ -63,6 +63,7 @@ static const struct kind kinds[] = {
      "leaderworkersets",
      {"leaderworkerset.x-k8s.io/v1"},
      .workload = &leader_worker_set_kind},
+    {"TrainJob", "trainjobs", {"trainer.kubeflow.org/v1alpha1"}, .workload = &train_job_kind},
 };
 
 size_t kind_count(void)

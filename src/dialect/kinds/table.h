@@ -117,6 +117,7 @@ struct admission_rule {
     const char *done_condition; /* that its controller sets on success, or NULL */
     bool frozen_once_started;   /* its templates can change only while it has no status.startTime */
     const char *class_path;     /* of a PriorityClass that goes before its pods' own; or NULL */
+    const char *unsupported;    /* why it is only held, and has no `read_sets`; or NULL */
 };
 
 struct workload_kind {
@@ -132,6 +133,7 @@ struct workload_kind {
     const struct admission_rule *admission; /* or NULL */
     bool rolls;                             /* whether a changed template replaces running pods */
 
+    /* NULL for a kind that is not simulated. */
     void (*read_templates)(const struct doc *spec, struct pod_templates *templates);
     /* Whether its controller would replace one more evicted pod. NULL: always. */
     bool (*replaces_pods)(const struct doc *object);

@@ -135,6 +135,8 @@ bool job_read(struct arena *arena, const struct kind *kind, const struct doc *ob
         row_add_set(arena, sets, "main", object, 1);
         return check_pod_group(object, err);
     }
+    if (row->admission->unsupported)
+        return error_set(err, "%s", row->admission->unsupported);
     return row->admission->read_sets(arena, object, doc_at(object, row->spec_path), sets, err) &&
            check_sets(sets, err) &&
            (row != &job_kind || read_partial_admission(object, sets->items, err));

@@ -186,7 +186,8 @@ static bool create_workload(struct situation *situation, struct intent *intent)
     uint64_t hash = hash_string(0, situation->problem);
 
     if (situation->problem && hash != admission->warned_hash && !situation->progress.finished &&
-        !str_equal(situation->problem_reason, "GroupIncomplete"))
+        !str_equal(situation->problem_reason, "GroupIncomplete") &&
+        !condition_fails(doc_get(situation_job(situation), "status"), "QuotaReserved"))
         chores_tell(situation->reconciler, situation->subject, true, situation->problem_reason,
                     situation->problem);
     admission->warned_hash = hash;
@@ -199,6 +200,26 @@ static bool create_workload(struct situation *situation, struct intent *intent)
                        &(struct object){kind_at(KIND_WORKLOAD), .namespace = admission->namespace,
                                         .name = admission->name},
                        situation->wanted);
+}
+
+/* A job that cannot have a Workload has only its own status to say so. */
+static bool mark_unsupported(struct situation *situation, struct intent *intent)
+{
+    const struct doc *job = situation_job(situation);
+    const char *why = job ? kind_admission(situation->subject->kind)->unsupported : NULL;
+
+    if (!why || situation->progress.finished ||
+        condition_fails(doc_get(job, "status"), "QuotaReserved"))
+        return false;
+
+    struct status_edit edit = kueue_edit(situation->reconciler, job);
+
+    condition_set(&edit, "QuotaReserved", false, "Unsupported", why);
+    /* Once for each generation, in case its controller drops the condition. */
+    intent->hash = hash_number(1, (uint64_t)edit.generation);
+    intent->version = arena_strdup(&intent->arena, doc_string(job, "metadata.resourceVersion"));
+    return intent->hash != situation->admission->sent_hash &&
+           intent_fill(intent, INTENT_SET_STATUS, situation->subject, edit.status);
 }
 
 static bool delete_workload(struct situation *situation, struct intent *intent, const char *why)
@@ -417,7 +438,8 @@ static bool step_live(struct situation *situation, struct intent *intent)
 static bool draft_step(struct situation *situation, struct intent *intent)
 {
     if (!situation->stored)
-        return stop_job(situation, intent) || create_workload(situation, intent);
+        return stop_job(situation, intent) || create_workload(situation, intent) ||
+               mark_unsupported(situation, intent);
     if (condition_holds(situation->status, "Finished"))
         return step_finished(situation, intent);
     if (situation->orphaned)
