@@ -244,7 +244,7 @@ static void write_evictions(struct text *out, const struct sim *sim, const struc
         if (!str_equal(event->type, "evict"))
             continue;
         while (end < sim->events.count && events[end].time_ms == event->time_ms &&
-               events[end].reason == event->reason &&
+               str_equal(events[end].reason, event->reason) &&
                str_equal(events[end].workload, event->workload) &&
                str_equal(events[end].by, event->by))
             end++;

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 
 import pytest
 
-from e2e.kueue import K, KueueSite, conditions, gpu_groups, pool, queued, queues, state, title, workload_name
+from e2e.kueue import (
+    K,
+    KueueSite,
+    conditions,
+    gpu_groups,
+    pool,
+    queued,
+    queues,
+    state,
+    title,
+    workload_name,
+)
 from e2e.manifests import manifest, template
 from e2e.operators import KINDS, TRAINER, Operator, plural, root_of
 from e2e.site import eventually

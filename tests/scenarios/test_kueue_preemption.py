@@ -17,7 +17,9 @@ from kueue import (
     waits,
 )
 from manifests import job, node, nodes, queue, settings
-from simulator import simulate
+from simulator import run, simulate
+
+from testbed import ROOT
 
 ROOMY = [node("n", 1000), priorities(1, 5, 9)]
 ANY = preempts(others="Any")
@@ -422,3 +424,10 @@ def test_what_cluster_queues_hold_is_not_divided_between_queues():
         job("b", "b", 16),
     )
     assert result.amounts("fairShare") == {"a": 4, "b": 4, "q": 0}
+
+
+def test_the_example_lends_reclaims_and_leaves_out_what_cannot_fit():
+    status, out, err = run("simulate", "-f", ROOT / "examples/kueue.yaml")
+    assert (status, err) == (0, "")
+    assert "default/too-wide    vision        0        3     0     0        -" in out
+    assert "FOR\n5m  default/segment     2  Reclaimed  transcribe\n\n" in out

@@ -143,9 +143,19 @@ class Api:
         """Without a resourceVersion, it begins with an ADDED for each object that exists."""
         query = {"watch": "true", "timeoutSeconds": str(timeout), "resourceVersion": "0", **query}
         path = f"{self._find(resource).path(namespace)}?{urlencode(query)}"
-        connection = self._connect(timeout + 10)
-        connection.request("GET", path, headers=self._headers(JSON, JSON))
-        return Watch(connection)
+
+        def attempt() -> Watch | None:
+            connection = self._connect(timeout + 10)
+            connection.request("GET", path, headers=self._headers(JSON, JSON))
+            try:
+                return Watch(connection)
+            except ApiError as error:
+                # The cache of a kind that was just installed is still being filled.
+                if error.status != 429:
+                    raise
+                return None
+
+        return wait_for(attempt, f"a watch of {resource}", timeout=10)
 
     def request(
         self,
