@@ -1,4 +1,4 @@
-"""Preemption in cohorts, classic and fair; the order by past use; and guarantees across dialects."""
+"""Preemption in cohorts, classic and fair; the order by past use; guarantees across dialects."""
 
 import pytest
 from kueue import (
