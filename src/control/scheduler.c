@@ -199,6 +199,8 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
         reconciler_report(reconciler);
     }
     send_all(scheduler);
+    /* Drafting may find more to do without a write, whose answer would bring the next round. */
+    done &= !deciding || reconciler_decide(reconciler, 0);
     if (scheduler->stopping && !scheduler->decisions_out)
         event_base_loopbreak(scheduler->loop);
 
