@@ -4,6 +4,11 @@
 #include "engine/flavor.h"
 #include "engine/preemption.h"
 
+enum {
+    MOST_REVISED_CHOICES = 8,
+    MOST_TRIES = 16
+};
+
 static const struct quota *quota_of(const struct offer *offer)
 {
     return offer->ticket->workload.queue->quota;
@@ -154,7 +159,7 @@ struct choice {
     const char *flavor;
     enum grade grade;
     int borrow_level;
-    size_t victims;
+    size_t victims, position;
 };
 
 static bool is_better(const struct quota_rules *rules, struct choice a, struct choice b)
@@ -172,21 +177,44 @@ static bool ends_search(const struct quota_rules *rules, struct choice choice)
            (!choice.borrow_level || !rules->next_when_borrowing);
 }
 
-/* `first` is the group's first grant of some resource. *victims counts those that the choices so
- * far cost: a flavor that adds none fits. */
+/* The choices among several flavors, in the order in which they are made. */
+struct trail {
+    size_t count;
+    size_t victims; /* that they cost so far: a flavor that adds none fits */
+    struct {
+        size_t from, taken, listed; /* positions in the group's list */
+    } steps[MOST_REVISED_CHOICES];
+};
+
+/* Makes the last choice that can start from a later flavor do so. */
+static bool back_up(struct trail *trail)
+{
+    for (size_t i = MOST_REVISED_CHOICES; i-- > 0;) {
+        bool has_next = i < trail->count && trail->steps[i].taken + 1 < trail->steps[i].listed;
+
+        trail->steps[i].from = has_next ? trail->steps[i].taken + 1 : 0;
+        if (has_next)
+            return true;
+    }
+    return false;
+}
+
+/* `first` is the group's first grant of some resource. */
 static bool choose_flavor(struct offer *offer, size_t index, const struct quota_grant *first,
-                          size_t *victims)
+                          struct trail *trail)
 {
     const struct quota *quota = quota_of(offer);
     const struct quota_grant *end = quota->spec.grants + quota->spec.grant_count;
     struct ticket_set *set = &offer->ticket->sets[index];
     struct choice best = {0};
-    size_t listed = 0;
+    bool revisable = trail->count < MOST_REVISED_CHOICES;
+    size_t listed = 0, seen = 0, from = revisable ? trail->steps[trail->count].from : 0;
 
     for (const struct quota_grant *grant = first; grant < end; grant++)
         listed += str_equal(grant->resource, first->resource);
     for (const struct quota_grant *grant = first; grant < end; grant++) {
-        if (!str_equal(grant->resource, first->resource) || !may_use(offer, set, grant->flavor))
+        if (!str_equal(grant->resource, first->resource) || (seen++ < from && listed > 1) ||
+            !may_use(offer, set, grant->flavor))
             continue;
         give_flavor(quota, set, first->group, grant->flavor);
         if (listed == 1)
@@ -194,9 +222,10 @@ static bool choose_flavor(struct offer *offer, size_t index, const struct quota_
 
         struct choice choice = {grant->flavor, evaluate(offer, index + 1, grant->flavor)};
 
+        choice.position = seen - 1;
         choice.borrow_level = offer->borrow_level;
         choice.victims = offer->ousted.count + offer->evictions.count;
-        if (choice.grade >= GRADE_PREEMPT && *victims && choice.victims <= *victims)
+        if (choice.grade >= GRADE_PREEMPT && trail->victims && choice.victims <= trail->victims)
             choice.grade = GRADE_FIT;
         if (ends_search(&quota->spec.rules, choice) || is_better(&quota->spec.rules, choice, best))
             best = choice;
@@ -204,15 +233,19 @@ static bool choose_flavor(struct offer *offer, size_t index, const struct quota_
             break;
     }
     give_flavor(quota, set, first->group, best.flavor);
-    *victims = best.victims;
+    trail->victims = best.victims;
+    if (best.grade >= GRADE_PREEMPT && revisable) {
+        trail->steps[trail->count].taken = best.position;
+        trail->steps[trail->count++].listed = listed;
+    }
     return best.grade >= GRADE_PREEMPT;
 }
 
-static bool assign(struct offer *offer)
+static bool assign_along(struct offer *offer, struct trail *trail)
 {
     struct ticket *ticket = offer->ticket;
-    size_t victims = 0;
 
+    trail->count = trail->victims = 0;
     offer->grade = GRADE_NO_FIT;
     for (size_t i = 0; i < ticket->set_count; i++) {
         for (size_t j = 0; j < ticket->sets[i].demand_count; j++)
@@ -230,13 +263,26 @@ static bool assign(struct offer *offer)
                 deny(offer, &(struct denial){DENIAL_UNCOVERED, .resource = demand->resource});
                 return false;
             }
-            if (grant && !demand->flavor && !choose_flavor(offer, i, grant, &victims))
+            if (grant && !demand->flavor && !choose_flavor(offer, i, grant, trail))
                 return false;
         }
     }
     offer->denials.count = 0;
     offer->grade = evaluate(offer, ticket->set_count, NULL);
     return offer->grade >= GRADE_PREEMPT;
+}
+
+/* An earlier choice may take the only nodes that would suit a later one. */
+static bool assign(struct offer *offer)
+{
+    struct trail trail = {0};
+
+    for (int tries = 1; !assign_along(offer, &trail); tries++) {
+        if (offer->effort != EFFORT_ADMIT || !offer->lacks_room || tries == MOST_TRIES ||
+            !back_up(&trail))
+            return false;
+    }
+    return true;
 }
 
 bool offer_make(struct offer *offer)

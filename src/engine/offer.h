@@ -2,7 +2,8 @@
  *
  * Its pod sets choose in order, one flavor for each group of resources. A flavor is graded by
  * trying all that is chosen so far, on the quota and on the nodes, so one whose nodes are full
- * gives way to the next. Nothing here leaves a trace on the ledger. */
+ * gives way to the next, and so does one that leaves no nodes for a later choice. Nothing here
+ * leaves a trace on the ledger. */
 #pragma once
 
 #include "engine/reason.h"

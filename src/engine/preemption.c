@@ -139,18 +139,16 @@ static void index_nodes(const struct plan *plan, struct map *nodes)
 /* Places the pods afresh, or leaves them where they were. */
 static bool place_again(struct offer *offer, struct map *nodes)
 {
-    SCOPED(plan) struct plan former = offer->plan;
+    struct plan former = offer->plan;
 
     offer->plan = (struct plan){0};
     if (offer_place(offer, VIEW_SOON)) {
+        plan_release(&former);
         index_nodes(&offer->plan, nodes);
         return true;
     }
-
-    struct plan failed = offer->plan;
-
+    plan_release(&offer->plan);
     offer->plan = former;
-    former = failed;
     return false;
 }
 

@@ -200,9 +200,9 @@ const struct queue *quota_holder(const struct quota_account *account, total amou
 
 int quota_borrow_level(const struct quota_account *account, total amount)
 {
-    const struct queue *holder = quota_holder(account, amount);
+    const struct queue *root = account->queue->quota->root, *holder = quota_holder(account, amount);
 
-    return (holder ? holder : account->queue->quota->root)->quota->height;
+    return (holder ? holder : root)->quota->height;
 }
 
 bool quota_tree_borrows(const struct queue *root)

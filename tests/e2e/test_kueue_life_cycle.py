@@ -258,3 +258,16 @@ def test_prebuilt_workloads(kueue: KueueSite) -> None:
     assert kueue.workload("fits")["status"]["admission"]["podSetAssignments"][0]["flavors"] == {
         GPU: "a"
     }
+
+
+def test_a_job_that_is_deleted_without_its_workload_frees_its_quota(kueue: KueueSite) -> None:
+    kueue.start(*pool("a"), *queues("team", {"a": 2}), queued_job("first", 2))
+    kueue.expect_running(first=2)
+    kueue.create(queued_job("second", 2))
+    path = "/apis/batch/v1/namespaces/default/jobs/first"
+    kueue.api.request("DELETE", path, {"propagationPolicy": "Orphan"})
+    kueue.expect_running(second=2)
+    eventually(
+        lambda: [conditions(each).get("Finished") for each in kueue.api.list("workloads")],
+        ["True OwnerNotFound", None],
+    )

@@ -185,3 +185,13 @@ def test_a_stateful_set_has_one_workload(kueue: KueueSite) -> None:
     kueue.edit("statefulsets", "db", replicas=2)
     expect_on("b", 2)
     eventually(kueue.usage, {"a": 0, "b": 2})
+
+
+def test_a_stateful_set_that_is_scaled_past_its_quota_and_back_runs(kueue: KueueSite) -> None:
+    kueue.start(*pool("a"), *queues("team", {"a": 4}))
+    kueue.create(queued(replicated("StatefulSet", "db", 3, {"app": "db"})))
+    kueue.expect_running(db=3)
+    for replicas, state in ((8, "ExceedsMaxQuota"), (2, "Admitted")):
+        kueue.api.patch("statefulsets", "db", {"spec": {"replicas": replicas}}, subresource="scale")
+        kueue.expect_states(db=state)
+    eventually(kueue.fates, {"db-0": "a", "db-1": "a"})

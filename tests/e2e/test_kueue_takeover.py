@@ -60,11 +60,12 @@ def injected(template: Json, workload: str, role: str) -> Json:
     return made
 
 
-def leave_job(site: KueueSite) -> Json:
+def leave_job(site: KueueSite, **spec: object) -> Json:
     stored = site.create(queued_job("train", 2, suspend=True))
     name, template = workload_name(stored), stored["spec"]["template"]
     admitted(site, name, "main", template, ownerReferences=owned_by(stored))
-    site.edit("jobs", "train", suspend=False, template=injected(template, name, "main"))
+    started = with_spec(injected(template, name, "main"), **spec)
+    site.edit("jobs", "train", suspend=False, template=started)
     return stored
 
 
@@ -162,3 +163,16 @@ def test_admitted_work_is_adopted(kueue: KueueSite) -> None:
     kueue.edit("clusterqueues", "team", resourceGroups=gpu_groups(a=6, b=2))
     kueue.expect_running(train=2)
     assert {each["spec"]["nodeName"] for each in kueue.pods_of("train")} == {"b"}
+
+
+def test_pods_that_wait_for_kueues_topology_are_released(kueue: KueueSite) -> None:
+    kueue.create(*pool("a"), *queues("team", {"a": 2}))
+    leave_job(kueue, schedulingGates=[{"name": f"{K}topology"}])
+    eventually(lambda: len(kueue.pods_of("train")), 2)
+    kueue.start()
+    eventually(
+        lambda: [p["spec"].get("schedulingGates") for p in kueue.pods_of("train")], [None] * 2
+    )
+    for each in kueue.pods_of("train"):
+        kueue.api.delete("pods", each["metadata"]["name"])
+    kueue.expect_running(train=2)

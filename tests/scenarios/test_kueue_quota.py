@@ -503,3 +503,12 @@ def test_lint_reads_the_configuration(fields, severity, words):
     ((found, _, message),) = lint(configuration(**fields))[2]
     assert found == severity
     assert words in message
+
+
+def test_a_flavor_that_leaves_no_node_for_a_later_group_gives_way():
+    machines = [node("cheap", 0, labels={"pay": "spot"}), node("dear", 8, labels={"pay": "full"})]
+    flavors = [flavor(name, {"pay": name}) for name in ("spot", "full")]
+    groups = [group(spot={"cpu": 8}, full={"cpu": 8}), group(any=8)]
+    job = queued("j", "q", 1, asks={"cpu": 1})
+    result = simulate(machines, flavors, cluster_queue("q", groups=groups), job)
+    assert flavors_of(result, "j") == [{"cpu": "full", GPU: "any"}]

@@ -114,7 +114,14 @@ static void remove_key(struct doc *parent, const char *map, const char *key)
     }
 }
 
-static void remove_gates(struct doc *template)
+bool pod_has_kueue_gate(const struct doc *pod)
+{
+    const struct doc *gates = doc_at(pod, "spec.schedulingGates");
+
+    return doc_find(gates, "name", KUEUE_GATE) || doc_find(gates, "name", KUEUE_TOPOLOGY_GATE);
+}
+
+void pod_remove_kueue_gates(struct doc *template)
 {
     static const char *const names[] = {KUEUE_GATE, KUEUE_TOPOLOGY_GATE};
     struct doc *spec = doc_get(template, "spec"), *gates = doc_get(spec, "schedulingGates");
@@ -134,7 +141,7 @@ bool inject_pod(const struct injection *injection, const char *set_name, struct 
     if (!apply_admission(injection, set_name, pod, doc_new(injection->arena, DOC_OBJECT, NULL),
                          err))
         return false;
-    remove_gates(pod);
+    pod_remove_kueue_gates(pod);
     /* Only a gated pod's selector can change. */
     if (!gated)
         doc_remove(spec, "nodeSelector");
@@ -276,7 +283,7 @@ void restore_job(struct arena *arena, const struct kind *kind, struct doc *job,
         for (size_t i = 0; i < ARRAY_LEN(labels); i++)
             remove_key(metadata, "labels", labels[i]);
         remove_key(metadata, "annotations", KUEUE_WORKLOAD);
-        remove_gates(set->template);
+        pod_remove_kueue_gates(set->template);
         if (had_metadata)
             prune(set->template, "metadata");
         if (set->home_key && doc_bool(added, "template", false))

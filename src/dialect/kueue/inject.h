@@ -30,6 +30,9 @@ bool inject_job(const struct injection *injection, const struct kind *kind, stru
 bool inject_pod(const struct injection *injection, const char *set_name, struct doc *pod,
                 struct error *err);
 
+bool pod_has_kueue_gate(const struct doc *pod);
+void pod_remove_kueue_gates(struct doc *template);
+
 bool job_is_injected(const struct doc *job, const struct job_sets *sets);
 /* `workload` serves for a job that Kueue started, and may be NULL. */
 void restore_job(struct arena *arena, const struct kind *kind, struct doc *job,

@@ -142,6 +142,16 @@ bool job_read(struct arena *arena, const struct kind *kind, const struct doc *ob
            (row != &job_kind || read_partial_admission(object, sets->items, err));
 }
 
+bool job_pod_is_condemned(const struct kind *kind, const struct doc *owner, const struct doc *pod)
+{
+    int64_t ordinal;
+
+    return kind->workload == &stateful_set_kind &&
+           str_to_int64(meta_label(pod, "apps.kubernetes.io/pod-index"), &ordinal) &&
+           ordinal >=
+               row_count(owner, "spec.ordinals.start", 0) + row_count(owner, "spec.replicas", 1);
+}
+
 bool job_pod_is_ours(const struct doc *pod, const char *scheduler_names, bool webhook)
 {
     return pod_names_scheduler(pod, scheduler_names) ||

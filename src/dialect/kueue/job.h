@@ -26,3 +26,5 @@ bool job_read(struct arena *arena, const struct kind *kind, const struct doc *ob
  * the webhook is there to hand it over, for one of the default scheduler unless that has a
  * constraint which allot does not check. Also for a template. */
 bool job_pod_is_ours(const struct doc *pod, const char *scheduler_names, bool webhook);
+/* Whether its owner has been scaled down past it, and will delete it. */
+bool job_pod_is_condemned(const struct kind *kind, const struct doc *owner, const struct doc *pod);

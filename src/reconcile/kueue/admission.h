@@ -77,7 +77,8 @@ struct admission {
 enum errand {
     ERRAND_NONE,
     ERRAND_RELEASE,
-    ERRAND_MARK, /* and then delete */
+    ERRAND_UNGATE, /* a job's pod, from a template in which Kueue left a gate */
+    ERRAND_MARK,   /* and then delete */
     ERRAND_DELETE,
     ERRAND_DONE
 };

@@ -249,6 +249,16 @@ static bool draft_release(struct reconciler *reconciler, struct gated_pod *own,
     return false;
 }
 
+static bool draft_ungate(struct reconciler *reconciler, const struct gated_pod *own,
+                         struct intent *intent)
+{
+    struct doc *ungated = doc_copy(&reconciler->scratch, own->doc);
+
+    pod_remove_kueue_gates(ungated);
+    return own->pod->admission->may_run && pod_has_kueue_gate(own->doc) &&
+           intent_fill_edit(intent, &own->pod->entry->object, own->doc, ungated, GUARD_VERSION);
+}
+
 static bool draft_mark(struct reconciler *reconciler, const struct gated_pod *own,
                        struct intent *intent)
 {
@@ -274,6 +284,8 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
 
     if (own->errand == ERRAND_RELEASE)
         return draft_release(reconciler, own, intent);
+    if (own->errand == ERRAND_UNGATE)
+        return draft_ungate(reconciler, own, intent);
     if (own->errand == ERRAND_MARK)
         return draft_mark(reconciler, own, intent);
     if (own->errand != ERRAND_DELETE)
@@ -301,7 +313,7 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
         chore_want(reconciler, chore, chore->type);
     } else if (intent->type == INTENT_DELETE) {
         own->errand = ERRAND_DONE;
-    } else {
+    } else if (own->counted) {
         chores_tell(reconciler, object, false, "Started", "its Workload is admitted");
         store_adopt(reconciler, intent, outcome);
     }
@@ -335,8 +347,11 @@ static void fill_places(const struct situation *situation, struct members member
                 continue;
 
             const struct doc *set = set_for(situation, own);
-            bool has_place = set && taken[index_of(situation->stored, set)]++ <
-                                        workload_granted(situation->stored, set);
+            bool condemned = !released && job_pod_is_condemned(situation->subject->kind,
+                                                               situation->described, own->doc);
+            bool has_place = set && !condemned &&
+                             taken[index_of(situation->stored, set)]++ <
+                                 workload_granted(situation->stored, set);
 
             if (released)
                 continue;
@@ -357,6 +372,11 @@ void gated_pods_direct(const struct situation *situation)
                  (situation_reserved(situation) &&
                   (condition_holds(situation->status, "Evicted") || situation_drifted(situation)));
 
+    LIST_EACH(pod, &admission->pods, struct managed_pod, of_admission) {
+        if (admission->may_run && pod->own && !pod->own->counted && is_live(pod->own) &&
+            pod_has_kueue_gate(pod->own->doc))
+            send_on(situation->reconciler, pod->own, ERRAND_UNGATE);
+    }
     if (!admission->gated_pods)
         return;
 

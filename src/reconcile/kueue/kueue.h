@@ -34,9 +34,9 @@ void kueue_settle_owners(struct reconciler *reconciler);
 void kueue_settle(struct reconciler *reconciler);
 /* So that a restart does not set a ring of evictions going again. */
 void kueue_restore_cascades(struct reconciler *reconciler);
-/* `claimant` is the group that the decision evicts for, or NULL. */
+/* `group` is the one that the decision evicts for, or NULL. */
 void kueue_follow_decision(struct reconciler *reconciler, const struct decision *decision,
-                           struct group *claimant);
+                           struct group *group);
 /* Has its waiting pods told their reason anew. */
 void kueue_note_changed(struct reconciler *reconciler, const struct ticket *ticket);
 bool kueue_has_news(const struct reconciler *reconciler);

@@ -21,7 +21,7 @@ bool gated_pod_is_released(const struct managed_pod *pod)
 
 static void count_as_gated(struct managed_pod *pod, bool counted)
 {
-    if (!pod->own || pod->own->counted == counted)
+    if (!pod->own || !pod->admission || pod->own->counted == counted)
         return;
     pod->own->counted = counted;
     pod->admission->gated_pods += counted ? 1 : (size_t)-1;
@@ -77,7 +77,9 @@ void kueue_observe_pod(struct reconciler *reconciler, struct managed_pod *pod,
     pod->ready = ready;
     if (!doc)
         join(reconciler, pod, NULL, false);
-    if (!doc || !(has_gate(doc) || meta_label(doc, KUEUE_MANAGED) || job_queue_name(doc))) {
+    /* One that has just been released may have nothing else to show for it. */
+    if (!doc || !((pod->own && pod->own->counted) || pod_has_kueue_gate(doc) ||
+                  meta_label(doc, KUEUE_MANAGED) || job_queue_name(doc))) {
         forget_own(reconciler, pod);
         return;
     }

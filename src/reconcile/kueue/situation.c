@@ -108,6 +108,10 @@ static bool has_lost_owner(const struct situation *situation)
     const struct kind *kind =
         kind_find(doc_string(reference, "apiVersion"), doc_string(reference, "kind"));
 
+    /* Deleting a job with --cascade=orphan leaves only the label. */
+    if (!reference && meta_label(situation->stored, KUEUE_JOB_UID) &&
+        !meta_annotation(situation->stored, KUEUE_IS_GROUP))
+        return true;
     if (!kind || !reconciler->shelves[kind_id(kind)].listing_done ||
         (kind_id(kind) != KIND_POD && !kind_admission(kind)))
         return false;

@@ -245,14 +245,16 @@ static bool tend_orphan(struct situation *situation, struct intent *intent)
     struct admission *admission = situation->admission;
     const struct doc *owner = meta_owner_reference(situation->stored);
     const struct kind *kind = kind_find(doc_string(owner, "apiVersion"), doc_string(owner, "kind"));
-    const struct object *present =
-        store_find(situation->reconciler, kind, admission->namespace, doc_string(owner, "name"));
+    const struct object *present = kind
+                                       ? store_find(situation->reconciler, kind,
+                                                    admission->namespace, doc_string(owner, "name"))
+                                       : NULL;
 
     admission->orphaned_ms =
         admission->orphaned_ms ? admission->orphaned_ms : situation->reconciler->now_ms;
     if (!step_is_due(situation, admission->orphaned_ms + ORPHAN_GRACE_MS))
         return false;
-    if (kind_id(kind) == KIND_POD || (present && str_equal(present->uid, doc_string(owner, "uid"))))
+    if (kind == kind_at(KIND_POD) || (present && str_equal(present->uid, doc_string(owner, "uid"))))
         return delete_workload(situation, intent, "nothing answers to it");
     return finish_workload(situation, intent, "OwnerNotFound", "its owner does not exist");
 }
