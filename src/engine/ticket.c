@@ -158,7 +158,7 @@ static void count_pods(struct engine *engine, const struct ticket *ticket)
 static void replace_sets(struct engine *engine, struct ticket *ticket,
                          const struct ticket_set *sets, size_t count)
 {
-    SCOPED(arena) struct arena former = ticket->arena;
+    struct arena former = ticket->arena;
     struct arena *arena = &ticket->arena;
 
     for (size_t i = 0; i < count; i++)
@@ -182,6 +182,7 @@ static void replace_sets(struct engine *engine, struct ticket *ticket,
             set->demands[j].resource = arena_strdup(arena, set->demands[j].resource);
         }
     }
+    arena_release(&former);
     count_pods(engine, ticket);
 }
 

@@ -58,7 +58,7 @@ static bool needs_nodes(const struct derivation *derivation, const struct doc *p
     const struct situation *situation = derivation->situation;
     const struct reconciler *reconciler = situation->reconciler;
     const struct doc *job = situation_job(situation);
-    bool started_by_kueue = job && !job_is_suspended(situation->subject->kind, job) &&
+    bool started_by_kueue = job && !job_is_suspended(situation->admission->job->object.kind, job) &&
                             !meta_annotation(job, INJECTED_ANNOTATION) &&
                             situation_reserved(situation);
     bool pods_exist = situation->subject && !situation->subject->kind->workload;
