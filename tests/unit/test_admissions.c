@@ -10,6 +10,7 @@
 #include "dialect/core/conditions.h"
 #include "dialect/core/meta.h"
 #include "jobs.h"
+#include "seeded.h"
 
 #include <stdio.h>
 
@@ -35,22 +36,6 @@ struct model {
     bool flaky, was_flaky, lost_node;
     int64_t evictions, admissions, across;
 };
-
-#define REQUIRE(model, condition)                                                                  \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            fail_msg("ALLOT_SEED=%llu: %s", (unsigned long long)(model)->seed, #condition);        \
-    } while (0)
-
-static const char *name_of(struct world *world, char letter, int number)
-{
-    return arena_printf(&world->arena, "%c%d", letter, number);
-}
-
-static int number_of(const char *name)
-{
-    return (int)strtol(name + 1, NULL, 10);
-}
 
 static void add_node(struct world *world, int number, int gpus)
 {

@@ -8,7 +8,7 @@
  * ALLOT_SEED replays one cluster, and ALLOT_HISTORIES runs more of them. */
 #include "engine/share.h"
 #include "reconcile/state.h"
-#include "world.h"
+#include "seeded.h"
 
 #include <stdio.h>
 
@@ -51,22 +51,6 @@ struct model {
         int deepest_cascade;
     } * tally;
 };
-
-#define REQUIRE(model, condition)                                                                  \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            fail_msg("ALLOT_SEED=%llu: %s", (unsigned long long)(model)->seed, #condition);        \
-    } while (0)
-
-static const char *name_of(struct world *world, char letter, int number)
-{
-    return arena_printf(&world->arena, "%c%d", letter, number);
-}
-
-static int number_of(const char *name)
-{
-    return (int)strtol(name + 1, NULL, 10);
-}
 
 static bool under(const struct model *model, int queue, int ancestor)
 {

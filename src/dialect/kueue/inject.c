@@ -114,20 +114,25 @@ static void remove_key(struct doc *parent, const char *map, const char *key)
     }
 }
 
+static const char *const gate_names[] = {KUEUE_GATE, KUEUE_TOPOLOGY_GATE};
+
 bool pod_has_kueue_gate(const struct doc *pod)
 {
     const struct doc *gates = doc_at(pod, "spec.schedulingGates");
 
-    return doc_find(gates, "name", KUEUE_GATE) || doc_find(gates, "name", KUEUE_TOPOLOGY_GATE);
+    for (size_t i = 0; i < ARRAY_LEN(gate_names); i++) {
+        if (doc_find(gates, "name", gate_names[i]))
+            return true;
+    }
+    return false;
 }
 
 void pod_remove_kueue_gates(struct doc *template)
 {
-    static const char *const names[] = {KUEUE_GATE, KUEUE_TOPOLOGY_GATE};
     struct doc *spec = doc_get(template, "spec"), *gates = doc_get(spec, "schedulingGates");
 
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        doc_remove_element(gates, doc_find(gates, "name", names[i]));
+    for (size_t i = 0; i < ARRAY_LEN(gate_names); i++)
+        doc_remove_element(gates, doc_find(gates, "name", gate_names[i]));
     prune(spec, "schedulingGates");
 }
 
