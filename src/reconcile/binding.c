@@ -1,4 +1,7 @@
-/* A placed pod's way to its node: one write, the Binding.
+/* A placed pod's way to its node: for most pods one write, the Binding.
+ *
+ * Some pods must be prepared first. The pods that were placed in one decision then form a party,
+ * and none is bound until all can be. If one fails or drops out, all let go of their nodes.
  *
  * A failed Binding may still have happened, and the rest of a gang counts on its room. So the pod
  * keeps its node through a few tries, and lets go only once a fresh read shows it unbound. */
@@ -11,7 +14,56 @@ enum {
     MOST_DOUBLINGS = 8
 };
 
+struct party {
+    struct list pods;
+    size_t unprepared; /* preparations, of all its pods */
+    bool broken;
+    struct hold failure; /* zeroed if a pod merely dropped out */
+    char *culprit;
+    struct link due;
+};
+
+static const struct preparer *const preparers[] = {
+    NULL,
+};
+
 static const struct chore_type bind_chore;
+
+static struct party *party_of(const struct managed_pod *pod)
+{
+    return pod->of_party.list ? CONTAINER_OF(pod->of_party.list, struct party, pods) : NULL;
+}
+
+static void break_party(struct reconciler *reconciler, struct party *party)
+{
+    party->broken = true;
+    list_add(&reconciler->due_parties, &party->due);
+    reconciler->settled = false;
+}
+
+void binding_forget(struct reconciler *reconciler, struct managed_pod *pod)
+{
+    if (pod->binding == BINDING_PREPARING) {
+        break_party(reconciler, party_of(pod));
+        list_remove(&pod->of_party);
+    }
+    for (size_t i = 0; binding_holds_node(pod->binding) && preparers[i]; i++)
+        preparers[i]->end(reconciler, pod);
+    pod->binding = BINDING_NONE;
+    pod->unprepared = 0;
+    chore_cancel(reconciler, &pod->bind);
+}
+
+/* The pod's `refusal` says why. */
+static void back_off(struct reconciler *reconciler, struct managed_pod *pod)
+{
+    binding_forget(reconciler, pod);
+    pod->binding = BINDING_REFUSED;
+    chore_want_after(reconciler, &pod->bind, &bind_chore,
+                     (int64_t)FIRST_BACK_OFF_MS << pod->refusals);
+    pod->refusals += pod->refusals < MOST_DOUBLINGS;
+    pod_touch(reconciler, pod);
+}
 
 static bool draft(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
 {
@@ -59,10 +111,7 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
         succeed(reconciler, pod);
         return false;
     }
-    pod->binding = BINDING_REFUSED;
-    chore_want_after(reconciler, chore, &bind_chore, (int64_t)FIRST_BACK_OFF_MS << pod->refusals);
-    pod->refusals += pod->refusals < MOST_DOUBLINGS;
-    pod_touch(reconciler, pod);
+    back_off(reconciler, pod);
     return false;
 }
 
@@ -81,22 +130,114 @@ static void wake(struct reconciler *reconciler, struct chore *chore)
 
 static const struct chore_type bind_chore = {URGENCY_DECISION, draft, finish, wake};
 
-void binding_start(struct reconciler *reconciler, struct managed_pod *pod)
+static void want_binding(struct reconciler *reconciler, struct managed_pod *pod)
 {
     pod->binding = BINDING_SENDING;
     chore_want(reconciler, &pod->bind, &bind_chore);
-    if (pod->group)
-        list_add(&reconciler->unreported_groups, &pod->group->unreported);
-    /* Sheds what confined it while it waited. */
-    pod_sync(reconciler, pod);
+}
+
+void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_t count)
+{
+    size_t unprepared = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct managed_pod *pod = managed_of(pods[i]);
+
+        pod->binding = BINDING_SENDING;
+        if (pod->group)
+            list_add(&reconciler->unreported_groups, &pod->group->unreported);
+        /* Sheds what confined it while it waited. */
+        pod_sync(reconciler, pod);
+        for (size_t step = 0; preparers[step]; step++) {
+            if (preparers[step]->begin(reconciler, pod)) {
+                pod->unprepared |= 1U << step;
+                unprepared++;
+            }
+        }
+    }
+
+    struct party *party = unprepared ? NEW(struct party) : NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        struct managed_pod *pod = managed_of(pods[i]);
+
+        if (party) {
+            party->unprepared = unprepared;
+            pod->binding = BINDING_PREPARING;
+            list_add(&party->pods, &pod->of_party);
+        } else {
+            want_binding(reconciler, pod);
+        }
+    }
+}
+
+void binding_prepared(struct reconciler *reconciler, struct managed_pod *pod,
+                      const struct preparer *preparer)
+{
+    struct party *party = party_of(pod);
+
+    for (size_t step = 0; party && preparers[step]; step++) {
+        if (preparers[step] != preparer || !(pod->unprepared >> step & 1))
+            continue;
+        pod->unprepared &= ~(1U << step);
+        if (--party->unprepared == 0) {
+            list_add(&reconciler->due_parties, &party->due);
+            reconciler->settled = false;
+        }
+    }
+}
+
+void binding_fail(struct reconciler *reconciler, struct managed_pod *pod, const char *reason,
+                  const char *message)
+{
+    struct party *party = party_of(pod);
+
+    if (!party || party->failure.reason)
+        return;
+    hold_set(&party->failure, reason, "%s", message);
+    party->culprit = xstrdup(pod->entry->object.name);
+    break_party(reconciler, party);
+}
+
+static void turn_back(struct reconciler *reconciler, const struct party *party,
+                      struct managed_pod *pod)
+{
+    const struct hold *failure = &party->failure;
+
+    if (!failure->reason) {
+        binding_forget(reconciler, pod);
+        pod_touch(reconciler, pod);
+        return;
+    }
+    if (str_equal(party->culprit, pod->entry->object.name))
+        hold_set(&pod->refusal, failure->reason, "%s", failure->message);
+    else
+        hold_set(&pod->refusal, failure->reason, "pod %s of its gang cannot be bound: %s",
+                 party->culprit, failure->message);
+    back_off(reconciler, pod);
+}
+
+void bindings_settle(struct reconciler *reconciler)
+{
+    for (struct party *party; (party = LIST_POP(&reconciler->due_parties, struct party, due));) {
+        LIST_EACH(pod, &party->pods, struct managed_pod, of_party) {
+            list_remove(&pod->of_party);
+            want_binding(reconciler, pod);
+            if (party->broken)
+                turn_back(reconciler, party, pod);
+        }
+        hold_clear(&party->failure);
+        free(party->culprit);
+        free(party);
+    }
 }
 
 bool binding_withdraw(struct reconciler *reconciler, struct managed_pod *pod)
 {
-    if (pod->binding != BINDING_SENDING || pod->bind.in_flight || pod->bind.failures)
+    if (pod->binding != BINDING_PREPARING &&
+        (pod->binding != BINDING_SENDING || pod->bind.in_flight || pod->bind.failures))
         return false;
-    pod->binding = BINDING_NONE;
-    chore_cancel(reconciler, &pod->bind);
+    binding_forget(reconciler, pod);
     return true;
 }
 
@@ -108,11 +249,10 @@ void binding_observe(struct reconciler *reconciler, struct managed_pod *pod, con
     if (pod->binding == BINDING_NONE || (!node && !pod->meta.deleting && pod->phase == PHASE_LIVE))
         return;
     /* The watch may be quicker than the answer. */
-    if (binding_holds_node(pod->binding) && pod->binding != BINDING_DONE &&
+    if ((pod->binding == BINDING_SENDING || pod->binding == BINDING_CHECKING) &&
         str_equal(node, pod->entry->pod.facts.node->name))
         succeed(reconciler, pod);
-    pod->binding = BINDING_NONE;
+    binding_forget(reconciler, pod);
     hold_clear(&pod->refusal);
-    chore_cancel(reconciler, &pod->bind);
     pod_touch(reconciler, pod);
 }

@@ -139,13 +139,13 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
 
 static void release_managed(struct reconciler *reconciler, struct managed_pod *pod)
 {
+    binding_forget(reconciler, pod);
     group_join(reconciler, pod, NULL);
     kueue_observe_pod(reconciler, pod, NULL);
     lineage_forget(reconciler, pod);
     eviction_forget(reconciler, pod);
     list_remove(&pod->stale);
     list_remove(&pod->waiting);
-    chore_cancel(reconciler, &pod->bind);
     chore_cancel(reconciler, &pod->condition);
     chore_cancel(reconciler, &pod->event);
     hold_clear(&pod->flaw);

@@ -64,12 +64,13 @@ static void catch_up(struct reconciler *reconciler)
 {
     repulsions_settle(reconciler);
     do {
+        bindings_settle(reconciler);
         kueue_settle_owners(reconciler);
         pods_settle(reconciler);
         groups_settle(reconciler);
         groups_follow_holds(reconciler);
         kueue_settle(reconciler);
-    } while (reconciler->stale_pods.count);
+    } while (reconciler->stale_pods.count || reconciler->due_parties.count);
 }
 
 void reconciler_free(struct reconciler *reconciler)
@@ -162,8 +163,7 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
         }
         reconciler->holds_restored = true;
         reconciler->settled = !engine_decide(reconciler->engine, &decision);
-        VEC_EACH(pod, &decision.placed)
-            binding_start(reconciler, managed_of(*pod));
+        binding_start(reconciler, decision.placed.items, decision.placed.count);
         VEC_EACH(eviction, &decision.evicted)
             eviction_start(reconciler, eviction, decision.claimant);
         kueue_follow_decision(reconciler, &decision, group_of(decision.claimant));

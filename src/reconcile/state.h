@@ -55,6 +55,7 @@ struct reconciler {
 
     struct kueue_state kueue;
 
+    struct list due_parties; /* see binding.c */
     struct list stale_repulsions, stale_pods, stale_groups;
     bool settled; /* nothing is stale, and the engine has nothing to decide */
     uint64_t warned_forest_version;
@@ -162,7 +163,8 @@ struct pod_entry {
 
 enum binding {
     BINDING_NONE,
-    BINDING_SENDING,  /* the pod holds its node from here on, until the cluster says otherwise */
+    BINDING_PREPARING, /* the pod holds its node from here on, until the cluster says otherwise */
+    BINDING_SENDING,
     BINDING_CHECKING, /* it failed repeatedly, yet may have happened: the pod is being read */
     BINDING_DONE,     /* the watch has yet to show it */
     BINDING_REFUSED,  /* the node is let go, and the pod backs off */
@@ -204,6 +206,8 @@ struct managed_pod {
     struct link stale, unsynced, lead, waiting, of_admission;
 
     enum binding binding;
+    unsigned unprepared; /* a bit for each preparer that it waits for */
+    struct link of_party;
     struct hold refusal;
     uint8_t refusals;
     uint32_t reasons_announced; /* a bit for each reason that had its event */
@@ -335,8 +339,27 @@ bool reason_is_news(uint32_t *announced, const char *reason);
 
 /* binding.c */
 
-/* For a pod that the engine has just placed. */
-void binding_start(struct reconciler *reconciler, struct managed_pod *pod);
+/* A step between a pod's placement and its Binding. Each is listed in binding.c. */
+struct preparer {
+    /* For every pod that is placed. Returns whether its Binding is to wait, in which case
+     * binding_prepared or binding_fail must follow, in a later call. */
+    bool (*begin)(struct reconciler *reconciler, struct managed_pod *pod);
+    /* For every such pod, once it is seen bound, is gone or lets go of its node. */
+    void (*end)(struct reconciler *reconciler, struct managed_pod *pod);
+};
+
+/* For the pods that the engine has just placed in one decision. */
+void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_t count);
+/* These two only take a note, and do nothing unless the pod is BINDING_PREPARING. A failure has
+ * all the pods of that decision let go of their nodes, say why, and back off. `reason` is a
+ * literal. */
+void binding_prepared(struct reconciler *reconciler, struct managed_pod *pod,
+                      const struct preparer *preparer);
+void binding_fail(struct reconciler *reconciler, struct managed_pod *pod, const char *reason,
+                  const char *message);
+void bindings_settle(struct reconciler *reconciler);
+/* Ends whatever is under way, and tells the engine nothing. */
+void binding_forget(struct reconciler *reconciler, struct managed_pod *pod);
 /* Ends the binding if what was just observed of the pod settles it. */
 void binding_observe(struct reconciler *reconciler, struct managed_pod *pod, const struct doc *doc);
 
