@@ -57,6 +57,7 @@ void engine_free(struct engine *engine)
     map_release(&engine->constraints);
     map_release(&engine->shapes);
     map_release(&engine->nodes);
+    map_release(&engine->topologies);
     map_release(&engine->queues);
     map_release(&engine->lines_by_key);
     map_release(&engine->tickets.lines_by_key);

@@ -27,7 +27,8 @@ struct engine {
     struct list present_nodes;
     struct node_index indexes[INDEX_COUNT];
     total pool[METER_COUNT]; /* usable capacity, less what other schedulers' pods hold */
-    uint64_t ledger_version;
+    uint64_t ledger_version, nodes_version;
+    struct map topologies;
 
     struct map queues;
     struct queue top;           /* the parent of every root */

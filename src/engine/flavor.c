@@ -27,9 +27,13 @@ void flavor_set(struct engine *engine, const char *name, const struct flavor_spe
                                    arena_strdup(arena, from->effect)};
     }
     flavor->name = arena_strdup(arena, name);
-    flavor->spec = (struct flavor_spec){
-        selector_copy(arena, &spec->labels), taints, spec->taint_count,
-        tolerations_copy(arena, spec->tolerations, spec->toleration_count), spec->toleration_count};
+    flavor->spec =
+        (struct flavor_spec){selector_copy(arena, &spec->labels),
+                             taints,
+                             spec->taint_count,
+                             tolerations_copy(arena, spec->tolerations, spec->toleration_count),
+                             spec->toleration_count,
+                             arena_strdup(arena, spec->topology)};
     map_put(&engine->tickets.flavors, flavor->name, flavor);
 }
 

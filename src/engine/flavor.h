@@ -9,6 +9,7 @@ struct flavor_spec {
     size_t taint_count;
     const struct toleration *tolerations;
     size_t toleration_count;
+    const char *topology; /* or NULL */
 };
 
 struct flavor {

@@ -5,7 +5,7 @@
  * yet. */
 #pragma once
 
-#include "base/vec.h"
+#include "engine/topology.h"
 
 enum {
     GANG_MAX_SETS = 10000,
@@ -20,6 +20,7 @@ struct gang_set {
     char *name;
     uint32_t parent; /* an earlier set; the root is set 0 */
     int64_t minimum;
+    struct topology_wish wish; /* its strings are the gang's */
 };
 
 struct gang {
@@ -28,6 +29,8 @@ struct gang {
 
 /* Copies the name and returns the set's index. The first set added is the root. */
 uint32_t gang_add(struct gang *gang, uint32_t parent, const char *name, int64_t minimum);
+/* Copies the wish, in place of the one that the set had. */
+void gang_wish(struct gang *gang, uint32_t set, struct topology_wish wish);
 struct gang gang_copy(const struct gang *gang);
 bool gang_equal(const struct gang *a, const struct gang *b);
 void gang_release(struct gang *gang);

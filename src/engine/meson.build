@@ -5,7 +5,7 @@ engine_dep = declare_dependency(
     'bid.c', 'check.c', 'claim.c', 'constraint.c', 'engine.c', 'evict.c', 'forest.c', 'gang.c',
     'history.c', 'hold.c', 'line.c', 'node.c', 'node_index.c', 'order.c', 'placement.c', 'queue.c',
     'reason.c', 'reservation.c', 'rights.c', 'scout.c', 'selector.c', 'shape.c', 'share.c', 'txn.c',
-    'usage.c', 'victims.c', 'workload.c',
+    'topology.c', 'usage.c', 'victims.c', 'workload.c',
     'admission.c', 'candidates.c', 'check_tickets.c', 'flavor.c', 'offer.c', 'preemption.c', 'quota.c',
     'seats.c', 'ticket.c', 'ticket_line.c',
     dependencies: engine_needs))

@@ -139,6 +139,7 @@ void node_set(struct engine *engine, struct node *node, const struct node_spec *
 {
     static const struct node_spec absent = {0};
 
+    engine->nodes_version += node->present || spec;
     node->present = spec != NULL;
     spec = spec ? spec : &absent;
     count_in_pool(engine, node, -1);

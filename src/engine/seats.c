@@ -75,6 +75,13 @@ static struct ticket_set *set_of(const struct pod *pod)
     return NULL;
 }
 
+bool seats_pod_is_of(const struct pod *pod, const struct ticket_set *set)
+{
+    if (pod->seat)
+        return CONTAINER_OF(pod, struct seat, pod)->link.list == &set->seats;
+    return pod->facts.state == POD_PLACED && set_of(pod) == set;
+}
+
 void seats_count_pod(struct engine *engine, const struct pod *pod, int sign)
 {
     struct ticket_set *set = pod->seat ? NULL : set_of(pod);

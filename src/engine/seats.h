@@ -16,6 +16,15 @@ int64_t seats_wanted(const struct ticket *ticket, const struct ticket_set *set);
 /* Whether the nodes have room for every seat, in that view. */
 bool seats_have_room(struct engine *engine, const struct ticket *ticket, enum view view);
 
+/* Whether the pod or seat holds a node for that set of its ticket. A change to any of them puts
+ * the ticket's workload among `engine->changed_workloads`. */
+bool seats_pod_is_of(const struct pod *pod, const struct ticket_set *set);
+/* Whether some pod of an admitted ticket has no node kept for it. */
+static inline bool seats_are_short(const struct ticket *ticket)
+{
+    return ticket->short_of_seats.list != NULL;
+}
+
 /* Counts (1) or uncounts (-1) a pod of a ticket. */
 void seats_count_pod(struct engine *engine, const struct pod *pod, int sign);
 /* Gives every ticket that changed the seats that it should have, as far as there is room. */

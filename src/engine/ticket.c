@@ -46,6 +46,17 @@ void ticket_confine(struct engine *engine, struct ticket_set *set)
     set->confined = shape;
 }
 
+const char *ticket_set_topology(const struct engine *engine, const struct ticket_set *set)
+{
+    for (size_t i = 0; i < set->demand_count; i++) {
+        const struct flavor *flavor = map_get(&engine->tickets.flavors, set->demands[i].flavor);
+
+        if (flavor && flavor->spec.topology)
+            return flavor->spec.topology;
+    }
+    return NULL;
+}
+
 bool ticket_borrows(const struct ticket *ticket, enum meter meter)
 {
     for (const struct ticket_set *set = ticket->sets; set < ticket->sets + ticket->set_count;
@@ -144,7 +155,7 @@ static uint64_t hash_sets(const struct ticket_set *sets, size_t count, bool held
         hash = hash_number(hash_string(hash, set->name), (uintptr_t)set->shape + set->placed);
         hash = hash_number(hash_number(hash, demands),
                            (uint64_t)(granted ? set->granted : set->count));
-        hash = hash_number(hash, held ? 0 : (uint64_t)set->least);
+        hash = set_wish_hash(hash_number(hash, held ? 0 : (uint64_t)set->least), &set->wish);
     }
     return hash;
 }
@@ -175,6 +186,7 @@ static void replace_sets(struct engine *engine, struct ticket *ticket,
 
         *set = sets[i];
         set->name = arena_strdup(arena, set->name);
+        set->wish = set_wish_copy(arena, &sets[i].wish);
         set->granted = set->count;
         set->demands = ARENA_NEW(arena, struct demand, set->demand_count);
         for (size_t j = 0; j < set->demand_count; j++) {

@@ -39,6 +39,7 @@ struct ticket_set {
     bool placed;          /* false if it is admitted on quota alone */
     struct demand *demands;
     size_t demand_count;
+    struct set_wish wish;
 
     /* The engine's own. */
     int64_t granted, running;
@@ -108,6 +109,8 @@ void ticket_move(struct engine *engine, struct ticket *ticket, enum ticket_state
 void ticket_add_up(struct ticket *ticket, size_t set_count);
 /* Sets `confined` from the set's flavors. */
 void ticket_confine(struct engine *engine, struct ticket_set *set);
+/* The name of the topology of the set's flavors, or NULL. */
+const char *ticket_set_topology(const struct engine *engine, const struct ticket_set *set);
 /* Charges every ticket to accounts that were made anew. */
 void tickets_recharge(struct engine *engine);
 

@@ -118,8 +118,9 @@ static bool facts_equal(const struct pod_facts *a, const struct pod_facts *b)
 {
     return a->state == b->state && a->shape == b->shape && a->node == b->node &&
            a->workload == b->workload && str_equal(a->role, b->role) && a->rank == b->rank &&
-           a->age == b->age && a->started_ms == b->started_ms && a->limit_ms == b->limit_ms &&
-           a->grace_ms == b->grace_ms && a->gone_by_ms == b->gone_by_ms && a->budget == b->budget &&
+           a->age == b->age && a->index == b->index && a->started_ms == b->started_ms &&
+           a->limit_ms == b->limit_ms && a->grace_ms == b->grace_ms &&
+           a->gone_by_ms == b->gone_by_ms && a->budget == b->budget &&
            a->recreated == b->recreated && a->evicted == b->evicted;
 }
 

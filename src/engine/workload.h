@@ -30,6 +30,7 @@ struct pod_facts {
     struct workload *workload; /* NULL for another scheduler's pod */
     const char *role;          /* the name of its leaf set; pod_set interns it */
     int64_t rank, age;         /* within a set, the higher rank goes first, then the older; in ns */
+    int64_t index;             /* among its set, from 1; 0 if it has none. Neighbours lie near. */
     int64_t started_ms;        /* while placed */
     int64_t limit_ms;          /* on how long it runs; 0 if there is none */
     int64_t grace_ms;          /* how long it takes to leave */
