@@ -27,4 +27,5 @@ executable('allot', cli_sources, c_args: cli_arguments, dependencies: cli_needs,
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/kube')
+  subdir('tests/nvml')
 endif

@@ -47,7 +47,7 @@ struct command {
     int (*run)(const struct arguments *arguments, struct error *err);
 };
 
-extern const struct command lint_command, scheduler_command, simulate_command;
+extern const struct command lint_command, reserve_gpu_command, scheduler_command, simulate_command;
 
 /* options.c */
 

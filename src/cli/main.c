@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {&scheduler_command, &simulate_command,
-                                                 &lint_command};
+                                                 &lint_command, &reserve_gpu_command};
 
 bool print_text(const struct text *text, struct error *err)
 {

@@ -34,11 +34,22 @@ static const struct field eviction_fields[] = {
 static const struct field min_runtime_fields[] = {
     {"preemptMinRuntime", FIELD_DURATION}, {"reclaimMinRuntime", FIELD_DURATION}, {0}};
 
+static const struct field gpu_sharing_fields[] = {
+    {"enabled", FIELD_BOOL},
+    {"image", FIELD_STRING},
+    {"runtimeClass", FIELD_STRING},
+    {"reservationTimeout", FIELD_DURATION},
+    {"cdi", FIELD_BOOL},
+    {"memoryLimitVariable", FIELD_BOOL},
+    {0},
+};
+
 static const struct field config_fields[] = {
     {"fairnessPolicy", FIELD_STRING},
     {"strictKai", FIELD_BOOL},
     {"autoscaling", FIELD_BOOL},
     {"jobRetryRule", FIELD_BOOL},
+    {"gpuSharing", FIELD_MAP, .members = gpu_sharing_fields},
     {"preemption", FIELD_MAP, .members = preemption_fields},
     {"consolidation", FIELD_MAP, .members = consolidation_fields},
     {"timeBasedFairshare", FIELD_MAP, .members = history_fields},
@@ -153,6 +164,11 @@ const struct doc *settings_read_config_map(struct arena *arena, const struct doc
                "evictions.maxPerMinute: expected 0 (no cap) to %d, got %lld",
                MOST_EVICTIONS_PER_MINUTE, (long long)cap);
     }
+    if (field_duration(config, "gpuSharing.reservationTimeout", SECOND_MS) < SECOND_MS) {
+        remark(remarks, SEVERITY_ERROR,
+               "gpuSharing.reservationTimeout: expected at least 1s, got '%.64s'",
+               doc_scalar(config, "gpuSharing.reservationTimeout"));
+    }
     check_window(remarks, config, "timeBasedFairshare.windowDuration", "");
     return config;
 }
@@ -253,6 +269,21 @@ static void apply_shard(struct engine_policy *policy, const struct doc *spec)
     apply_min_runtime(policy, spec);
 }
 
+static struct gpu_sharing_policy gpu_sharing_of(const struct doc *block)
+{
+    const char *runtime_class = doc_string(block, "runtimeClass");
+
+    return (struct gpu_sharing_policy){
+        .enabled = doc_bool(block, "enabled", true),
+        .tells_memory_limit = doc_bool(block, "memoryLimitVariable", false),
+        .cdi = doc_bool(block, "cdi", false),
+        .cdi_is_set = doc_get(block, "cdi") != NULL,
+        .image = str_or(doc_string(block, "image"), NULL),
+        .runtime_class = runtime_class ? str_or(runtime_class, NULL) : "nvidia",
+        .reservation_timeout_ms = field_duration(block, "reservationTimeout", 40 * SECOND_MS),
+    };
+}
+
 struct policy settings_policy(const struct doc *config, const struct doc *kueue,
                               const struct doc *shard_spec)
 {
@@ -267,6 +298,7 @@ struct policy settings_policy(const struct doc *config, const struct doc *kueue,
         /* Packing pods together would undo the spreading, unless it is asked for. */
         policy.engine.consolidate &= policy.engine.strategies[meter] != STRATEGY_SPREAD;
     }
+    policy.gpu_sharing = gpu_sharing_of(doc_get(config, "gpuSharing"));
     policy.engine.fair_sharing = policy.kueue.fair_sharing;
     apply_config(&policy.engine, config);
     apply_shard(&policy.engine, shard_spec);

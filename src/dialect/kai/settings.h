@@ -4,10 +4,19 @@
 
 #include "dialect/kueue/config.h"
 
+struct gpu_sharing_policy {
+    bool enabled, tells_memory_limit;
+    bool cdi, cdi_is_set;      /* unless it is set, the GPU Operator decides */
+    const char *image;         /* of reservation pods; NULL for the default */
+    const char *runtime_class; /* or NULL */
+    int64_t reservation_timeout_ms;
+};
+
 struct policy {
     bool strict_kai, autoscaling, adds_retry_rule;
     struct engine_policy engine;
     struct kueue_policy kueue;
+    struct gpu_sharing_policy gpu_sharing;
 };
 
 /* Both remark on whatever is wrong or ignored, and return what settings_policy takes, in
@@ -16,7 +25,7 @@ const struct doc *settings_read_config_map(struct arena *arena, const struct doc
                                            struct remarks *remarks);
 const struct doc *settings_read_shard(struct arena *arena, const struct doc *shard,
                                       struct remarks *remarks);
-/* Any may be NULL. None may have had an error. The result borrows from `kueue`. */
+/* Any may be NULL. None may have had an error. The result borrows from the first two. */
 struct policy settings_policy(const struct doc *config, const struct doc *kueue,
                               const struct doc *shard_spec);
 
