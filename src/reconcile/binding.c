@@ -1,7 +1,9 @@
 /* A placed pod's way to its node: for most pods one write, the Binding.
  *
  * Some pods must be prepared first. The pods that were placed in one decision then form a party,
- * and none is bound until all can be. If one fails or drops out, all let go of their nodes.
+ * and none is bound until all can be. If one fails or drops out, all let go of their nodes. What
+ * is placed beyond a gang's minimum meanwhile follows that party: it waits for it, and shares its
+ * failure.
  *
  * A failed Binding may still have happened, and the rest of a gang counts on its room. So the pod
  * keeps its node through a few tries, and lets go only once a fresh read shows it unbound. */
@@ -11,16 +13,19 @@
 enum {
     MOST_TRIES = 4,
     FIRST_BACK_OFF_MS = 1000,
-    MOST_DOUBLINGS = 8
+    MOST_DOUBLINGS = 8,
+    SILENT_PREPARATION_MS = 2000
 };
 
 struct party {
     struct list pods;
-    size_t unprepared; /* preparations, of all its pods */
+    size_t unprepared; /* preparations, of all its pods; and one while it follows */
     bool broken;
     struct hold failure; /* zeroed if a pod merely dropped out */
     char *culprit;
-    struct link due;
+    const struct group *group; /* if it is a gang; only compared */
+    struct list followers;
+    struct link due, open, following;
 };
 
 static const struct preparer *const preparers[] = {
@@ -136,9 +141,20 @@ static void want_binding(struct reconciler *reconciler, struct managed_pod *pod)
     chore_want(reconciler, &pod->bind, &bind_chore);
 }
 
+static struct party *open_gang_of(const struct reconciler *reconciler, const struct group *group)
+{
+    LIST_EACH(party, &reconciler->open_gangs, struct party, open) {
+        if (party->group == group)
+            return party;
+    }
+    return NULL;
+}
+
 void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_t count)
 {
-    size_t unprepared = 0;
+    const struct group *group = count ? managed_of(pods[0])->group : NULL;
+    struct party *leader = group ? open_gang_of(reconciler, group) : NULL;
+    size_t unprepared = leader != NULL;
 
     for (size_t i = 0; i < count; i++) {
         struct managed_pod *pod = managed_of(pods[i]);
@@ -158,6 +174,12 @@ void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_
 
     struct party *party = unprepared ? NEW(struct party) : NULL;
 
+    if (leader) {
+        list_add(&leader->followers, &party->following);
+    } else if (party && group && count > 1) {
+        party->group = group;
+        list_add(&reconciler->open_gangs, &party->open);
+    }
     for (size_t i = 0; i < count; i++) {
         struct managed_pod *pod = managed_of(pods[i]);
 
@@ -165,9 +187,18 @@ void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_
             party->unprepared = unprepared;
             pod->binding = BINDING_PREPARING;
             list_add(&party->pods, &pod->of_party);
+            pod_report(reconciler, pod, SILENT_PREPARATION_MS);
         } else {
             want_binding(reconciler, pod);
         }
+    }
+}
+
+static void count_prepared(struct reconciler *reconciler, struct party *party)
+{
+    if (--party->unprepared == 0) {
+        list_add(&reconciler->due_parties, &party->due);
+        reconciler->settled = false;
     }
 }
 
@@ -180,11 +211,24 @@ void binding_prepared(struct reconciler *reconciler, struct managed_pod *pod,
         if (preparers[step] != preparer || !(pod->unprepared >> step & 1))
             continue;
         pod->unprepared &= ~(1U << step);
-        if (--party->unprepared == 0) {
-            list_add(&reconciler->due_parties, &party->due);
-            reconciler->settled = false;
-        }
+        count_prepared(reconciler, party);
+        if (party->unprepared)
+            pod_report(reconciler, pod, SILENT_PREPARATION_MS);
     }
+}
+
+void binding_explain(struct reconciler *reconciler, const struct managed_pod *pod,
+                     struct explanation *explanation)
+{
+    *explanation = pod->unprepared
+                       ? (struct explanation){"Preparing", "it to be prepared"}
+                       : (struct explanation){"WaitingForGang", "the other pods of its gang"};
+    for (size_t step = 0; preparers[step]; step++) {
+        if (pod->unprepared >> step & 1 && preparers[step]->explain)
+            preparers[step]->explain(reconciler, pod, explanation);
+    }
+    explanation->message = arena_printf(&reconciler->scratch, "it has node %s, and waits for %s",
+                                        pod->entry->pod.facts.node->name, explanation->message);
 }
 
 void binding_fail(struct reconciler *reconciler, struct managed_pod *pod, const char *reason,
@@ -222,10 +266,19 @@ void bindings_settle(struct reconciler *reconciler)
     for (struct party *party; (party = LIST_POP(&reconciler->due_parties, struct party, due));) {
         LIST_EACH(pod, &party->pods, struct managed_pod, of_party) {
             list_remove(&pod->of_party);
+            chore_cancel(reconciler, &pod->condition);
             want_binding(reconciler, pod);
             if (party->broken)
                 turn_back(reconciler, party, pod);
         }
+        for (struct party *next; (next = LIST_POP(&party->followers, struct party, following));) {
+            if (party->broken)
+                break_party(reconciler, next);
+            else
+                count_prepared(reconciler, next);
+        }
+        list_remove(&party->open);
+        list_remove(&party->following);
         hold_clear(&party->failure);
         free(party->culprit);
         free(party);

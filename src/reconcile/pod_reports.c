@@ -38,6 +38,10 @@ void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
     struct arena *arena = &reconciler->scratch;
     const struct hold *hold = hold_of(pod);
 
+    if (pod->binding == BINDING_PREPARING) {
+        binding_explain(reconciler, pod, explanation);
+        return;
+    }
     *explanation = (struct explanation){hold->reason, hold->message};
     if (pod->gated)
         *explanation = (struct explanation){"SchedulingGated", "it has scheduling gates"};
@@ -84,7 +88,7 @@ void pod_observe_condition(struct managed_pod *pod, const struct doc *doc)
 /* The API server has its own word for a gated pod. */
 static bool is_owed_a_reason(const struct managed_pod *pod)
 {
-    return pod_waits(pod) && !pod->gated;
+    return (pod_waits(pod) && !pod->gated) || pod->binding == BINDING_PREPARING;
 }
 
 static bool draft_condition(struct reconciler *reconciler, struct chore *chore,
@@ -106,7 +110,8 @@ static bool draft_condition(struct reconciler *reconciler, struct chore *chore,
     struct doc *patch = doc_new(arena, DOC_OBJECT, NULL);
     struct doc *metadata = doc_put_object(arena, patch, "metadata");
     struct doc *status = doc_put_object(arena, patch, "status");
-    const struct node *promised = pod->entry->pod.promised_node;
+    const struct node *promised = pod->binding == BINDING_PREPARING ? pod->entry->pod.facts.node
+                                                                    : pod->entry->pod.promised_node;
 
     /* With the version, a patch that is overtaken by the Binding fails rather than undoes it. */
     doc_put_string(arena, metadata, "resourceVersion", pod->version);
@@ -172,7 +177,7 @@ static bool draft_event(struct reconciler *reconciler, struct chore *chore, stru
     if (scheduled)
         return intent_fill_event(reconciler, intent, &pod->entry->object, false, "Scheduled",
                                  scheduled);
-    if (!is_owed_a_reason(pod))
+    if (!is_owed_a_reason(pod) || pod->binding == BINDING_PREPARING)
         return false;
     pod_explain(reconciler, pod, &why);
     return reason_is_news(&pod->reasons_announced, why.reason) &&
@@ -187,7 +192,8 @@ void pod_report(struct reconciler *reconciler, struct managed_pod *pod, int64_t 
     if (!is_owed_a_reason(pod))
         return;
     chore_want_after(reconciler, &pod->condition, &condition_chore, delay_ms);
-    chore_want_after(reconciler, &pod->event, &event_chore, delay_ms);
+    if (pod->binding != BINDING_PREPARING)
+        chore_want_after(reconciler, &pod->event, &event_chore, delay_ms);
 }
 
 void pod_announce_scheduled(struct reconciler *reconciler, struct managed_pod *pod)

@@ -55,7 +55,7 @@ struct reconciler {
 
     struct kueue_state kueue;
 
-    struct list due_parties; /* see binding.c */
+    struct list due_parties, open_gangs; /* see binding.c */
     struct list stale_repulsions, stale_pods, stale_groups;
     bool settled; /* nothing is stale, and the engine has nothing to decide */
     uint64_t warned_forest_version;
@@ -328,7 +328,8 @@ size_t groups_report(struct reconciler *reconciler);
 
 /* pod_reports.c */
 
-/* For a pod that waits, once the reconciler has settled. Uses the scratch arena. */
+/* For a pod that waits or is being prepared, once the reconciler has settled. Uses the scratch
+ * arena. */
 void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
                  struct explanation *explanation);
 void pod_observe_condition(struct managed_pod *pod, const struct doc *doc);
@@ -346,6 +347,9 @@ struct preparer {
     bool (*begin)(struct reconciler *reconciler, struct managed_pod *pod);
     /* For every such pod, once it is seen bound, is gone or lets go of its node. */
     void (*end)(struct reconciler *reconciler, struct managed_pod *pod);
+    /* May be NULL. The message follows "waits for", and may lie in the scratch arena. */
+    void (*explain)(struct reconciler *reconciler, const struct managed_pod *pod,
+                    struct explanation *explanation);
 };
 
 /* For the pods that the engine has just placed in one decision. */
@@ -357,6 +361,9 @@ void binding_prepared(struct reconciler *reconciler, struct managed_pod *pod,
                       const struct preparer *preparer);
 void binding_fail(struct reconciler *reconciler, struct managed_pod *pod, const char *reason,
                   const char *message);
+/* For a pod that is BINDING_PREPARING. Uses the scratch arena. */
+void binding_explain(struct reconciler *reconciler, const struct managed_pod *pod,
+                     struct explanation *explanation);
 void bindings_settle(struct reconciler *reconciler);
 /* Ends whatever is under way, and tells the engine nothing. */
 void binding_forget(struct reconciler *reconciler, struct managed_pod *pod);

@@ -84,6 +84,16 @@ void store_undepend(struct reconciler *reconciler, struct dependency *dependency
         free(map_remove_bytes(&reconciler->dependents, &dependents->name_hash, sizeof(uint64_t)));
 }
 
+size_t store_count_dependents(const struct reconciler *reconciler, const struct kind *kind,
+                              const char *namespace, const char *name)
+{
+    uint64_t hash = name_hash(kind, namespace, name);
+    const struct dependents *dependents =
+        map_get_bytes(&reconciler->dependents, &hash, sizeof(hash));
+
+    return dependents ? dependents->dependencies.count : 0;
+}
+
 void store_notify(struct reconciler *reconciler, const struct kind *kind, const char *namespace,
                   const char *name)
 {
@@ -93,8 +103,12 @@ void store_notify(struct reconciler *reconciler, const struct kind *kind, const 
 
     if (!dependents)
         return;
-    LIST_EACH(dependency, &dependents->dependencies, struct dependency, link)
-        pod_touch(reconciler, dependency->pod);
+    LIST_EACH(dependency, &dependents->dependencies, struct dependency, link) {
+        if (dependency->ring)
+            dependency->ring(reconciler, dependency);
+        else
+            pod_touch(reconciler, dependency->pod);
+    }
 }
 
 static void discard(struct reconciler *reconciler, struct object *object)

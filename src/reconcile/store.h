@@ -34,10 +34,11 @@ struct shelf {
     bool unserved, listing_done; /* the second once any list of it has ended */
 };
 
-/* A pod's interest in an object, which need not exist. */
+/* An interest in an object, which need not exist: a pod's, unless it has `ring`. */
 struct dependency {
     struct link link;
     struct managed_pod *pod;
+    void (*ring)(struct reconciler *reconciler, struct dependency *dependency); /* takes a note */
 };
 
 void store_put(struct reconciler *reconciler, const struct kind *kind, const struct doc *doc);
@@ -57,6 +58,8 @@ void *store_find(const struct reconciler *reconciler, const struct kind *kind,
 void store_depend(struct reconciler *reconciler, struct dependency *dependency,
                   const struct kind *kind, const char *namespace, const char *name);
 void store_undepend(struct reconciler *reconciler, struct dependency *dependency);
+size_t store_count_dependents(const struct reconciler *reconciler, const struct kind *kind,
+                              const char *namespace, const char *name);
 
 void store_notify(struct reconciler *reconciler, const struct kind *kind, const char *namespace,
                   const char *name);

@@ -81,7 +81,7 @@ struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, con
         view.queue =
             *entry->pod.facts.workload->queue->name ? entry->pod.facts.workload->queue : NULL;
     }
-    if (pod_waits(pod)) {
+    if (pod_waits(pod) || pod->binding == BINDING_PREPARING) {
         struct explanation why;
 
         pod_explain(reconciler, pod, &why);
