@@ -73,8 +73,8 @@ spec:
                           topology: {type: string, description: The name of a Topology.}
                           requiredTopologyLevel:
                             type: string
-                            description: allot does not place by topology yet, so work that requires a level waits.
-                          preferredTopologyLevel: {type: string, description: Accepted without effect.}
+                            description: The level, by its label or alias, at which all pods must share a domain.
+                          preferredTopologyLevel: {type: string, description: The level at which they should.}
                 priorityClassName:
                   type: string
                   description: >-

@@ -9,7 +9,9 @@ dialect_dep = declare_dependency(
     'core/conditions.c', 'core/defaults.c',
     'kueue/config.c', 'kueue/demands.c', 'kueue/explain.c', 'kueue/inject.c', 'kueue/job.c',
     'kueue/queue_status.c', 'kueue/queues.c', 'kueue/resource_groups.c', 'kueue/workload.c',
-    'kueue/workload_status.c',
+    'kueue/topology_assignment.c', 'kueue/topology_request.c', 'kueue/workload_status.c',
     'kinds/builtin.c', 'kinds/jobset.c', 'kinds/kubeflow.c', 'kinds/leader_worker_set.c',
+    'kinds/grove.c', 'kinds/platforms.c', 'kinds/pod_index.c', 'kinds/segments.c', 'kinds/serving.c',
+    'levels.c', 'kai/kind_defaults.c', 'kai/wishes.c',
     'kinds/ray.c', 'kinds/rows.c', 'kinds/table.c',
     dependencies: [engine_dep, format_dep]))

@@ -155,6 +155,19 @@ static bool may_use(struct offer *offer, const struct ticket_set *set, const cha
     return !refusal;
 }
 
+static bool suits_wish(struct offer *offer, const struct ticket_set *set,
+                       const struct quota_grant *grant)
+{
+    const char *level;
+    enum topology_refusal refusal =
+        flavor_topology_refusal(offer->engine, offer->ticket, set, grant, &level);
+
+    if (refusal)
+        deny(offer,
+             &(struct denial){DENIAL_TOPOLOGY, grant->flavor, .topology = refusal, .level = level});
+    return !refusal;
+}
+
 struct choice {
     const char *flavor;
     enum grade grade;
@@ -214,7 +227,7 @@ static bool choose_flavor(struct offer *offer, size_t index, const struct quota_
         listed += str_equal(grant->resource, first->resource);
     for (const struct quota_grant *grant = first; grant < end; grant++) {
         if (!str_equal(grant->resource, first->resource) || (seen++ < from && listed > 1) ||
-            !may_use(offer, set, grant->flavor))
+            !may_use(offer, set, grant->flavor) || !suits_wish(offer, set, grant))
             continue;
         give_flavor(quota, set, first->group, grant->flavor);
         if (listed == 1)
@@ -265,6 +278,12 @@ static bool assign_along(struct offer *offer, struct trail *trail)
             }
             if (grant && !demand->flavor && !choose_flavor(offer, i, grant, trail))
                 return false;
+        }
+        /* It asks for nothing that a flavor covers. */
+        if (set_wish_binds(&set->wish) && set->granted &&
+            !ticket_set_topology(offer->engine, set)) {
+            deny(offer, &(struct denial){DENIAL_TOPOLOGY, .topology = TOPOLOGY_MISSING});
+            return false;
         }
     }
     offer->denials.count = 0;

@@ -6,6 +6,7 @@
  * leaves a trace on the ledger. */
 #pragma once
 
+#include "engine/flavor_topology.h"
 #include "engine/reason.h"
 #include "engine/ticket_line.h"
 
@@ -28,6 +29,7 @@ enum denial_kind {
     DENIAL_UNCOVERED,
     DENIAL_TAINT,
     DENIAL_SELECTOR,
+    DENIAL_TOPOLOGY,
     DENIAL_TOO_LARGE,
     DENIAL_QUOTA,
     DENIAL_NO_ROOM
@@ -38,6 +40,8 @@ struct denial {
     const char *flavor, *resource; /* either may be NULL */
     total asked, available, used, nominal;
     struct reason room; /* DENIAL_NO_ROOM */
+    enum topology_refusal topology;
+    const char *level; /* or NULL */
 };
 
 struct ousting {

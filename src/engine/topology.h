@@ -42,6 +42,16 @@ struct set_wish {
     size_t slicing_count;
 };
 
+static inline bool set_wish_binds(const struct set_wish *wish)
+{
+    return wish->required || wish->slicing_count;
+}
+
+static inline bool set_wish_asks(const struct set_wish *wish)
+{
+    return set_wish_binds(wish) || wish->preferred || wish->unconstrained;
+}
+
 struct topology {
     const char *name;
     struct topology_level levels[TOPOLOGY_MAX_LEVELS];

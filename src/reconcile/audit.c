@@ -247,6 +247,11 @@ static void audit_group(struct reconciler *reconciler, struct findings *findings
              "its priority class '%s' was not found, so its priority is %lld", facts.unknown_class,
              (long long)facts.spec.priority);
     }
+    if (facts.idle_level) {
+        find(findings, SEVERITY_WARNING, subject,
+             "the topology level '%.64s' is ignored, since no Topology is named for it",
+             facts.idle_level);
+    }
     if (named && !str_equal(named, group_name(group))) {
         find(findings, SEVERITY_WARNING, subject,
              "its pods name PodGroup '%s', but do not join it without the annotation %s: \"true\"",

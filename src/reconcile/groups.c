@@ -1,9 +1,11 @@
 /* Groups: the pods that share a PodGroup, as one workload of the engine.
  *
  * A generated group is derived from its owners and never waits for its PodGroup. Once that object
- * exists, it decides the queue, the node pool and the topology, so that editing it moves
- * the work. */
+ * exists, it decides the queue and the node pool, so that editing it moves the work; and the
+ * topology, unless the owners ask for one. */
 #include "dialect/kai/names.h"
+#include "dialect/kai/wishes.h"
+#include "dialect/kueue/names.h"
 #include "reconcile/state.h"
 
 static bool more_senior(const struct heap_slot *left, const struct heap_slot *right)
@@ -149,6 +151,37 @@ static const struct gang *generated_gang(const struct group *group, const struct
                                                    : &ruler->rule->gang;
 }
 
+/* A wrapper's annotation sets the minimum as the owner's own would. */
+static const struct gang *with_minimum(struct arena *arena, const struct gang *gang,
+                                       const char *text)
+{
+    int64_t minimum, children = 0;
+
+    if (!str_to_int64(text, &minimum) || minimum < 0 || minimum > INT32_MAX)
+        return gang;
+
+    struct gang *copy = gang_borrow(arena, gang);
+
+    for (size_t i = 1; i < gang->sets.count; i++)
+        children += gang->sets.items[i].parent == 0;
+    copy->sets.items->minimum = children ? LESSER(minimum, children) : minimum;
+    return copy;
+}
+
+static void settle_wishes(struct arena *arena, struct group_facts *facts, const struct gang *gang,
+                          struct topology_wish whole)
+{
+    bool by_default = !whole.topology && facts->source.default_topology;
+
+    whole.topology = by_default ? facts->source.default_topology : whole.topology;
+
+    struct settled_gang settled = wishes_settle(arena, gang, whole);
+
+    facts->spec.gang = settled.gang;
+    facts->idle_level = settled.idle_level;
+    facts->idle_topology = by_default ? NULL : settled.idle_topology;
+}
+
 /* The class that a label or else the pod asks for, if it exists; otherwise that of the kind. */
 static const char *choose_class(const struct reconciler *reconciler,
                                 const struct managed_pod *first, struct group_facts *facts)
@@ -163,6 +196,8 @@ static const char *choose_class(const struct reconciler *reconciler,
         return asked;
     }
     facts->unknown_class = asked;
+    if (priority_of_class(reconciler, facts->source.class_set, &facts->spec.priority))
+        return facts->source.class_set;
     priority_of_class(reconciler, facts->source.default_class, &facts->spec.priority);
     return facts->source.default_class;
 }
@@ -193,14 +228,22 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
         delay = written->delay;
         grace = written->grace;
         facts->time_limit = str_or(written->time_limit, facts->time_limit);
-        spec->gang = &written->gang;
+        settle_wishes(&reconciler->scratch, facts, &written->gang, (struct topology_wish){0});
         spec->age = written->age;
     } else {
-        spec->gang = generated_gang(group, source->ruler);
+        const struct gang *gang = with_minimum(
+            &reconciler->scratch, generated_gang(group, source->ruler), source->min_member);
+        bool owns_wish = (source->wish.topology && wish_has_level(source->wish)) ||
+                         wish_has_level(gang->sets.items->wish);
+        bool edited = !owns_wish && written && written->gang.sets.items->wish.topology;
+
+        settle_wishes(&reconciler->scratch, facts, gang,
+                      edited ? written->gang.sets.items->wish : source->wish);
         spec->age = source->anchor->kind ? source->anchor->meta->age : first->meta.age;
-        facts->generated = (struct generated_group){
-            first->entry->object.namespace, group_name(group), first->generated ? source : NULL,
-            spec->gang, choose_class(reconciler, first, facts)};
+        facts->generated =
+            (struct generated_group){first->entry->object.namespace,         group_name(group),
+                                     first->generated ? source : NULL,       spec->gang,
+                                     choose_class(reconciler, first, facts), owns_wish};
     }
     spec->preemptible = preemptibility ? str_equal(preemptibility, "preemptible")
                                        : spec->priority < LEAST_NON_PREEMPTIBLE_PRIORITY;
@@ -211,10 +254,13 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
         .timed_out = facts->limit_ms && facts->limit_ms <= group->expired_limit_ms,
         .family = hash_string(0, first->generated ? source->top->self.uid : group->key),
     };
+    /* What runs stays in its queue, even if it was bound as a member of another group. */
+    if (first->node &&
+        (!first->generated ||
+         !str_equal(pairs_get(first->meta.annotations, POD_GROUP_ANNOTATION), group_name(group))))
+        source->queue =
+            str_or(pairs_get(first->meta.annotations, BOUND_QUEUE_ANNOTATION), source->queue);
     spec->queue = source->queue;
-    if (!first->generated && first->node)
-        spec->queue =
-            str_or(pairs_get(first->meta.annotations, BOUND_QUEUE_ANNOTATION), spec->queue);
     if (written && written->queue)
         spec->queue = written->queue;
 }
@@ -228,6 +274,23 @@ const char *group_title(const struct reconciler *reconciler, const struct group 
         return group_name(group);
     lineage_of(reconciler, first, &lineage);
     return lineage.chain[lineage.length - 1].self.name;
+}
+
+/* Words for a required level that the group would not get, or NULL. */
+static const char *topology_flaw(const struct group_facts *facts)
+{
+    const struct pairs *annotations = facts->lineage.chain->meta->annotations;
+    const struct ancestor *ruler = facts->source.ruler;
+
+    if (pairs_get(annotations, KUEUE_REQUIRED_LEVEL))
+        return "its pods require a topology level by " KUEUE_REQUIRED_LEVEL
+               ", which needs the label " KUEUE_QUEUE
+               "; in a Queue, use " REQUIRED_LEVEL_ANNOTATION;
+    if (facts->generated.source && pairs_get(annotations, SEGMENT_REQUIRED_ANNOTATION) &&
+        !(ruler && ruler->rule && ruler->rule->cuts.count))
+        return "its pods require a topology level for segments, which such work does not have; "
+               "write a PodGroup with subgroups";
+    return NULL;
 }
 
 /* Returns whether the hold changed. */
@@ -262,8 +325,12 @@ static bool review_hold(struct group *group, const struct group_facts *facts)
         return hold_set(&group->hold, "NodePoolNotServed", "it asks for node pool '%s', and %s",
                         pool, ONLY_DEFAULT_POOL);
     }
-    if (written ? written->requires_topology : source->topology && source->required_level)
-        return hold_unchecked(&group->hold, "a required topology level");
+    if (topology_flaw(facts))
+        return hold_set(&group->hold, "InvalidWorkload", "%s", topology_flaw(facts));
+    if (facts->idle_topology)
+        return hold_set(&group->hold, "InvalidTopology",
+                        "it names Topology '%.64s', but neither a required nor a preferred level",
+                        facts->idle_topology);
     return hold_clear(&group->hold);
 }
 

@@ -40,6 +40,32 @@ static bool describe(const struct object *object, struct ancestor *ancestor)
     return true;
 }
 
+static bool is_unread(const struct reconciler *reconciler, const struct kind *kind)
+{
+    const struct shelf *shelf = &reconciler->shelves[kind_id(kind)];
+
+    return kind->optional && (!shelf->listing_done || shelf->unserved);
+}
+
+/* Adds the part that the pod names, if its owner's kind has such parts. */
+static bool add_named_part(const struct reconciler *reconciler, const struct ancestor *owner,
+                           struct lineage *lineage, struct trail *trail)
+{
+    const struct kind *kind = owner->kind ? kind_named_by_pods(owner->kind->workload) : NULL;
+    const char *name =
+        kind ? pairs_get(lineage->chain->meta->labels, owner->kind->workload->part_label) : NULL;
+
+    if (str_empty(name) || lineage->length + 2 > LINEAGE_MAX_LENGTH)
+        return true;
+
+    const struct object *part = look_up(reconciler, trail, kind, owner->self.namespace, name);
+
+    if (!part)
+        return false;
+    lineage->chain[lineage->length] = (struct ancestor){object_reference(part)};
+    return describe(part, &lineage->chain[lineage->length++]);
+}
+
 static bool walk(const struct reconciler *reconciler, const struct managed_pod *pod,
                  struct lineage *lineage, struct trail *trail)
 {
@@ -51,6 +77,7 @@ static bool walk(const struct reconciler *reconciler, const struct managed_pod *
     lineage->chain[0] = (struct ancestor){object_reference(self), &pod->meta, self->kind};
     lineage->length = 1;
     lineage->namespace_labels = namespace ? namespace->labels : NULL;
+    lineage->policy = &reconciler->policy.grouping;
     if (!namespace)
         return false;
     for (const struct pairs *owner = pod->meta.owner;
@@ -64,7 +91,7 @@ static bool walk(const struct reconciler *reconciler, const struct managed_pod *
 
         if (kind && kind_id(kind) >= KIND_POD) {
             object = look_up(reconciler, trail, kind, self->namespace, next.self.name);
-            if (!object || !str_equal(object->uid, next.self.uid)) {
+            if (object ? !str_equal(object->uid, next.self.uid) : !is_unread(reconciler, kind)) {
                 lineage->length = 1;
                 return false;
             }
@@ -73,6 +100,10 @@ static bool walk(const struct reconciler *reconciler, const struct managed_pod *
          * share a group. */
         if (!(object && describe(object, &next)) && lineage->length > 1)
             break;
+        if (!add_named_part(reconciler, &next, lineage, trail)) {
+            lineage->length = 1;
+            return false;
+        }
         lineage->chain[lineage->length++] = next;
         owner = next.meta->owner;
     }

@@ -19,9 +19,7 @@ static bool update_owner(struct reconciler *reconciler, struct object *object,
 
     if (!sound)
         gang_rule_release(&entry->rule);
-    changed |= !str_equal(problem, entry->problem) ||
-               !gang_equal(&former.gang, &entry->rule.gang) ||
-               !gang_equal(&former.opening_gang, &entry->rule.opening_gang);
+    changed |= !str_equal(problem, entry->problem) || !gang_rule_equal(&former, &entry->rule);
     xstrset(&entry->problem, problem);
 
     int64_t deadline_ms = row->deadline_path ? seconds_at(doc, row->deadline_path, 0) : 0;

@@ -1,5 +1,6 @@
 /* Pods: what is observed of them, and the facts that follow for the engine. */
 #include "dialect/core/affinity.h"
+#include "dialect/kinds/pod_index.h"
 #include "reconcile/state.h"
 
 /* An owner or a namespace usually follows its pod within milliseconds. */
@@ -180,6 +181,14 @@ void pod_touch(struct reconciler *reconciler, struct managed_pod *pod)
     reconciler->settled = false;
 }
 
+void pods_touch_all(struct reconciler *reconciler)
+{
+    MAP_EACH(entry, &reconciler->shelves[KIND_POD].objects, struct pod_entry) {
+        if (entry->managed)
+            pod_touch(reconciler, entry->managed);
+    }
+}
+
 static struct node *node_of(const struct managed_pod *pod)
 {
     return binding_holds_node(pod->binding) ? pod->entry->pod.facts.node : pod->node;
@@ -223,6 +232,7 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
         .role = pod->role,
         .rank = pod->rank,
         .age = pod->meta.age,
+        .index = pod_index(&pod->meta, 0) + 1,
         .started_ms = binding_holds_node(pod->binding) ? pod->entry->pod.facts.started_ms
                                                        : pod->times.started_ms,
         .limit_ms = shorter(shorter(pod->times.deadline_ms, pod->deadline_ms),

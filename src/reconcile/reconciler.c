@@ -135,6 +135,11 @@ void reconciler_list_begin(struct reconciler *reconciler, const struct kind *kin
 
 void reconciler_list_end(struct reconciler *reconciler, const struct kind *kind, bool served)
 {
+    const struct shelf *shelf = &reconciler->shelves[kind_id(kind)];
+
+    /* Pods below such a kind were grouped without it, and now wait if their owner is missing. */
+    if (kind->optional && served != (shelf->listing_done && !shelf->unserved))
+        pods_touch_all(reconciler);
     reconciler->settled = false;
     reconciler->shelves[kind_id(kind)].unserved = !served;
     reconciler->shelves[kind_id(kind)].listing_done = true;
@@ -269,10 +274,7 @@ bool reconciler_check(struct reconciler *reconciler, struct error *err)
     /* Deriving every pod and group afresh must change no fact, and so start nothing. */
     uint64_t ledger_version = reconciler->engine->ledger_version;
 
-    MAP_EACH(entry, &reconciler->shelves[KIND_POD].objects, struct pod_entry) {
-        if (entry->managed)
-            pod_touch(reconciler, entry->managed);
-    }
+    pods_touch_all(reconciler);
     catch_up(reconciler);
 
     const struct workload *changed =

@@ -14,6 +14,7 @@ bool settings_concern(const struct reconciler *reconciler, const struct doc *con
 static void adopt(struct reconciler *reconciler, struct good_settings *good, const struct doc *doc)
 {
     bool was_strict = reconciler->policy.strict_kai;
+    uint64_t former_grouping = reconciler->policy.grouping.hash;
     SCOPED(text) struct text former = {0}, latest = {0};
 
     json_write(&former, good->doc);
@@ -31,6 +32,8 @@ static void adopt(struct reconciler *reconciler, struct good_settings *good, con
     evictions_review(reconciler, NULL);
     if (reconciler->policy.strict_kai != was_strict)
         queues_reread(reconciler);
+    if (reconciler->policy.grouping.hash != former_grouping)
+        pods_touch_all(reconciler);
 }
 
 /* Warns of the remarks, unless the entry had the same ones before. */

@@ -78,6 +78,10 @@ struct node_entry {
 
 extern const struct keeper node_keeper;
 
+/* topologies.c */
+
+extern const struct keeper topology_keeper;
+
 /* owners.c: what pods inherit from. */
 
 struct owner_entry {
@@ -218,6 +222,7 @@ struct managed_pod {
 extern const struct keeper pod_keeper;
 
 void pod_touch(struct reconciler *reconciler, struct managed_pod *pod);
+void pods_touch_all(struct reconciler *reconciler);
 void pods_settle(struct reconciler *reconciler);
 /* Tells the engine what is now true of the pod. */
 void pod_sync(struct reconciler *reconciler, struct managed_pod *pod);
@@ -288,9 +293,10 @@ struct group_facts {
     struct group_source source;
     struct generated_group generated; /* its `source` is NULL unless allot generates the PodGroup */
     struct workload_spec spec;
-    const char *time_limit;    /* as written, or NULL */
-    int64_t limit_ms;          /* 0 if there is none, or it is malformed */
-    const char *unknown_class; /* that was asked for and does not exist, or NULL */
+    const char *time_limit;                 /* as written, or NULL */
+    int64_t limit_ms;                       /* 0 if there is none, or it is malformed */
+    const char *unknown_class;              /* that was asked for and does not exist, or NULL */
+    const char *idle_level, *idle_topology; /* see wishes.h */
 };
 
 extern const struct keeper pod_group_keeper;

@@ -29,6 +29,53 @@ static bool is_suspended(const struct sim_object *owner)
     return path && doc_bool(owner->doc, path, false);
 }
 
+struct vacancy {
+    int64_t index;
+    struct heap_slot slot;
+};
+
+static bool lower_index(const struct heap_slot *a, const struct heap_slot *b)
+{
+    return CONTAINER_OF(a, struct vacancy, slot)->index <
+           CONTAINER_OF(b, struct vacancy, slot)->index;
+}
+
+static struct batch *batch_new(struct sim *sim)
+{
+    struct batch *batch = ARENA_NEW(&sim->arena, struct batch, 1);
+
+    batch->vacancies.before = lower_index;
+    VEC_PUSH(&sim->batches, batch);
+    return batch;
+}
+
+/* A replacement takes the index of the pod that went. */
+static int64_t take_index(struct batch *batch)
+{
+    struct vacancy *vacancy = HEAP_TOP(&batch->vacancies, struct vacancy, slot);
+
+    if (!vacancy)
+        return batch->next_index++;
+    heap_remove(&batch->vacancies, &vacancy->slot);
+    return vacancy->index;
+}
+
+static void make_parts(struct sim *sim, struct sim_object *owner, const struct doc *parts)
+{
+    DOC_EACH(doc, parts) {
+        const struct kind *kind = kind_find(doc_string(doc, "apiVersion"), doc_string(doc, "kind"));
+        const char *name = doc_string(doc, "metadata.name");
+        struct sim_object *part = sim_find(sim, kind, owner->namespace, name);
+
+        if (!part) {
+            part = sim_create(sim, kind, owner->namespace, name, doc);
+            sim_adopt(owner, part);
+        }
+        part->doc = part->manifest ? part->doc : doc;
+        sim_publish(sim, part);
+    }
+}
+
 static void read_batches(struct sim *sim, struct sim_object *owner)
 {
     const struct workload_kind *row = owner->kind->workload;
@@ -39,11 +86,12 @@ static void read_batches(struct sim *sim, struct sim_object *owner)
         map_put(&former, str_or((*batch)->template.suffix, ""), *batch);
     owner->batches.count = 0;
     row->read_templates(doc_at(owner->doc, row->spec_path), &templates);
+    make_parts(sim, owner, templates.parts);
     VEC_EACH(template, &templates.list) {
         struct batch *batch = map_remove(&former, str_or(template->suffix, ""));
         uint64_t hash = doc_hash(template->template, NULL);
 
-        batch = batch ? batch : ARENA_NEW(&sim->arena, struct batch, 1);
+        batch = batch ? batch : batch_new(sim);
         if (row->rolls && hash != batch->hash)
             delete_newest(sim, batch, 0);
         batch->template = *template;
@@ -73,6 +121,13 @@ static void make_pod(struct sim *sim, struct sim_object *owner, struct batch *ba
     sim->pods_made++;
     sim_adopt(owner, pod);
     pod->batch = batch;
+    if (batch->template.numbering.label) {
+        struct numbering *numbering = ARENA_NEW(&sim->arena, struct numbering, 1);
+
+        *numbering = batch->template.numbering;
+        pod->numbering = numbering;
+        pod->index = take_index(batch);
+    }
     list_add(&batch->active, &pod->active);
     pod->run_ms = manifest_run_ms(owner->owner ? owner->owner->doc : NULL, NEVER);
     pod->run_ms = manifest_run_ms(batch->pod, manifest_run_ms(owner->doc, pod->run_ms));
@@ -249,6 +304,12 @@ void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_runn
     batch->running -= was_running;
     batch->succeeded += pod->phase == SIM_SUCCEEDED;
     batch->failed += pod->phase == SIM_FAILED;
+    if (pod->numbering && pod->phase != SIM_SUCCEEDED) {
+        struct vacancy *vacancy = ARENA_NEW(&sim->arena, struct vacancy, 1);
+
+        vacancy->index = pod->index;
+        heap_put(&batch->vacancies, &vacancy->slot);
+    }
     if (pod->owner)
         list_add(&sim->unsynced_owners, &pod->owner->unsynced);
 }

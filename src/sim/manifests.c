@@ -16,6 +16,7 @@
 #define SUBMIT_AT "allot.scheduler/submit-at"
 #define DELETE_AT "allot.scheduler/delete-at"
 #define RUN_TIME "allot.scheduler/run-time"
+#define NOT_SIMULATED "its effect on pods is not simulated"
 
 struct loader {
     struct manifests *manifests;
@@ -24,9 +25,9 @@ struct loader {
     struct error *err;
 };
 
-char *manifest_key(const char *kind, const char *namespace, const char *name)
+char *manifest_key(const struct kind *kind, const char *namespace, const char *name)
 {
-    return str_printf("%s/%s/%s", kind, str_or(namespace, ""), name);
+    return str_printf("%s/%s/%s", str_or(kind->full_name, kind->name), str_or(namespace, ""), name);
 }
 
 int64_t manifest_run_ms(const struct doc *object, int64_t fallback)
@@ -142,7 +143,7 @@ static bool check_content(struct loader *loader, struct manifest *manifest)
     if (row && row->schedule_path &&
         !cron_parse(str_or(doc_string(doc, row->schedule_path), ""), &unused_cron, loader->err))
         return error_wrap(loader->err, "%s", row->schedule_path);
-    return kind_id(manifest->kind) < KIND_POD ||
+    return kind_id(manifest->kind) < KIND_POD || (row && !row->read_templates) ||
            (check_spec(loader, doc_get(doc, "spec")) && count_pods(loader, manifest));
 }
 
@@ -196,16 +197,14 @@ static bool read_identity(struct loader *loader, struct manifest *manifest)
 /* Most other kinds have no bearing on scheduling. Of the rest, the user should hear. */
 static const char *why_it_matters(struct arena *arena, const char *api_version, const char *kind)
 {
-    if (str_starts(api_version, "kueue.x-k8s.io/") || str_starts(api_version, "run.ai/") ||
-        str_equal(kind, "Topology"))
+    if (str_starts(api_version, "kueue.x-k8s.io/") || str_starts(api_version, "run.ai/"))
         return "this version of allot does not read that kind";
-    if (str_equal(kind, "ResourceQuota") || str_equal(kind, "DaemonSet") ||
-        kind_find(api_version, kind))
-        return "its effect on pods is not simulated";
+    if (str_equal(kind, "ResourceQuota") || str_equal(kind, "DaemonSet"))
+        return NOT_SIMULATED;
     for (size_t id = 0; id < kind_count(); id++) {
         const struct kind *known = kind_at(id);
 
-        if (str_resembles(known->name, kind))
+        if (!known->optional && str_resembles(known->name, kind))
             return arena_printf(arena, "did you mean %s in %s?", known->name,
                                 known->api_versions[0]);
     }
@@ -245,8 +244,7 @@ static bool add_object(struct loader *loader, struct doc *doc, const char *api_v
         manifests->kueue_config_origin = manifest->origin;
         return true;
     }
-    if (!manifest->kind ||
-        (manifest->kind->workload && !manifest->kind->workload->read_templates)) {
+    if (!manifest->kind) {
         skip(loader, doc, api_version, kind_name, manifest->origin);
         return true;
     }
@@ -255,7 +253,7 @@ static bool add_object(struct loader *loader, struct doc *doc, const char *api_v
     if (!check_content(loader, manifest))
         return error_wrap(loader->err, "%s '%s'", kind_name, manifest->name);
 
-    AUTO_FREE char *key = manifest_key(kind_name, manifest->namespace, manifest->name);
+    AUTO_FREE char *key = manifest_key(manifest->kind, manifest->namespace, manifest->name);
 
     if (!map_get(&manifests->first_by_key, key))
         map_put(&manifests->first_by_key, arena_strdup(&manifests->arena, key), manifest);
@@ -344,7 +342,7 @@ bool manifests_load(struct manifests *manifests, const char *path, const char *d
     return ok;
 }
 
-static struct manifest *find(const struct manifests *manifests, const char *kind,
+static struct manifest *find(const struct manifests *manifests, const struct kind *kind,
                              const char *namespace, const char *name)
 {
     AUTO_FREE char *key = manifest_key(kind, namespace, name);
@@ -356,7 +354,8 @@ static void add_settings(struct manifests *manifests)
 {
     struct arena *arena = &manifests->arena;
     struct manifest *settings = ARENA_NEW(arena, struct manifest, 1);
-    AUTO_FREE char *key = manifest_key("ConfigMap", DEFAULT_SYSTEM_NAMESPACE, SETTINGS_NAME);
+    AUTO_FREE char *key =
+        manifest_key(kind_at(KIND_SETTINGS), DEFAULT_SYSTEM_NAMESPACE, SETTINGS_NAME);
 
     *settings = (struct manifest){kind_at(KIND_SETTINGS),         doc_new(arena, DOC_OBJECT, NULL),
                                   DEFAULT_SYSTEM_NAMESPACE,       SETTINGS_NAME,
@@ -386,6 +385,29 @@ static void embed_kueue_config(struct manifests *manifests)
     }
 }
 
+/* An owner whose pods cannot be derived serves only to describe those that are given with it. A
+ * part that pods name owns none. */
+static void drop_barren_owners(struct manifests *manifests)
+{
+    uint32_t kept = 0;
+
+    VEC_EACH(entry, &manifests->list) {
+        const struct manifest *manifest = *entry;
+        const struct workload_kind *row = manifest->kind->workload;
+
+        if (!row || row->read_templates || manifest->has_children || manifest->owner ||
+            str_equal(manifest->kind->name, "PodGang"))
+            manifests->list.items[kept++] = *entry;
+        else
+            findings_add(&manifests->skipped,
+                         (struct finding){SEVERITY_WARNING, manifest->kind->name,
+                                          manifest->namespace, manifest->name,
+                                          "it is skipped: " NOT_SIMULATED,
+                                          .origin = manifest->origin});
+    }
+    manifests->list.count = kept;
+}
+
 void manifests_link(struct manifests *manifests)
 {
     if (manifests->kueue_config)
@@ -398,8 +420,8 @@ void manifests_link(struct manifests *manifests)
 
         if (!kind || kind_id(kind) < KIND_POD)
             continue;
-        manifest->owner = find(manifests, kind->name, manifest->namespace,
-                               str_or(doc_string(reference, "name"), ""));
+        manifest->owner =
+            find(manifests, kind, manifest->namespace, str_or(doc_string(reference, "name"), ""));
         if (!manifest->owner)
             doc_remove(doc_get(manifest->doc, "metadata"), "ownerReferences");
         else if (kind_id(manifest->kind) >= KIND_POD)
@@ -409,17 +431,23 @@ void manifests_link(struct manifests *manifests)
         struct manifest *manifest = *entry;
 
         manifest->has_children =
-            find(manifests, manifest->kind->name, manifest->namespace, manifest->name)
-                ->has_children;
+            find(manifests, manifest->kind, manifest->namespace, manifest->name)->has_children;
     }
+    drop_barren_owners(manifests);
 }
 
 const char *manifests_origin(const struct manifests *manifests, const char *kind,
                              const char *namespace, const char *name)
 {
-    const struct manifest *manifest = find(manifests, kind, namespace, name);
+    for (size_t id = 0; id < kind_count(); id++) {
+        const struct manifest *manifest = str_equal(kind_at(id)->name, kind)
+                                              ? find(manifests, kind_at(id), namespace, name)
+                                              : NULL;
 
-    return manifest ? manifest->origin : NULL;
+        if (manifest)
+            return manifest->origin;
+    }
+    return NULL;
 }
 
 void manifests_release(struct manifests *manifests)

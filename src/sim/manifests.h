@@ -44,6 +44,6 @@ const char *manifests_origin(const struct manifests *manifests, const char *kind
 void manifests_release(struct manifests *manifests);
 
 /* The caller frees it. */
-char *manifest_key(const char *kind, const char *namespace, const char *name);
+char *manifest_key(const struct kind *kind, const char *namespace, const char *name);
 /* An object's or a template's run-time annotation, which loading has checked, or `fallback`. */
 int64_t manifest_run_ms(const struct doc *object, int64_t fallback);

@@ -8,7 +8,7 @@
 struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, const char *namespace,
                             const char *name)
 {
-    AUTO_FREE char *key = manifest_key(kind->name, kind->cluster_scoped ? NULL : namespace, name);
+    AUTO_FREE char *key = manifest_key(kind, kind->cluster_scoped ? NULL : namespace, name);
 
     return map_get(&sim->objects, key);
 }
@@ -38,7 +38,7 @@ struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const ch
 
     struct sim_object *object = NEW(struct sim_object);
     const char *uid = doc_string(doc, "metadata.uid");
-    char *key = manifest_key(kind->name, namespace, name);
+    char *key = manifest_key(kind, namespace, name);
 
     /* Within an instant, age follows the order of creation. */
     sim->last_created_ns = GREATER(sim->last_created_ns + 1, (SIM_EPOCH_MS + sim->now_ms) * MS_NS);
@@ -97,6 +97,18 @@ static void describe_node(struct arena *arena, struct doc *doc)
         doc_put_string(arena, offered, "pods", POD_SLOTS);
 }
 
+static void describe_index(struct arena *arena, const struct sim_object *pod, struct doc *labels)
+{
+    const struct numbering *numbering = pod->numbering;
+    int64_t inner = numbering->stride ? pod->index % numbering->stride : pod->index;
+
+    doc_put_string(arena, labels, numbering->label,
+                   arena_printf(arena, "%lld", (long long)(numbering->first + inner)));
+    if (numbering->stride)
+        doc_put_string(arena, labels, numbering->outer_label,
+                       arena_printf(arena, "%lld", (long long)(pod->index / numbering->stride)));
+}
+
 static struct doc *describe(struct arena *arena, const struct sim_object *object)
 {
     struct doc *doc = doc_copy_top(arena, object->doc);
@@ -110,6 +122,8 @@ static struct doc *describe(struct arena *arena, const struct sim_object *object
     doc_put_string(arena, metadata, "creationTimestamp", arena_strdup(arena, created.bytes));
     if (object->owner)
         describe_owner(arena, object->owner, metadata);
+    if (object->numbering)
+        describe_index(arena, object, doc_open(arena, metadata, "labels"));
     if (kind_id(object->kind) == KIND_POD)
         kubelet_describe(arena, object, doc);
     if (kind_id(object->kind) == KIND_NODE)
@@ -186,7 +200,7 @@ void sim_submit(struct sim *sim, const struct manifest *manifest)
         return;
     }
     sim_publish(sim, object);
-    if (object->kind->workload && !manifest->has_children)
+    if (object->kind->workload && object->kind->workload->read_templates && !manifest->has_children)
         controller_start(sim, object);
 }
 

@@ -32,6 +32,8 @@ static void put_pod(struct arena *arena, struct doc *object, const struct pod_re
     };
 
     put_strings(arena, object, members, ARRAY_LEN(members));
+    if (result->pod->numbering)
+        doc_put_int(arena, object, "index", result->pod->numbering->first + result->pod->index);
     doc_put_array(arena, object, "devices");
 }
 

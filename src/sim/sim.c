@@ -70,6 +70,9 @@ void sim_free(struct sim *sim)
         sim_object_free(object);
     map_release(&sim->objects);
     map_release(&sim->gpu_times);
+    VEC_EACH(batch, &sim->batches)
+        heap_release(&(*batch)->vacancies);
+    VEC_RELEASE(&sim->batches);
     VEC_RELEASE(&sim->events);
     findings_release(&sim->warnings);
     review_context_free(sim->review);

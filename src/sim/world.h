@@ -39,6 +39,8 @@ struct batch {
     uint64_t hash;
     struct list active; /* pending or running, oldest first */
     int64_t running, succeeded, failed, made;
+    int64_t next_index;
+    struct heap vacancies; /* the indexes of pods that went without succeeding */
 };
 
 struct sim_object {
@@ -60,6 +62,8 @@ struct sim_object {
     const char *pod_group, *bound_queue; /* from its Binding */
     int64_t run_ms, started_ms;
     struct batch *batch;
+    const struct numbering *numbering; /* or NULL */
+    int64_t index;                     /* by that, from 0 */
     struct link active; /* in its batch; for a budget or a LimitRange, among its kind */
 
     /* An owner. */
@@ -93,6 +97,7 @@ struct sim {
     int64_t active_ms;   /* when something last happened */
     struct list unowned; /* objects whose owner is among the manifests, and yet to come */
     VEC(char *) garbage;
+    VEC(struct batch *) batches; /* all that there ever were */
     int64_t pods_made;
 
     VEC(struct sim_event) events;

@@ -28,6 +28,7 @@ _SWEPT = (
     *("cronjobs", "jobs", "deployments", "replicasets", "statefulsets", "poddisruptionbudgets"),
     *("pods", "podgroups"),
     *(f"{plural}.kueue.x-k8s.io" for plural in _KUEUE),
+    "topologies.kai.scheduler",
 )
 
 

@@ -16,14 +16,10 @@ LABELS = {
     "cloud.provider.com/node-group": "tas-group",
     "cloud.provider.com/topology-block": "b",
     "cloud.provider.com/topology-rack": "r",
+    "kubernetes.io/hostname": "n",
 }
 # allot has no CRDs for the settings of the features that it lacks.
 ABSENT_KINDS = ("MultiKueueConfig", "MultiKueueCluster", "ProvisioningRequestConfig")
-NEED_TOPOLOGY = (
-    "tas/sample-job-required.yaml",
-    "jobs/sample-jobset-tas-combined.yaml",
-    "serving-workloads/sample-leaderworkerset-tas.yaml",
-)
 FRAGMENT = "admin/minimal-cq.yaml"
 
 
@@ -56,7 +52,7 @@ class Examples:
 
     def delete(self, objects: list[Json]) -> None:
         for each in objects:
-            name = "topologies" if each["kind"] == "Topology" else plural(each["kind"])
+            name = "topologies.kueue.x-k8s.io" if each["kind"] == "Topology" else plural(each["kind"])
             self._site.api.delete(name, each["metadata"]["name"])
 
     def run(self, *patterns: str) -> None:
@@ -128,8 +124,7 @@ def run_examples(site: KueueSite, folder: Path) -> None:
         examples.delete(examples.create(f"admin/resource-flavor-{flavor}.yaml"))
 
     setup = examples.create("admin/single-clusterqueue-setup.yaml", "tas/sample-queues.yaml")
-    for name in NEED_TOPOLOGY:
-        examples.expect_refused(name, "requires a topology level")
+    examples.expect_refused("jobs/*-tas-*", "flavor 'default-flavor' has no topologyName")
     examples.run("jobs/*", "pods-kueue/*", "serving-workloads/*", "tas/*-job-*")
     examples.delete(setup)
 

@@ -189,7 +189,6 @@ def test_a_running_pods_anti_affinity_keeps_others_out_until_it_goes():
         ({"spec": {"resourceClaims": [{"name": "gpu"}]}}, "resource claim"),
         ({"annotations": {"gpu-fraction": "0.5"}}, "gpu-fraction"),
         ({"annotations": {"gpu-memory": "2000"}}, "gpu-memory"),
-        ({"annotations": {"kai.scheduler/topology-required-placement": "rack"}}, "topology level"),
         ({"labels": {"kai.scheduler/node-pool": "fast"}}, "node pool 'fast'"),
     ],
 )

@@ -160,9 +160,21 @@ static void explain_too_few(struct text *out, const struct reason *reason)
                 plural(reason->pods_needed), (long long)reason->pods_found);
 }
 
+static bool is_cut(const struct pod *pod)
+{
+    AUTO_FREE char *first_segment = str_printf("%s-0", pod->facts.role);
+
+    return map_get(&pod->facts.workload->leaves, first_segment) && !pod->facts.index;
+}
+
 static void explain_role(struct text *out, const struct pod *pod)
 {
-    if (pod->facts.role)
+    if (pod->facts.role && is_cut(pod))
+        text_printf(out,
+                    "subgroup '%s' is cut into segments, and the pod has no index label to say "
+                    "which is its own",
+                    pod->facts.role);
+    else if (pod->facts.role)
         text_printf(out, "its PodGroup has no subgroup '%s' that takes pods", pod->facts.role);
     else
         text_add(out,

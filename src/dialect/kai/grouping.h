@@ -4,10 +4,11 @@
 
 #include "dialect/core/meta.h"
 #include "dialect/core/writes.h"
-#include "dialect/kinds/table.h"
+#include "dialect/kai/kind_defaults.h"
+#include "dialect/kinds/segments.h"
 
 enum {
-    LINEAGE_MAX_LENGTH = 8
+    LINEAGE_MAX_LENGTH = 10
 };
 
 /* A pod or one of its owners. */
@@ -21,11 +22,12 @@ struct ancestor {
     bool replaces_pods;
 };
 
-/* The pod first, and its top owner last. */
+/* The pod first, and its top owner last. A part that the pod names comes just before its owner. */
 struct lineage {
     struct ancestor chain[LINEAGE_MAX_LENGTH];
     size_t length;
     const struct pairs *namespace_labels;
+    const struct grouping_policy *policy;
 };
 
 struct membership {
@@ -42,19 +44,23 @@ struct membership grouping_place_stray(struct arena *arena, const struct lineage
 
 /* What the owners say of a group. Everything is borrowed from the lineage. */
 struct group_source {
-    const struct ancestor *top;
+    const struct ancestor *top;       /* the highest that is no mere wrapper */
+    const struct ancestor *outermost; /* the last of the wrappers above it, or the top itself */
     const struct ancestor *anchor;    /* owns the PodGroup, and gives it its name and age */
     const struct ancestor *described; /* gives it its labels and annotations */
     const struct ancestor *ruler;     /* gives it its gang, if it has a rule; or NULL */
     const char *queue;
     const char *queue_kind;  /* Queue or Project: which of that name to look for first */
     const char *class_asked; /* by a label, or NULL */
+    const char *class_set;   /* for its kind by the settings, or NULL */
     const char *default_class;
     const char *preemptibility; /* or NULL */
     const char *pool;           /* or NULL */
     const char *delay, *grace;  /* well-formed durations, or NULL */
     const char *time_limit;     /* as written, or NULL */
-    const char *topology, *required_level, *preferred_level;
+    const char *min_member;     /* that a wrapper gives it, as written; or NULL */
+    struct topology_wish wish;
+    const char *default_topology; /* for levels that name none; or NULL */
 };
 
 struct group_source grouping_source(struct arena *arena, const struct lineage *lineage);

@@ -3,11 +3,12 @@
 #include "base/timestamp.h"
 #include "dialect/kai/names.h"
 #include "dialect/kai/records.h"
+#include "dialect/kai/wishes.h"
 
 static const struct field topology_fields[] = {
     {"topology", FIELD_STRING},
     {"requiredTopologyLevel", FIELD_STRING},
-    {"preferredTopologyLevel", FIELD_STRING, "this version does not place by topology"},
+    {"preferredTopologyLevel", FIELD_STRING},
     {0},
 };
 
@@ -75,6 +76,7 @@ static bool add_subtree(struct gang *gang, uint32_t parent, const struct subgrou
 
     uint32_t self = gang_add(gang, parent, subgroup->name, minimum);
 
+    gang_wish(gang, self, wish_read(subgroup->doc));
     for (const struct subgroup *child = subgroup->first_child; child; child = child->next_sibling) {
         if (!add_subtree(gang, self, child, depth + 1, err))
             return false;
@@ -82,7 +84,26 @@ static bool add_subtree(struct gang *gang, uint32_t parent, const struct subgrou
     return true;
 }
 
-static bool read_gang(const struct doc *spec, struct gang *gang, struct error *err)
+static void remark_on_subgroup(const struct subgroup *subgroup, struct remarks *remarks)
+{
+    AUTO_FREE char *who =
+        subgroup->name ? str_printf("subgroup '%.64s'", subgroup->name) : xstrdup("spec");
+    int64_t asked = doc_int(subgroup->doc, "minSubGroup", 0);
+
+    if (!subgroup->child_count)
+        return;
+    if (asked > subgroup->child_count)
+        remark(remarks, SEVERITY_WARNING,
+               "%s: minSubGroup is %lld, but it has only %lld below it, so it cannot start", who,
+               (long long)asked, (long long)subgroup->child_count);
+    if (subgroup->name && doc_int(subgroup->doc, "minMember", 0) &&
+        !doc_get(subgroup->doc, "minSubGroup"))
+        remark(remarks, SEVERITY_WARNING,
+               "%s: minMember is ignored, since it has subgroups; use minSubGroup", who);
+}
+
+static bool read_gang(const struct doc *spec, struct gang *gang, struct remarks *remarks,
+                      struct error *err)
 {
     const struct doc *list = doc_get(spec, "subGroups");
     size_t count = 1;
@@ -115,19 +136,16 @@ static bool read_gang(const struct doc *spec, struct gang *gang, struct error *e
         parent->last_child = child;
         parent->child_count++;
     }
+    for (size_t i = 0; i < count; i++)
+        remark_on_subgroup(&all[i], remarks);
     return add_subtree(gang, 0, all, 0, err) &&
            (gang->sets.count == count ||
             error_set(err, "the parents of spec.subGroups form a cycle"));
 }
 
-static bool requires_topology(const struct doc *doc)
-{
-    return !str_empty(doc_string(doc, "topologyConstraint.topology")) &&
-           !str_empty(doc_string(doc, "topologyConstraint.requiredTopologyLevel"));
-}
-
 /* The parts of a PodGroup that pod_group_patch sets. A digest holds a hash of each member of the
- * first two, which a patch adds to, and of each of the others, which it replaces. */
+ * first two, which a patch adds to, and of the others, which it replaces; and one of the topology
+ * constraint, which it may leave alone. */
 static const char *const merged_paths[] = {"metadata.labels", "metadata.annotations"};
 static const char *const replaced_paths[] = {"spec.minMember",           "spec.minSubGroup",
                                              "spec.subGroups",           "spec.priorityClassName",
@@ -145,6 +163,8 @@ static void fill_digest(struct pod_group_reading *reading, const struct doc *pod
     for (size_t i = 0; i < ARRAY_LEN(replaced_paths); i++)
         replaced = hash_number(replaced, doc_hash(doc_at(pod_group, replaced_paths[i]), NULL));
     VEC_PUSH(&reading->digest, replaced);
+    if (doc_at(pod_group, "spec.topologyConstraint"))
+        VEC_PUSH(&reading->digest, doc_hash(doc_at(pod_group, "spec.topologyConstraint"), NULL));
 }
 
 static int by_number(const void *a, const void *b)
@@ -175,17 +195,16 @@ static void check_spec(struct pod_group_reading *reading, const struct doc *spec
     struct error err;
 
     remarks_check_fields(&reading->remarks, spec, "spec", spec_fields);
-    DOC_EACH(entry, doc_get(spec, "subGroups")) {
+    DOC_EACH(entry, doc_get(spec, "subGroups"))
         remarks_check_fields(&reading->remarks, entry, "spec.subGroups[]", subgroup_fields);
-        reading->requires_topology |= requires_topology(entry);
-    }
     if (!str_equal(preemptibility, "preemptible") &&
         !str_equal(preemptibility, "non-preemptible")) {
         remark(&reading->remarks, SEVERITY_ERROR,
                "spec.preemptibility: expected preemptible or non-preemptible, got '%.64s'",
                preemptibility);
     }
-    if (!remarks_error(&reading->remarks) && !read_gang(spec, &reading->gang, &err))
+    if (!remarks_error(&reading->remarks) &&
+        !read_gang(spec, &reading->gang, &reading->remarks, &err))
         remark(&reading->remarks, SEVERITY_ERROR, "%s", err.message);
 }
 
@@ -207,12 +226,11 @@ void pod_group_read(struct pod_group_reading *reading, const struct doc *pod_gro
         .expired_limit_ms = record_read_timed_out(meta_annotation(pod_group, TIMED_OUT_ANNOTATION)),
         .age = meta_age(pod_group),
         .marks_unschedulable = doc_bool(spec, "markUnschedulable", true),
-        .requires_topology = requires_topology(spec),
     };
     check_spec(reading, spec);
     if (remarks_error(&reading->remarks)) {
         gang_release(&reading->gang);
-        gang_add(&reading->gang, 0, NULL, 1);
+        gang_wish(&reading->gang, gang_add(&reading->gang, 0, NULL, 1), wish_read(spec));
     }
     reading->generation = doc_int(pod_group, "metadata.generation", 0);
     fill_digest(reading, pod_group);

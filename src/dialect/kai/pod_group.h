@@ -12,7 +12,7 @@ struct pod_group_reading {
     int64_t expired_limit_ms;
     struct gang gang; /* a gang of 1 if the remarks hold an error */
     int64_t age, generation;
-    bool marks_unschedulable, requires_topology;
+    bool marks_unschedulable;
     struct remarks remarks;
     VEC(uint64_t) digest; /* see pod_group_is_current */
 };
@@ -27,12 +27,13 @@ struct generated_group {
     const struct group_source *source;
     const struct gang *gang;
     const char *class_name;
+    bool owns_wish; /* its owners, and not its PodGroup, give the wish of the gang's root */
 };
 
 /* The whole object, to create. Borrows from `group`. */
 struct doc *pod_group_manifest(struct arena *arena, const struct generated_group *group);
 /* The merge patch that brings an existing one up to date. It leaves alone what is the user's to
- * edit: the queue, the node pool and the topology. */
+ * edit: the queue, the node pool, and a topology constraint where the owners give none. */
 struct doc *pod_group_patch(struct arena *arena, const struct generated_group *group);
 /* Whether the patch would change nothing. */
 bool pod_group_is_current(const struct pod_group_reading *reading, const struct doc *patch);

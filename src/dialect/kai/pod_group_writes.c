@@ -1,6 +1,7 @@
 #include "dialect/kai/pod_group.h"
 
 #include "dialect/kai/names.h"
+#include "dialect/kai/wishes.h"
 #include "dialect/units.h"
 #include "format/json.h"
 #include "format/yaml_read.h"
@@ -43,6 +44,14 @@ static struct doc *put_pairs(struct arena *arena, struct doc *metadata, const ch
     return object;
 }
 
+static void put_missing(struct arena *arena, struct doc *object, const struct pairs *pairs)
+{
+    for (size_t i = 0; i < pairs_count(pairs); i++) {
+        if (!doc_get(object, pairs->items[i].key))
+            doc_put_string(arena, object, pairs->items[i].key, pairs->items[i].value);
+    }
+}
+
 static void put_labels_and_annotations(struct arena *arena, struct doc *metadata,
                                        const struct group_source *source)
 {
@@ -50,8 +59,13 @@ static void put_labels_and_annotations(struct arena *arena, struct doc *metadata
                                                   HOLD_ANNOTATION, TIMED_OUT_ANNOTATION};
     const struct meta *meta = source->described->meta;
     struct doc *annotations = put_pairs(arena, metadata, "annotations", meta->annotations);
+    struct doc *labels = put_pairs(arena, metadata, "labels", meta->labels);
 
-    put_pairs(arena, metadata, "labels", meta->labels);
+    for (const struct ancestor *wrapper = source->top + 1; wrapper <= source->outermost;
+         wrapper++) {
+        put_missing(arena, labels, wrapper->meta->labels);
+        put_missing(arena, annotations, wrapper->meta->annotations);
+    }
     for (size_t i = 0; i < ARRAY_LEN(own_annotations); i++)
         doc_remove(annotations, own_annotations[i]);
     doc_put_string(arena, annotations, TOP_OWNER_ANNOTATION,
@@ -73,6 +87,7 @@ static void put_gang(struct arena *arena, struct doc *spec, const struct gang *g
         doc_put_string(arena, entry, "name", sets[i].name);
         doc_put_string(arena, entry, "parent", sets[sets[i].parent].name);
         doc_put_int(arena, entry, inner[i] ? "minSubGroup" : "minMember", sets[i].minimum);
+        wish_put(arena, entry, sets[i].wish);
         pods += inner[i] ? 0 : sets[i].minimum;
     }
     if (sets[0].minimum == GANG_ALL)
@@ -88,6 +103,8 @@ static void put_derived(struct arena *arena, struct doc *object,
 
     put_labels_and_annotations(arena, doc_put_object(arena, object, "metadata"), group->source);
     put_gang(arena, spec, group->gang);
+    if (group->owns_wish)
+        wish_put(arena, spec, group->gang->sets.items->wish);
     doc_put_string(arena, spec, "priorityClassName", group->class_name);
     doc_put_string(arena, spec, "preemptibility", group->source->preemptibility);
     doc_put_string(arena, spec, "preemptionDelay", group->source->delay);
@@ -116,13 +133,6 @@ struct doc *pod_group_manifest(struct arena *arena, const struct generated_group
     doc_put_string(arena, doc_get(metadata, "annotations"), "allot.scheduler/queue-kind",
                    source->queue_kind);
     doc_put_string(arena, doc_get(metadata, "labels"), NODE_POOL_LABEL, source->pool);
-    if (source->topology) {
-        struct doc *constraint = doc_put_object(arena, spec, "topologyConstraint");
-
-        doc_put_string(arena, constraint, "topology", source->topology);
-        doc_put_string(arena, constraint, "requiredTopologyLevel", source->required_level);
-        doc_put_string(arena, constraint, "preferredTopologyLevel", source->preferred_level);
-    }
     return object;
 }
 
@@ -131,12 +141,20 @@ struct doc *pod_group_patch(struct arena *arena, const struct generated_group *g
     static const char *const cleared[] = {"minMember",       "minSubGroup",
                                           "subGroups",       "preemptibility",
                                           "preemptionDelay", "stalenessGracePeriod"};
+    static const char *const levels[] = {"requiredTopologyLevel", "preferredTopologyLevel"};
     static const char *const users_labels[] = {QUEUE_LABEL, OLD_QUEUE_LABEL, NODE_POOL_LABEL};
     struct doc *patch = doc_new(arena, DOC_OBJECT, NULL);
 
     for (size_t i = 0; i < ARRAY_LEN(cleared); i++)
         doc_put(arena, doc_put_object(arena, patch, "spec"), cleared[i], DOC_NULL, NULL);
     put_derived(arena, patch, group);
+
+    struct doc *constraint = doc_at(patch, "spec.topologyConstraint");
+
+    for (size_t i = 0; constraint && i < ARRAY_LEN(levels); i++) {
+        if (!doc_get(constraint, levels[i]))
+            doc_put(arena, constraint, levels[i], DOC_NULL, NULL);
+    }
     for (size_t i = 0; i < ARRAY_LEN(users_labels); i++)
         doc_remove(doc_at(patch, "metadata.labels"), users_labels[i]);
     return patch;

@@ -50,6 +50,8 @@ static const struct field config_fields[] = {
     {"autoscaling", FIELD_BOOL},
     {"jobRetryRule", FIELD_BOOL},
     {"gpuSharing", FIELD_MAP, .members = gpu_sharing_fields},
+    {"knativeGangs", FIELD_BOOL},
+    {"workloadDefaults", FIELD_LIST, .members = kind_default_fields},
     {"preemption", FIELD_MAP, .members = preemption_fields},
     {"consolidation", FIELD_MAP, .members = consolidation_fields},
     {"timeBasedFairshare", FIELD_MAP, .members = history_fields},
@@ -299,6 +301,7 @@ struct policy settings_policy(const struct doc *config, const struct doc *kueue,
         policy.engine.consolidate &= policy.engine.strategies[meter] != STRATEGY_SPREAD;
     }
     policy.gpu_sharing = gpu_sharing_of(doc_get(config, "gpuSharing"));
+    policy.grouping = grouping_policy_of(config);
     policy.engine.fair_sharing = policy.kueue.fair_sharing;
     apply_config(&policy.engine, config);
     apply_shard(&policy.engine, shard_spec);

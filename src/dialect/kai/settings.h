@@ -2,6 +2,7 @@
  * default SchedulingShard. */
 #pragma once
 
+#include "dialect/kai/kind_defaults.h"
 #include "dialect/kueue/config.h"
 
 struct gpu_sharing_policy {
@@ -17,6 +18,7 @@ struct policy {
     struct engine_policy engine;
     struct kueue_policy kueue;
     struct gpu_sharing_policy gpu_sharing;
+    struct grouping_policy grouping;
 };
 
 /* Both remark on whatever is wrong or ignored, and return what settings_policy takes, in

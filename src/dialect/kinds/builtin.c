@@ -1,10 +1,20 @@
 /* Kubernetes' own workload kinds. */
+#include "dialect/kinds/pod_index.h"
 #include "dialect/kinds/rows.h"
 
-static void job_templates(const struct doc *spec, struct pod_templates *templates)
+static struct numbering job_numbering(const struct doc *spec)
 {
-    row_add_template(templates, NULL, doc_get(spec, "template"), row_job_parallelism(spec))
-        ->completions = row_count(spec, "completions", 0);
+    return (struct numbering){
+        str_equal(doc_string(spec, "completionMode"), "Indexed") ? COMPLETION_INDEX_LABEL : NULL};
+}
+
+void row_job_templates(const struct doc *spec, struct pod_templates *templates)
+{
+    struct pod_template *template =
+        row_add_template(templates, NULL, doc_get(spec, "template"), row_job_parallelism(spec));
+
+    template->completions = row_count(spec, "completions", 0);
+    template->numbering = job_numbering(spec);
 }
 
 /* A Job is a gang of 1, whatever its parallelism, unless its annotation says more. */
@@ -40,6 +50,7 @@ static bool job_sets(struct arena *arena, const struct doc *object, const struct
     int64_t left = row_count(spec, "completions", set->count) - done;
 
     (void)err;
+    set->numbering = job_numbering(spec);
     set->reclaimable = done ? GREATER(set->count - GREATER(left, 0), 0) : 0;
     return true;
 }
@@ -63,12 +74,18 @@ static bool one_pod_set(struct arena *arena, const struct doc *object, const str
     return true;
 }
 
+static struct numbering stateful_numbering(const struct doc *spec)
+{
+    return (struct numbering){STATEFUL_INDEX_LABEL, .first = row_count(spec, "ordinals.start", 0)};
+}
+
 static bool replica_set(struct arena *arena, const struct doc *object, const struct doc *spec,
                         struct job_sets *sets, struct error *err)
 {
     (void)object;
     (void)err;
-    row_add_set(arena, sets, "main", doc_get(spec, "template"), row_count(spec, "replicas", 1));
+    row_add_set(arena, sets, "main", doc_get(spec, "template"), row_count(spec, "replicas", 1))
+        ->numbering = stateful_numbering(spec);
     return true;
 }
 
@@ -80,6 +97,7 @@ static void replica_templates(const struct doc *spec, struct pod_templates *temp
 static void stateful_set_templates(const struct doc *spec, struct pod_templates *templates)
 {
     replica_templates(spec, templates);
+    VEC_LAST(&templates->list).numbering = stateful_numbering(spec);
     VEC_LAST(&templates->list).one_by_one =
         !str_equal(doc_string(spec, "podManagementPolicy"), "Parallel");
 }
@@ -87,7 +105,7 @@ static void stateful_set_templates(const struct doc *spec, struct pod_templates 
 const struct workload_kind job_kind = {
     .spec_path = "spec",
     .suspend_path = "spec.suspend",
-    .read_templates = job_templates,
+    .read_templates = row_job_templates,
     .deadline_path = "spec.activeDeadlineSeconds",
     .replaces_pods = job_has_retries,
     .read_gang = job_gang,
@@ -100,7 +118,7 @@ const struct workload_kind cron_job_kind = {
     .spec_path = "spec.jobTemplate.spec",
     .suspend_path = "spec.suspend",
     .schedule_path = "spec.schedule",
-    .read_templates = job_templates,
+    .read_templates = row_job_templates,
 };
 
 const struct workload_kind deployment_kind = {

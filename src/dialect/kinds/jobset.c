@@ -1,8 +1,9 @@
 /* JobSet: replicated jobs, each a number of Jobs, each a number of pods. */
+#include "dialect/kinds/pod_index.h"
 #include "dialect/kinds/rows.h"
+#include "dialect/kinds/segments.h"
 
 #define JOB_NAME_LABEL "jobset.sigs.k8s.io/replicatedjob-name"
-#define JOB_INDEX_LABEL "jobset.sigs.k8s.io/job-index"
 
 /* Whether its pods are made only after those of earlier jobs are running. */
 static bool comes_later(const struct doc *spec, const struct doc *job)
@@ -15,6 +16,12 @@ static bool comes_later(const struct doc *spec, const struct doc *job)
 static const char *name_of(const struct doc *job)
 {
     return str_or(doc_string(job, "name"), "job");
+}
+
+/* Unlike a Job by itself, it is unless it says otherwise. */
+static bool is_indexed(const struct doc *job)
+{
+    return !str_equal(doc_string(job, "template.spec.completionMode"), "NonIndexed");
 }
 
 static void jobset_templates(const struct doc *spec, struct pod_templates *templates)
@@ -34,8 +41,10 @@ static void jobset_templates(const struct doc *spec, struct pod_templates *templ
 
             template->completions = row_count(job_spec, "completions", 0);
             template->until = earlier;
+            template->numbering.label = is_indexed(job) ? COMPLETION_INDEX_LABEL : NULL;
             doc_put_string(arena, template->labels, JOB_NAME_LABEL, name_of(job));
-            doc_put_string(arena, template->labels, JOB_INDEX_LABEL, arena_printf(arena, "%d", i));
+            doc_put_string(arena, template->labels, JOBSET_INDEX_LABEL,
+                           arena_printf(arena, "%d", i));
         }
     }
 }
@@ -45,22 +54,29 @@ static const char *leaf_name(struct arena *arena, const char *job, const char *i
     return row_lower(arena, arena_printf(arena, "%s-replica-%s", job, index));
 }
 
-static bool add_job(struct gang *gang, const struct doc *job, struct error *err)
+static bool add_job(struct gang_rule *rule, const struct doc *job, struct error *err)
 {
     SCOPED(arena) struct arena arena = {0};
+    struct gang *gang = &rule->gang;
+    const struct doc *template = doc_get(job, "template");
     int64_t replicas = row_count(job, "replicas", 1);
-    int64_t minimum = row_job_parallelism(doc_at(job, "template.spec"));
+    int64_t pods = row_job_parallelism(doc_get(template, "spec"));
+    struct role role = {NULL, pods, pods,
+                        role_wishes_of(doc_at(template, "spec.template"), template)};
 
-    if (!row_min_member(doc_get(job, "template"), &minimum, err))
-        return error_wrap(err, "replicated job '%s'", name_of(job));
-    if (gang->sets.count + 1 + replicas > GANG_MAX_SETS)
-        return error_set(err, "it has more than %d jobs and replicas", GANG_MAX_SETS - 1);
+    if (!row_min_member(template, &role.minimum, err))
+        return false;
+    if (role.wishes.segment_size && !is_indexed(job))
+        return error_set(err, "annotation %s needs completionMode: Indexed",
+                         SEGMENT_SIZE_ANNOTATION);
 
     uint32_t inner = gang_add(gang, 0, row_lower(&arena, name_of(job)), replicas);
 
-    for (int i = 0; i < replicas; i++)
-        gang_add(gang, inner, leaf_name(&arena, name_of(job), arena_printf(&arena, "%d", i)),
-                 minimum);
+    for (int i = 0; i < replicas; i++) {
+        role.name = leaf_name(&arena, name_of(job), arena_printf(&arena, "%d", i));
+        if (!role_add(rule, gang, inner, &role, err))
+            return false;
+    }
     return true;
 }
 
@@ -73,8 +89,10 @@ static bool jobset_gang(const struct doc *object, const struct doc *spec, struct
     DOC_EACH(job, doc_get(spec, "replicatedJobs")) {
         if (!row_count(job, "replicas", 1))
             continue;
-        if (!add_job(&rule->gang, job, err))
-            return false;
+        if (rule->gang.sets.count + 1 + row_count(job, "replicas", 1) > GANG_MAX_SETS)
+            return error_set(err, "it has more than %d jobs and replicas", GANG_MAX_SETS - 1);
+        if (!add_job(rule, job, err))
+            return error_wrap(err, "replicated job '%s'", name_of(job));
         jobs++;
         at_once += !comes_later(spec, job);
     }
@@ -87,7 +105,7 @@ static bool jobset_gang(const struct doc *object, const struct doc *spec, struct
 static const char *jobset_role(struct arena *arena, const struct pairs *labels)
 {
     return leaf_name(arena, str_or(pairs_get(labels, JOB_NAME_LABEL), ""),
-                     str_or(pairs_get(labels, JOB_INDEX_LABEL), "0"));
+                     str_or(pairs_get(labels, JOBSET_INDEX_LABEL), "0"));
 }
 
 static const struct doc *status_of(const struct doc *object, const struct doc *job)
@@ -106,6 +124,9 @@ static bool jobset_sets(struct arena *arena, const struct doc *object, const str
                         row_count(job, "replicas", 1) * each);
         int64_t done = row_count(status_of(object, job), "succeeded", 0) * each;
 
+        if (is_indexed(job))
+            set->numbering =
+                (struct numbering){COMPLETION_INDEX_LABEL, JOBSET_INDEX_LABEL, 0, each};
         set->reclaimable = LESSER(done, set->count);
     }
     return true;
@@ -150,5 +171,5 @@ const struct workload_kind train_job_kind = {
                 "this version of allot does not admit a TrainJob; submit its JobSet instead"},
     .spec_path = "spec",
     .suspend_path = "spec.suspend",
-    .gang_from = "JobSet",
+    .grouping = GROUP_AS_CHILD,
 };

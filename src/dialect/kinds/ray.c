@@ -1,5 +1,7 @@
 /* RayCluster, and the RayJob and RayService that wrap one: a head and groups of workers. */
+#include "dialect/kinds/pod_index.h"
 #include "dialect/kinds/rows.h"
+#include "dialect/kinds/segments.h"
 
 #define GROUP_LABEL "ray.io/group"
 #define HEAD_GROUP "headgroup"
@@ -18,6 +20,14 @@ static int64_t pods_wanted(const struct doc *group)
     int64_t most = row_count(group, "maxReplicas", INT32_MAX);
 
     return pods_of(group, GREATER(least, LESSER(replicas, most)));
+}
+
+static struct numbering numbering_of(const struct doc *group)
+{
+    int64_t hosts = row_count(group, "numOfHosts", 1);
+
+    return hosts > 1 ? (struct numbering){RAY_HOST_LABEL, RAY_REPLICA_LABEL, 0, hosts}
+                     : (struct numbering){RAY_REPLICA_LABEL};
 }
 
 static void add_template(struct pod_templates *templates, const char *group, const char *node_type,
@@ -40,6 +50,7 @@ static void ray_templates(const struct doc *spec, struct pod_templates *template
     DOC_EACH(group, doc_get(spec, "workerGroupSpecs")) {
         add_template(templates, str_or(doc_string(group, "groupName"), "workers"), "worker", group,
                      pods_wanted(group));
+        VEC_LAST(&templates->list).numbering = numbering_of(group);
     }
 }
 
@@ -53,14 +64,22 @@ static bool ray_gang(const struct doc *object, const struct doc *spec, struct ga
     if (doc_count(groups) + 2 > GANG_MAX_SETS)
         return error_set(err, "it has more than %d worker groups", GANG_MAX_SETS - 2);
     gang_add(&rule->gang, 0, NULL, GANG_ALL);
-    gang_add(&rule->gang, 0, HEAD_GROUP, 1);
+    gang_wish(&rule->gang, gang_add(&rule->gang, 0, HEAD_GROUP, 1),
+              role_wishes_of(doc_at(spec, "headGroupSpec.template"), NULL).whole);
     DOC_EACH(group, groups) {
         int64_t least = row_count(group, "minReplicas", 0);
         int64_t minimum = pods_of(group, least ? least : row_count(group, "replicas", 0));
         const char *name = str_or(doc_string(group, "groupName"), "workers");
+        struct role role = {row_lower(&arena, name), LESSER(pods_wanted(group), INT32_MAX),
+                            LESSER(minimum, INT32_MAX),
+                            role_wishes_of(doc_get(group, "template"), NULL),
+                            row_count(group, "numOfHosts", 1)};
 
-        if (minimum)
-            gang_add(&rule->gang, 0, row_lower(&arena, name), LESSER(minimum, INT32_MAX));
+        /* Older operators number no pods, so a size without a level must not hold them up. */
+        if (!wish_has_level(role.wishes.segment))
+            role.wishes.segment_size = NULL;
+        if (minimum && !role_add(rule, &rule->gang, 0, &role, err))
+            return error_wrap(err, "worker group '%.64s'", name);
     }
     return true;
 }
@@ -100,10 +119,11 @@ static bool cluster_sets(struct arena *arena, const struct doc *object, const st
     }
     DOC_EACH(group, doc_get(spec, "workerGroupSpecs")) {
         const char *name = str_or(doc_string(group, "groupName"), "workers");
+        struct job_set *set =
+            row_add_set(arena, sets, name, doc_get(group, "template"), pods_wanted(group));
 
-        if (str_equal(row_add_set(arena, sets, name, doc_get(group, "template"), pods_wanted(group))
-                          ->name,
-                      "head"))
+        set->numbering = numbering_of(group);
+        if (str_equal(set->name, "head"))
             return error_set(err, "a worker group may not be named 'head'");
     }
     return true;

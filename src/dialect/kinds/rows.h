@@ -10,6 +10,12 @@ extern const struct workload_kind pytorch_kind, tensorflow_kind, xgboost_kind, j
     paddle_kind, mpi_kind;
 extern const struct workload_kind ray_cluster_kind, ray_job_kind, ray_service_kind;
 extern const struct workload_kind jobset_kind, train_job_kind, leader_worker_set_kind;
+extern const struct workload_kind notebook_kind, knative_kind, knative_revision_kind;
+extern const struct workload_kind clique_set_kind, pod_gang_kind;
+extern const struct workload_kind aml_job_kind, runai_job_kind, spot_request_kind, wrapper_kind,
+    plain_kind;
+
+#define POD_GANG_VERSION "scheduler.grove.io/v1alpha1"
 
 #define BATCH_MIN_MEMBER "kai.scheduler/batch-min-member"
 
@@ -29,6 +35,7 @@ struct job_progress row_read_end(const struct doc *object, const char *succeeded
                                  const char *failed);
 bool row_has_condition(const struct doc *object, const char *type);
 
+void row_job_templates(const struct doc *spec, struct pod_templates *templates);
 /* Valid until the next is added. */
 struct pod_template *row_add_template(struct pod_templates *templates, const char *suffix,
                                       const struct doc *template, int64_t parallelism);

@@ -7,6 +7,18 @@
         "kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"                                         \
     }
 
+#define OPTIONAL(name, plural, version, row)                                                       \
+    {                                                                                              \
+        name, plural, {version}, .workload = &(row), .optional = true                              \
+    }
+#define OPTIONAL_METADATA(name, plural, version, row)                                              \
+    {                                                                                              \
+        name, plural, {version}, .metadata_only = true, .workload = &(row), .optional = true       \
+    }
+#define KNATIVE "serving.knative.dev/v1"
+#define GROVE "grove.io/v1alpha1"
+#define RUN_AI "run.ai/v2alpha1"
+
 static const struct kind kinds[] = {
     [KIND_NAMESPACE] =
         {"Namespace", "namespaces", {"v1"}, .cluster_scoped = true, .metadata_only = true},
@@ -28,6 +40,11 @@ static const struct kind kinds[] = {
                             "runtimeclasses",
                             {"node.k8s.io/v1"},
                             .cluster_scoped = true},
+    [KIND_KAI_TOPOLOGY] = {"Topology",
+                           "topologies",
+                           {"kai.scheduler/v1alpha1"},
+                           .cluster_scoped = true,
+                           .full_name = "Topology.kai.scheduler"},
     [KIND_FLAVOR] = {"ResourceFlavor", "resourceflavors", KUEUE_VERSIONS, .cluster_scoped = true},
     [KIND_TOPOLOGY] = {"Topology", "topologies", KUEUE_VERSIONS, .cluster_scoped = true},
     [KIND_CHECK] = {"AdmissionCheck", "admissionchecks", KUEUE_VERSIONS, .cluster_scoped = true},
@@ -64,6 +81,38 @@ static const struct kind kinds[] = {
      {"leaderworkerset.x-k8s.io/v1"},
      .workload = &leader_worker_set_kind},
     {"TrainJob", "trainjobs", {"trainer.kubeflow.org/v1alpha1"}, .workload = &train_job_kind},
+
+    /* Those that are admitted whole come before these, since each has a bit of one word. */
+    {"Notebook",
+     "notebooks",
+     {"kubeflow.org/v1", "kubeflow.org/v1beta1"},
+     .metadata_only = true,
+     .workload = &notebook_kind,
+     .optional = true},
+    OPTIONAL_METADATA("Service", "services", KNATIVE, knative_kind),
+    OPTIONAL_METADATA("Configuration", "configurations", KNATIVE, knative_kind),
+    OPTIONAL_METADATA("Revision", "revisions", KNATIVE, knative_revision_kind),
+    OPTIONAL_METADATA("PodCliqueSet", "podcliquesets", GROVE, clique_set_kind),
+    OPTIONAL_METADATA("PodGangSet", "podgangsets", GROVE, clique_set_kind),
+    OPTIONAL_METADATA("PodCliqueScalingGroup", "podcliquescalinggroups", GROVE, plain_kind),
+    OPTIONAL_METADATA("PodClique", "podcliques", GROVE, plain_kind),
+    OPTIONAL("PodGang", "podgangs", POD_GANG_VERSION, pod_gang_kind),
+    OPTIONAL("AmlJob", "amljobs", "amlarc.azureml.com/v1alpha1", aml_job_kind),
+    OPTIONAL_METADATA("RunaiJob", "runaijobs", "run.ai/v1", runai_job_kind),
+    OPTIONAL_METADATA("SPOTRequest", "spotrequests", "egx.nvidia.io/v1", spot_request_kind),
+    OPTIONAL_METADATA("Workflow", "workflows", "argoproj.io/v1alpha1", wrapper_kind),
+    {"DynamoGraphDeployment",
+     "dynamographdeployments",
+     {"nvidia.com/v1beta1", "nvidia.com/v1alpha1"},
+     .metadata_only = true,
+     .workload = &wrapper_kind,
+     .optional = true},
+    OPTIONAL_METADATA("TrainingWorkload", "trainingworkloads", RUN_AI, wrapper_kind),
+    OPTIONAL_METADATA("InteractiveWorkload", "interactiveworkloads", RUN_AI, wrapper_kind),
+    OPTIONAL_METADATA("InferenceWorkload", "inferenceworkloads", RUN_AI, wrapper_kind),
+    OPTIONAL_METADATA("DistributedWorkload", "distributedworkloads", RUN_AI, wrapper_kind),
+    OPTIONAL_METADATA("DistributedInferenceWorkload", "distributedinferenceworkloads", RUN_AI,
+                      wrapper_kind),
 };
 
 size_t kind_count(void)
@@ -97,9 +146,27 @@ const struct kind *kind_find(const char *api_version, const char *name)
     return NULL;
 }
 
+const struct kind *kind_named_by_pods(const struct workload_kind *row)
+{
+    for (size_t i = KIND_FIRST_OWNER; row && row->part_label && i < ARRAY_LEN(kinds); i++) {
+        if (str_equal(kinds[i].name, row->part_kind))
+            return &kinds[i];
+    }
+    return NULL;
+}
+
+bool gang_rule_equal(const struct gang_rule *a, const struct gang_rule *b)
+{
+    return a->hash == b->hash && gang_equal(&a->gang, &b->gang) &&
+           gang_equal(&a->opening_gang, &b->opening_gang);
+}
+
 void gang_rule_release(struct gang_rule *rule)
 {
     gang_release(&rule->gang);
     gang_release(&rule->opening_gang);
-    rule->opening = OPENING_NONE;
+    map_release(&rule->cuts);
+    map_release(&rule->roles_by_pod);
+    arena_release(&rule->arena);
+    *rule = (struct gang_rule){0};
 }

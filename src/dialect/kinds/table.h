@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "engine/gang.h"
 #include "format/doc.h"
 
@@ -20,6 +21,7 @@ enum kind_id {
     KIND_BUDGET,
     KIND_LIMIT_RANGE,
     KIND_RUNTIME_CLASS,
+    KIND_KAI_TOPOLOGY,
     KIND_FLAVOR, /* the first of Kueue's */
     KIND_TOPOLOGY,
     KIND_CHECK,
@@ -38,6 +40,8 @@ enum grouping {
     GROUP_EACH_POD,
     GROUP_EACH_CHILD,   /* the pods of each object that it owns */
     GROUP_EACH_REPLICA, /* the pods that agree on `replica_label` */
+    GROUP_EACH_PART,    /* the pods of each object of `part_kind` below it */
+    GROUP_AS_CHILD,     /* it only wraps other work, which inherits its labels and annotations */
 };
 
 /* Some operators create part of a gang only after another part has started. */
@@ -51,6 +55,19 @@ struct gang_rule {
     struct gang gang;
     struct gang opening_gang; /* applies instead while `opening` says so */
     enum opening opening;
+
+    struct arena arena;
+    const char *class_name;  /* that goes before every other; or NULL */
+    struct map cuts;         /* by role; see segments.h */
+    struct map roles_by_pod; /* where the object lists its pods by name */
+    uint64_t hash;           /* of the last three */
+};
+
+/* How a controller numbers the pods of one template: in `label`, from `first`. With a `stride`
+ * that label starts again after so many pods, and `outer_label` counts the rounds. */
+struct numbering {
+    const char *label, *outer_label;
+    int64_t first, stride;
 };
 
 /* Pods that an owner's controller makes from one template. */
@@ -62,6 +79,7 @@ struct pod_template {
     int64_t completions;   /* how many must succeed; 0 if none follows a pod that did */
     uint32_t after, until; /* made only once the templates from `after` up to `until` are running */
     bool one_by_one;
+    struct numbering numbering; /* zeroed if its pods have no index */
 };
 
 enum {
@@ -76,6 +94,7 @@ enum {
 struct pod_templates {
     struct arena *arena;
     VEC(struct pod_template) list;
+    struct doc *parts; /* a list of the other objects that the controller makes, or NULL */
 };
 
 /* Pods that are admitted together, from one template. */
@@ -88,6 +107,7 @@ struct job_set {
     const struct doc *sidecar; /* a container that the operator adds to each pod, or NULL */
     struct doc *home; /* if the operator makes the template up: where one would override it */
     const char *home_key;
+    struct numbering numbering;
 };
 
 enum {
@@ -125,7 +145,10 @@ struct workload_kind {
     const char *default_class; /* NULL: train */
     const char *class_label;   /* on the owner, overriding every other source; or NULL */
     const char *replica_label;
-    const char *spec_path;     /* where the two functions below find what they need */
+    const char *part_kind;
+    const char *part_label; /* in which a pod names its part, where that is not among its owners */
+    bool named_by_pods;     /* a group is named after its pods, less their last dash and beyond */
+    const char *spec_path;  /* where the two functions below find what they need */
     const char *suspend_path;  /* or NULL */
     const char *deadline_path; /* of the seconds after which its controller stops it; or NULL */
     const char *schedule_path; /* of a cron schedule on which it makes Jobs; or NULL */
@@ -151,6 +174,9 @@ struct kind {
     bool cluster_scoped;
     bool metadata_only; /* a live scheduler needs no more of it */
     const struct workload_kind *workload;
+    /* While it cannot be listed, what lies below it is grouped as if allot did not know it. */
+    bool optional;
+    const char *full_name; /* where an earlier kind has the same name; else NULL */
 };
 
 size_t kind_count(void);
@@ -158,6 +184,9 @@ const struct kind *kind_at(size_t id);
 size_t kind_id(const struct kind *kind);
 /* NULL for a kind that allot does not read. Any version of the right group will do. */
 const struct kind *kind_find(const char *api_version, const char *name);
+
+/* The kind of the objects that a row's pods name by its `part_label`. */
+const struct kind *kind_named_by_pods(const struct workload_kind *row);
 
 static inline bool kind_is_kueue(const struct kind *kind)
 {
@@ -170,4 +199,5 @@ static inline const struct admission_rule *kind_admission(const struct kind *kin
     return kind && kind->workload ? kind->workload->admission : NULL;
 }
 
+bool gang_rule_equal(const struct gang_rule *a, const struct gang_rule *b);
 void gang_rule_release(struct gang_rule *rule);

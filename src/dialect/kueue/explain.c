@@ -31,6 +31,24 @@ static const char *quota_words(struct arena *arena, const struct queue *queue,
         amount_words(arena, denial, denial->used), amount_words(arena, denial, denial->nominal));
 }
 
+static const char *topology_words(struct arena *arena, const struct denial *denial)
+{
+    static const char *const phrases[] = {
+        [TOPOLOGY_MISSING] = "has no topologyName, and it asks to be placed by topology",
+        [TOPOLOGY_LACKS_LEVEL] = "has a topology without the level",
+        [TOPOLOGY_LEVEL_TOO_WIDE] =
+            "has a topology in which its slices would be wider than what holds them, at the level",
+        [TOPOLOGY_UNASKED] = "is kept for pods that ask to be placed by topology",
+        [TOPOLOGY_NOT_SHARED] = "is not that of the other pod set of its group"};
+
+    if (!denial->flavor)
+        return "it requires a topology level, but asks for no resource of a flavor that has a "
+               "topology";
+    return arena_printf(arena, "flavor '%s' %s%s%.320s%s", denial->flavor,
+                        phrases[denial->topology], denial->level ? " '" : "",
+                        str_or(denial->level, ""), denial->level ? "'" : "");
+}
+
 static const char *denial_words(struct arena *arena, const struct queue *queue,
                                 const struct denial *denial)
 {
@@ -46,6 +64,8 @@ static const char *denial_words(struct arena *arena, const struct queue *queue,
     case DENIAL_SELECTOR:
         return arena_printf(arena, "flavor '%s' does not match its node selector or affinity",
                             denial->flavor);
+    case DENIAL_TOPOLOGY:
+        return topology_words(arena, denial);
     case DENIAL_NO_ROOM:
         explain(arena, NULL, 0, &room);
         return denial->flavor
@@ -61,9 +81,10 @@ struct refusal_words explain_ticket(struct arena *arena, struct engine *engine,
                                     struct ticket *ticket)
 {
     static const char *const reasons[] = {
-        [DENIAL_UNCOVERED] = "NoMatchingFlavor", [DENIAL_TAINT] = "NoMatchingFlavor",
-        [DENIAL_SELECTOR] = "NoMatchingFlavor",  [DENIAL_TOO_LARGE] = "ExceedsMaxQuota",
-        [DENIAL_QUOTA] = "WaitingForQuota",      [DENIAL_NO_ROOM] = "TopologyPlacementFailed"};
+        [DENIAL_UNCOVERED] = "NoMatchingFlavor",     [DENIAL_TAINT] = "NoMatchingFlavor",
+        [DENIAL_SELECTOR] = "NoMatchingFlavor",      [DENIAL_TOPOLOGY] = "NoMatchingFlavor",
+        [DENIAL_TOO_LARGE] = "ExceedsMaxQuota",      [DENIAL_QUOTA] = "WaitingForQuota",
+        [DENIAL_NO_ROOM] = "TopologyPlacementFailed"};
     SCOPED(offer) struct offer offer = {engine, ticket, EFFORT_EXPLAIN};
     SCOPED(text) struct text message = {0};
     enum denial_kind nearest = DENIAL_UNCOVERED;

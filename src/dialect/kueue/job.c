@@ -5,6 +5,7 @@
 #include "dialect/core/pod.h"
 #include "dialect/kinds/rows.h"
 #include "dialect/kueue/names.h"
+#include "dialect/kueue/topology_request.h"
 
 const char *job_queue_name(const struct doc *object)
 {
@@ -133,13 +134,14 @@ bool job_read(struct arena *arena, const struct kind *kind, const struct doc *ob
         return false;
     if (!row) {
         row_add_set(arena, sets, "main", object, 1);
-        return check_pod_group(object, err);
+        return check_pod_group(object, err) && topology_requests_check(arena, sets, true, err);
     }
     if (row->admission->unsupported)
         return error_set(err, "%s", row->admission->unsupported);
     return row->admission->read_sets(arena, object, doc_at(object, row->spec_path), sets, err) &&
            check_sets(sets, err) &&
-           (row != &job_kind || read_partial_admission(object, sets->items, err));
+           (row != &job_kind || read_partial_admission(object, sets->items, err)) &&
+           topology_requests_check(arena, sets, false, err);
 }
 
 bool job_pod_is_condemned(const struct kind *kind, const struct doc *owner, const struct doc *pod)

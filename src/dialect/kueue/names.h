@@ -18,6 +18,13 @@
 #define KUEUE_FAST_ADMISSION KUEUE "pod-group-fast-admission"
 #define KUEUE_SERVING KUEUE "pod-group-serving"
 #define KUEUE_RETRIABLE KUEUE "retriable-in-group"
+#define KUEUE_REQUIRED_LEVEL KUEUE "podset-required-topology"
+#define KUEUE_PREFERRED_LEVEL KUEUE "podset-preferred-topology"
+#define KUEUE_UNCONSTRAINED KUEUE "podset-unconstrained-topology"
+#define KUEUE_SLICE_LEVEL KUEUE "podset-slice-required-topology"
+#define KUEUE_SLICE_SIZE KUEUE "podset-slice-size"
+#define KUEUE_SLICINGS KUEUE "podset-slice-required-topology-constraints"
+#define KUEUE_SET_GROUP KUEUE "podset-group-name"
 
 /* What allot writes. */
 #define KUEUE_JOB_UID KUEUE "job-uid"

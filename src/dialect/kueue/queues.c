@@ -3,6 +3,7 @@
 #include "dialect/core/affinity.h"
 #include "dialect/kueue/resource_groups.h"
 #include "dialect/kueue/workload.h"
+#include "dialect/levels.h"
 
 #define STOP_POLICY                                                                                \
     {                                                                                              \
@@ -12,10 +13,6 @@
     {                                                                                              \
         "queueingStrategy", FIELD_STRING, .choices = "BestEffortFIFO, StrictFIFO"                  \
     }
-
-enum {
-    MOST_TOPOLOGY_LEVELS = 16
-};
 
 static const struct field weight_fields[] = {{"weight"}, {0}};
 static const struct field fungibility_fields[] = {
@@ -85,7 +82,7 @@ static const struct field flavor_fields[] = {
     {"nodeLabels", FIELD_MAP},
     {"nodeTaints", FIELD_LIST, .members = taint_fields},
     {"tolerations", FIELD_LIST},
-    {"topologyName", FIELD_STRING, NO_TOPOLOGY},
+    {"topologyName", FIELD_STRING},
     {0},
 };
 
@@ -255,6 +252,7 @@ struct flavor_spec flavor_read(struct arena *arena, const struct doc *object,
     struct doc *as_pod = doc_new(arena, DOC_OBJECT, NULL);
     struct taint *taints = ARENA_NEW(arena, struct taint, doc_count(listed));
     size_t taint_count = 0;
+    const char *topology = str_or(doc_string(spec, "topologyName"), NULL);
 
     remarks_check_fields(remarks, spec, "spec", flavor_fields);
     if (doc_get(spec, "topologyName") && !doc_first(doc_get(spec, "nodeLabels")))
@@ -271,27 +269,13 @@ struct flavor_spec flavor_read(struct arena *arena, const struct doc *object,
     struct constraint_spec constraint = affinity_read_constraint(arena, as_pod);
 
     affinity_read_tolerations(arena, doc_get(spec, "tolerations"), &constraint);
-    return (struct flavor_spec){constraint.required, taints, taint_count, constraint.tolerations,
-                                constraint.toleration_count};
-}
-
-static void check_topology(const struct doc *object, struct remarks *remarks)
-{
-    const struct doc *levels = doc_at(object, "spec.levels");
-
-    if (!doc_first(levels) || doc_count(levels) > MOST_TOPOLOGY_LEVELS) {
-        remark(remarks, SEVERITY_ERROR, "spec.levels: expected from 1 to %d levels",
-               MOST_TOPOLOGY_LEVELS);
-        return;
-    }
-    DOC_EACH(level, levels) {
-        if (doc_find(levels, "nodeLabel", doc_string(level, "nodeLabel")) != level)
-            remark(remarks, SEVERITY_ERROR, "spec.levels: each needs a nodeLabel of its own");
-        else if (level->next && says(level, "nodeLabel", "kubernetes.io/hostname"))
-            remark(remarks, SEVERITY_ERROR,
-                   "spec.levels: kubernetes.io/hostname may only be the last");
-    }
-    remark(remarks, SEVERITY_NOTE, "it has no effect: %s", NO_TOPOLOGY);
+    return (struct flavor_spec){constraint.required,
+                                taints,
+                                taint_count,
+                                constraint.tolerations,
+                                constraint.toleration_count,
+                                topology ? arena_printf(arena, KUEUE_TOPOLOGY_PREFIX "%s", topology)
+                                         : NULL};
 }
 
 const char *check_unsupported(const struct doc *check)
@@ -318,7 +302,7 @@ void kueue_object_check(const struct kind *kind, const struct doc *object, struc
     else if (id == KIND_FLAVOR)
         flavor_read(&arena, object, remarks);
     else if (id == KIND_TOPOLOGY)
-        check_topology(object, remarks);
+        levels_read(object, false, remarks);
     else if (id == KIND_WORKLOAD)
         workload_check(object, remarks);
     else if (id == KIND_WORKLOAD_CLASS && (value < INT32_MIN || value > INT32_MAX))

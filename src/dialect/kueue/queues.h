@@ -11,7 +11,8 @@
 /* The flavor of a ClusterQueue's `spec.resources`, which needs no object. */
 #define IMPLICIT_FLAVOR "default"
 
-#define NO_TOPOLOGY "this version of allot does not place by topology"
+/* Before the name of one of its Topologies, for the engine. */
+#define KUEUE_TOPOLOGY_PREFIX "kueue/"
 
 enum stop_policy {
     STOP_NONE,

@@ -5,7 +5,7 @@
 #include "dialect/core/request.h"
 #include "dialect/kinds/rows.h"
 #include "dialect/kueue/names.h"
-#include "dialect/kueue/queues.h"
+#include "dialect/kueue/topology_request.h"
 
 enum {
     MOST_PODS = 1000000
@@ -44,9 +44,12 @@ static void put_set(struct arena *arena, struct doc *list, const struct job_set 
 {
     struct doc *entry = doc_put_object(arena, list, NULL),
                *template = doc_put_object(arena, entry, "template");
-    struct doc *metadata = doc_put_object(arena, template, "metadata");
+    struct doc *metadata = doc_put_object(arena, template, "metadata"), *request;
+    struct error unused;
 
     doc_put_string(arena, entry, "name", set->name);
+    if (topology_request_of(arena, set, &request, &unused) && request)
+        doc_set(entry, "topologyRequest", request);
     doc_put_int(arena, entry, "count", set->count);
     if (set->least && set->least < set->count)
         doc_put_int(arena, entry, "minCount", set->least);
@@ -185,6 +188,7 @@ static void check_set(const struct doc *workload, const struct doc *set, struct 
     const char *name = pod_set_name(set);
     int64_t count = doc_int(set, "count", 1), least = doc_int(set, "minCount", count);
     struct resources request;
+    struct set_wish wish;
     struct error err;
 
     if (workload_find_set(workload, name) != set)
@@ -195,7 +199,8 @@ static void check_set(const struct doc *workload, const struct doc *set, struct 
     else if (least > count || (least < 1 && count))
         remark(remarks, SEVERITY_ERROR, "pod set '%.64s': minCount: expected from 1 to its count",
                name);
-    if (!request_of_pod(&arena, doc_get(set, "template"), &request, &err))
+    if (!request_of_pod(&arena, doc_get(set, "template"), &request, &err) ||
+        !pod_set_read_wish(&arena, set, &wish, &err))
         remark(remarks, SEVERITY_ERROR, "pod set '%.64s': %s", name, err.message);
     DOC_EACH(container, doc_at(set, "template.spec.containers")) {
         if (doc_at(container, "resources.requests.pods"))
@@ -224,33 +229,12 @@ void workload_check(const struct doc *workload, struct remarks *remarks)
         remark(remarks, SEVERITY_ERROR, "spec.maximumExecutionTimeSeconds must be 1 or more");
 }
 
-static bool any_set_asks(const struct doc *workload, const char *annotation, const char *request)
-{
-    DOC_EACH(set, doc_at(workload, "spec.podSets")) {
-        if (meta_annotation(doc_get(set, "template"), annotation) ||
-            doc_get(doc_get(set, "topologyRequest"), request))
-            return true;
-    }
-    return false;
-}
-
 const char *workload_unsupported(const struct doc *workload)
 {
-    if (str_equal(meta_annotation(workload, KUEUE_ELASTIC), "true"))
-        return "it is an elastic job (" KUEUE_ELASTIC
-               "), which this version of allot does not support";
-    return any_set_asks(workload, KUEUE "podset-required-topology", "required") ||
-                   any_set_asks(workload, KUEUE "podset-slice-required-topology",
-                                "podSetSliceRequiredTopology") ||
-                   any_set_asks(workload, KUEUE "podset-slice-required-topology-constraints",
-                                "podsetSliceRequiredTopologyConstraints")
-               ? "it requires a topology level, and " NO_TOPOLOGY
+    return str_equal(meta_annotation(workload, KUEUE_ELASTIC), "true")
+               ? "it is an elastic job (" KUEUE_ELASTIC
+                 "), which this version of allot does not support"
                : NULL;
-}
-
-bool workload_prefers_topology(const struct doc *workload)
-{
-    return any_set_asks(workload, KUEUE "podset-preferred-topology", "preferred");
 }
 
 uint64_t workload_request_hash(const struct doc *pod)

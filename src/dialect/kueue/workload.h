@@ -36,8 +36,6 @@ struct workload_class workload_read_class(const struct doc *workload);
 void workload_check(const struct doc *workload, struct remarks *remarks);
 /* What it needs that allot does not have, or NULL. */
 const char *workload_unsupported(const struct doc *workload);
-/* Whether it would rather be placed by topology. */
-bool workload_prefers_topology(const struct doc *workload);
 
 static inline const char *pod_set_name(const struct doc *set)
 {

@@ -54,7 +54,16 @@ void status_reserve(struct status_edit *edit, const struct doc *workload,
     }
 }
 
-bool status_admit(struct status_edit *edit, const struct doc *workload)
+static bool misses_preference(const struct ticket *ticket)
+{
+    for (size_t i = 0; i < ticket->set_count; i++) {
+        if (ticket->sets[i].wish.preferred && !ticket->sets[i].placed)
+            return true;
+    }
+    return false;
+}
+
+bool status_admit(struct status_edit *edit, const struct ticket *ticket)
 {
     DOC_EACH(check, doc_get(edit->status, "admissionChecks")) {
         const char *said = str_or(doc_string(check, "message"), "");
@@ -68,8 +77,8 @@ bool status_admit(struct status_edit *edit, const struct doc *workload)
         }
     }
     condition_set(edit, "Admitted", true, "Admitted",
-                  workload_prefers_topology(workload)
-                      ? "it is admitted without the topology that it prefers: " NO_TOPOLOGY
+                  misses_preference(ticket)
+                      ? "it is admitted on quota alone, without the topology that it prefers"
                       : "it is admitted");
     return true;
 }
@@ -176,6 +185,7 @@ void status_release(struct status_edit *edit)
                                             condition_since_ms(status, "Evicted") -
                                             condition_since_ms(status, "Admitted"));
     doc_remove(edit->status, "admission");
+    doc_remove(edit->status, "unhealthyNodes");
     condition_set(edit, "QuotaReserved", false,
                   str_starts(reason, "Deactivated") ? "Deactivated" : "PendingEvaluation", message);
     condition_set(edit, "Admitted", false, "NoReservation", "it has no quota");

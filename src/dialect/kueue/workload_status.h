@@ -9,7 +9,7 @@
 void status_reserve(struct status_edit *edit, const struct doc *workload,
                     const struct ticket *ticket);
 /* Sets Admitted by its checks. Returns whether it now is. */
-bool status_admit(struct status_edit *edit, const struct doc *workload);
+bool status_admit(struct status_edit *edit, const struct ticket *ticket);
 /* Says why it has no quota, and what it asks for. */
 void status_wait(struct status_edit *edit, const char *reason, const char *message,
                  const struct ticket *ticket);

@@ -60,7 +60,8 @@ struct admission {
     char *title;               /* the name of its job */
     bool queued;               /* it counts as pending */
     bool may_run, leaving;
-    int64_t leaving_ms; /* since when */
+    int64_t leaving_ms;     /* since when */
+    int64_t short_since_ms; /* of nodes in a domain that it requires; or 0 */
     bool resumes_claim;
 
     struct oust oust;
@@ -70,7 +71,7 @@ struct admission {
     VEC(struct announcement) announcements; /* once the write in flight has succeeded */
     bool owes_creation_event;
     uint64_t warned_hash, sent_hash;
-    struct link stale, unreported, unready, of_cluster_queue, of_local_queue;
+    struct link stale, unreported, unready, in_domains, of_cluster_queue, of_local_queue;
 };
 
 /* A pod's part in an admission. */
@@ -176,6 +177,17 @@ bool gated_pod_is_released(const struct managed_pod *pod);
 void admission_sync(struct situation *situation);
 /* Takes it out of the counts of its queues. */
 void admission_leave_queues(struct reconciler *reconciler, struct admission *admission);
+
+/* domains.c */
+
+/* After its ticket was set: has it looked at whenever nodes change, if it holds some by a topology.
+ */
+void admission_watch_nodes(struct reconciler *reconciler, struct admission *admission);
+void admissions_follow_nodes(struct reconciler *reconciler);
+/* Brings its topologyAssignment and unhealthyNodes up to date. */
+void admission_describe_domains(const struct situation *situation, struct status_edit *edit);
+/* After that: why it has to give up its domain, or NULL. */
+const char *admission_beyond_mending(struct situation *situation, const struct status_edit *edit);
 
 /* claims.c */
 

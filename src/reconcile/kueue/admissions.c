@@ -42,6 +42,7 @@ static void admission_free(struct reconciler *reconciler, struct admission *admi
     list_remove(&admission->stale);
     list_remove(&admission->unreported);
     list_remove(&admission->unready);
+    list_remove(&admission->in_domains);
     chore_cancel(reconciler, &admission->step);
     chore_cancel(reconciler, &admission->report);
     chore_cancel(reconciler, &admission->timer);
@@ -368,6 +369,7 @@ void kueue_settle(struct reconciler *reconciler)
         admission_victims_spare(reconciler, admission_of(ticket));
         admission_touch(reconciler, admission_of(ticket));
     }
+    admissions_follow_nodes(reconciler);
     while ((admission = LIST_POP(&kueue->stale_admissions, struct admission, stale)))
         settle_admission(reconciler, admission);
     admission_block(reconciler->engine, kueue->unready.count > 0);

@@ -47,6 +47,7 @@ static bool lacks_flavor(const struct reconciler *reconciler, struct cluster_que
 {
     const struct kept *flavor = map_get(&reconciler->shelves[KIND_FLAVOR].objects, name);
     const char *topology = flavor ? doc_string(flavor->doc, "spec.topologyName") : NULL;
+    const struct kept *levels = map_get(&reconciler->shelves[KIND_TOPOLOGY].objects, topology);
 
     if (!flavor && !entry->reading.has_implicit_flavor)
         hold_set(&entry->inactive, "FlavorNotFound", "its ResourceFlavor '%s' does not exist",
@@ -54,9 +55,12 @@ static bool lacks_flavor(const struct reconciler *reconciler, struct cluster_que
     else if (flavor && remarks_error(&flavor->remarks))
         hold_set(&entry->inactive, "InvalidSpec", "its ResourceFlavor '%s' is invalid: %s", name,
                  remarks_error(&flavor->remarks));
-    else if (topology && !kept_doc(reconciler, KIND_TOPOLOGY, topology))
+    else if (topology && !levels)
         hold_set(&entry->inactive, "TopologyNotFound",
                  "Topology '%s' of its flavor '%s' does not exist", topology, name);
+    else if (topology && remarks_error(&levels->remarks))
+        hold_set(&entry->inactive, "InvalidSpec", "Topology '%s' of its flavor '%s' is invalid: %s",
+                 topology, name, remarks_error(&levels->remarks));
     return entry->inactive.reason;
 }
 

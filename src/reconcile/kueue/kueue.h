@@ -20,7 +20,9 @@ struct kueue_state {
     struct map stale_namespaces;
     struct list kept_owners, stale_owners, stale_admissions;
     struct list unreported_admissions, unreported_objects;
-    struct list unready; /* admissions that hold back all others, where the policy says so */
+    struct list unready;    /* admissions that hold back all others, where the policy says so */
+    struct list in_domains; /* admissions that hold nodes by a topology */
+    uint64_t nodes_version; /* that they were last looked at for */
     int64_t sampled_ms;
 };
 

@@ -83,7 +83,7 @@ static void try_to_admit(struct situation *situation, struct status_edit *edit,
     const struct admission *admission = situation->admission;
 
     sync_checks(situation, edit);
-    if (!status_admit(edit, situation->stored)) {
+    if (!status_admit(edit, &admission->ticket)) {
         if (situation_reserved(situation))
             step_announce(situation, true, false, "UpdatedAdmissionCheck", "%s",
                           doc_string(condition_find(edit->status, "Admitted"), "message"));
@@ -137,6 +137,7 @@ static void advance_pending(struct situation *situation, struct status_edit *edi
     if (ticket->state != TICKET_HOLDING)
         return;
     status_reserve(edit, situation->stored, ticket);
+    admission_describe_domains(situation, edit);
     step_announce(situation, false, false, "QuotaReserved", "quota is reserved in ClusterQueue %s",
                   ticket->workload.queue->name);
     /* Its admission says as much, and a write is saved. */
@@ -190,6 +191,17 @@ static bool follow_retry(struct situation *situation, struct status_edit *edit)
     if (at_ms > edit->now_ms)
         status_requeue_at(edit, at_ms, false);
     return true;
+}
+
+static bool follow_nodes(struct situation *situation, struct status_edit *edit)
+{
+    admission_describe_domains(situation, edit);
+
+    const char *why = admission_beyond_mending(situation, edit);
+
+    if (why)
+        evict(situation, edit, "NodeFailures", NULL, why);
+    return why;
 }
 
 static bool follow_execution_time(struct situation *situation, struct status_edit *edit)
@@ -261,7 +273,7 @@ static void advance_reserved(struct situation *situation, struct status_edit *ed
     bool admitted = condition_holds(situation->status, "Admitted");
 
     if (follow_oust(situation, edit) || follow_stop_policies(situation, edit, admitted) ||
-        follow_retry(situation, edit))
+        follow_retry(situation, edit) || follow_nodes(situation, edit))
         return;
     if (!admitted) {
         try_to_admit(situation, edit, intent);

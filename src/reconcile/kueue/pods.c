@@ -1,6 +1,7 @@
 /* Which admission a pod belongs to, and what that means for the engine. */
 #include "dialect/kueue/job.h"
 #include "dialect/kueue/names.h"
+#include "dialect/kueue/topology_request.h"
 #include "reconcile/kueue/admission.h"
 
 static bool has_gate(const struct doc *pod)
@@ -208,6 +209,9 @@ void kueue_adjust_facts(const struct managed_pod *pod, struct pod_facts *facts)
 
     facts->workload = &admission->ticket.workload;
     facts->role = pairs_get(pod->meta.labels, KUEUE_POD_SET);
+    if (admission->entry)
+        facts->index =
+            pod_set_index_of(workload_find_set(admission->entry->doc, facts->role), &pod->meta) + 1;
     /* Suspending a job asks no budget. */
     facts->budget = NULL;
     facts->recreated = false;

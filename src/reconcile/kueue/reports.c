@@ -195,4 +195,6 @@ size_t kueue_report(struct reconciler *reconciler)
 void kueue_note_changed(struct reconciler *reconciler, const struct ticket *ticket)
 {
     list_add(&reconciler->kueue.unreported_admissions, &admission_of(ticket)->unreported);
+    if (admission_of(ticket)->in_domains.list)
+        chore_want(reconciler, &admission_of(ticket)->step, &admission_step_chore);
 }

@@ -7,6 +7,7 @@
 #include "dialect/kueue/demands.h"
 #include "dialect/kueue/job.h"
 #include "dialect/kueue/names.h"
+#include "dialect/kueue/topology_request.h"
 #include "reconcile/kueue/admission.h"
 
 struct derivation {
@@ -52,6 +53,14 @@ static const struct doc *with_defaults(struct derivation *derivation, const stru
     return template;
 }
 
+static bool binds_itself(const struct situation *situation, const struct doc *pod)
+{
+    const struct reconciler *reconciler = situation->reconciler;
+    bool pods_exist = situation->subject && !situation->subject->kind->workload;
+
+    return job_pod_is_ours(pod, reconciler->scheduler_names, reconciler->webhook && !pods_exist);
+}
+
 /* Whether the nodes of its pods are allot's to find, and to keep for it. */
 static bool needs_nodes(const struct derivation *derivation, const struct doc *pod)
 {
@@ -61,13 +70,34 @@ static bool needs_nodes(const struct derivation *derivation, const struct doc *p
     bool started_by_kueue = job && !job_is_suspended(situation->admission->job->object.kind, job) &&
                             !meta_annotation(job, INJECTED_ANNOTATION) &&
                             situation_reserved(situation);
-    bool pods_exist = situation->subject && !situation->subject->kind->workload;
 
     return !reconciler->policy.autoscaling &&
            !(derivation->cluster && derivation->cluster->reading.check_count) &&
            !started_by_kueue &&
            !doc_first(doc_at(situation->described, "spec.volumeClaimTemplates")) &&
-           job_pod_is_ours(pod, reconciler->scheduler_names, reconciler->webhook && !pods_exist);
+           binds_itself(situation, pod);
+}
+
+/* A level that is asked for needs nodes, even where quota alone would do. Only a preference gives
+ * way to nodes that have yet to be added. */
+static void derive_wish(struct derivation *derivation, const struct doc *given,
+                        const struct doc *pod, struct ticket_set *set)
+{
+    const struct situation *situation = derivation->situation;
+    struct error unused;
+
+    pod_set_read_wish(situation->arena, given, &set->wish, &unused);
+
+    bool binds = set_wish_binds(&set->wish);
+
+    if (binds || (set_wish_asks(&set->wish) && !situation->reconciler->policy.autoscaling))
+        set->placed = binds_itself(situation, pod);
+    if (binds && !set->placed)
+        derivation->flaw = arena_printf(
+            situation->arena,
+            "pod set '%s' requires a topology level, which only pods that allot binds can have; "
+            "run allot's webhook, or give them schedulerName: allot",
+            set->name);
 }
 
 static void derive_set(struct derivation *derivation, const struct doc *given, bool reserved)
@@ -88,6 +118,7 @@ static void derive_set(struct derivation *derivation, const struct doc *given, b
     *set = (struct ticket_set){
         pod_set_name(given), shape_hold(reconciler->engine, &shape), GREATER(count - done, 0),
         reserved || done ? 0 : doc_int(given, "minCount", 0), needs_nodes(derivation, pod)};
+    derive_wish(derivation, given, pod, set);
     if (pod_names_scheduler(pod, reconciler->scheduler_names) && pod_unchecked_constraint(pod))
         derivation->flaw = arena_printf(arena,
                                         "its pods name allot as their scheduler and have %s, which "
@@ -351,4 +382,5 @@ void admission_sync(struct situation *situation)
         shape_drop(reconciler->engine, derivation.sets[i].shape);
     join_queues(&derivation);
     follow_ticket(situation);
+    admission_watch_nodes(reconciler, admission);
 }
