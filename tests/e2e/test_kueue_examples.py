@@ -52,7 +52,9 @@ class Examples:
 
     def delete(self, objects: list[Json]) -> None:
         for each in objects:
-            name = "topologies.kueue.x-k8s.io" if each["kind"] == "Topology" else plural(each["kind"])
+            name = (
+                "topologies.kueue.x-k8s.io" if each["kind"] == "Topology" else plural(each["kind"])
+            )
             self._site.api.delete(name, each["metadata"]["name"])
 
     def run(self, *patterns: str) -> None:
@@ -125,6 +127,7 @@ def run_examples(site: KueueSite, folder: Path) -> None:
 
     setup = examples.create("admin/single-clusterqueue-setup.yaml", "tas/sample-queues.yaml")
     examples.expect_refused("jobs/*-tas-*", "flavor 'default-flavor' has no topologyName")
+    examples.run("serving-workloads/*-tas.yaml")
     examples.run("jobs/*", "pods-kueue/*", "serving-workloads/*", "tas/*-job-*")
     examples.delete(setup)
 

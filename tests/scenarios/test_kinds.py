@@ -42,7 +42,10 @@ def test_a_segment_that_the_minimum_reaches_into_starts_whole():
     [
         (pytorch(4, segment_size="two"), "segment-size: expected a number of pods above 0"),
         (pytorch(4, segment_size=0), "got '0'"),
-        (pytorch(4, segment_topology_required_placement="rack"), "needs kai.scheduler/segment-size"),
+        (
+            pytorch(4, segment_topology_required_placement="rack"),
+            "needs kai.scheduler/segment-size",
+        ),
         (lws(4, {"subGroupSize": 5}), "expected from 2 to its size of 4, got 5"),
         (lws(4, segment_size=1), "expected from 2 to its size of 4, got 1"),
     ],
@@ -66,7 +69,9 @@ def belongs(child, parent):
     return child
 
 
-@pytest.mark.parametrize(("workers", "reason"), [(20000, "GangIncomplete"), (20001, "InvalidWorkload")])
+@pytest.mark.parametrize(
+    ("workers", "reason"), [(20000, "GangIncomplete"), (20001, "InvalidWorkload")]
+)
 def test_there_may_be_ten_thousand_segments(workers, reason):
     work = pytorch(workers, segment_size=2)
     result = simulate(nodes(1), queue("q"), work, child_of(work, "work-worker-0"), check=False)
@@ -96,7 +101,9 @@ def test_subgroups_that_cannot_mean_what_they_say_are_remarked_on():
 
 def knative(least):
     notes = {"annotations": {"autoscaling.knative.dev/min-scale": str(least)}}
-    return owner("serving.knative.dev/v1", "Service", {"template": template() | {"metadata": notes}})
+    return owner(
+        "serving.knative.dev/v1", "Service", {"template": template() | {"metadata": notes}}
+    )
 
 
 def clique_set(replicas=1, group=None, **more):
@@ -161,7 +168,9 @@ def test_each_revision_is_a_gang_of_its_own():
     objects = [service]
     for name, least in (("old", "1"), ("new", "3")):
         notes = {"autoscaling.knative.dev/min-scale": least}
-        revision = belongs(thing("serving.knative.dev/v1", "Revision", name, annotations=notes), service)
+        revision = belongs(
+            thing("serving.knative.dev/v1", "Revision", name, annotations=notes), service
+        )
         deployment = thing("apps/v1", "Deployment", name, {"replicas": 2, "template": template()})
         revision["spec"] = template()["spec"]
         objects += [revision, belongs(deployment, revision)]

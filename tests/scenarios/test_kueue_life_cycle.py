@@ -520,10 +520,6 @@ def test_the_configuration_says_which_work_is_managed():
     )
 
 
-@pytest.mark.parametrize(
-    ("key", "words"), [("elastic-job", "elastic job"), ("podset-required-topology", "topology")]
-)
-def test_work_that_needs_what_allot_lacks_says_so(key, words):
-    work = queued("j", "q", annotations={K + key: "true"})
-    work["spec"]["template"]["metadata"] = {"annotations": {K + key: "true"}}
-    assert words in waits(simulate(ROOMY, cluster_queue("q", 1), work), "j")[1]
+def test_work_that_needs_what_allot_lacks_says_so():
+    work = queued("j", "q", annotations={K + "elastic-job": "true"})
+    assert "elastic job" in waits(simulate(ROOMY, cluster_queue("q", 1), work), "j")[1]

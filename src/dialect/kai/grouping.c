@@ -218,10 +218,9 @@ static void find_queue(struct group_source *source, const struct lineage *lineag
 static struct topology_wish wish_of(const struct group_source *source, const struct ancestor *pod)
 {
     const struct ancestor *last = row_of(source->top)->role_of ? source->top : pod;
-    struct topology_wish wish = {
-        inherited_annotation(source, last, TOPOLOGY_ANNOTATION),
-        of_owners(source, annotation_of, REQUIRED_LEVEL_ANNOTATION),
-        of_owners(source, annotation_of, PREFERRED_LEVEL_ANNOTATION)};
+    struct topology_wish wish = {inherited_annotation(source, last, TOPOLOGY_ANNOTATION),
+                                 of_owners(source, annotation_of, REQUIRED_LEVEL_ANNOTATION),
+                                 of_owners(source, annotation_of, PREFERRED_LEVEL_ANNOTATION)};
 
     if (!wish_has_level(wish)) {
         wish.required = annotation_of(last, REQUIRED_LEVEL_ANNOTATION);
