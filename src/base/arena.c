@@ -84,3 +84,15 @@ void arena_release(struct arena *arena)
     }
     *arena = (struct arena){0};
 }
+
+void *arena_join(struct arena *arena, const void *a, size_t a_count, const void *b, size_t b_count,
+                 size_t size)
+{
+    char *both = arena_alloc(arena, (a_count + b_count) * size);
+
+    if (a_count)
+        memcpy(both, a, a_count * size);
+    if (b_count)
+        memcpy(both + a_count * size, b, b_count * size);
+    return both;
+}

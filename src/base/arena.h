@@ -17,6 +17,9 @@ char *arena_strndup(struct arena *arena, const char *string, size_t length);
 char *arena_strdup(struct arena *arena, const char *string);
 PRINTF_LIKE(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 PRINTF_LIKE(2, 0) char *arena_vprintf(struct arena *arena, const char *format, va_list arguments);
+/* The items of `a` and then those of `b`, each of that size. */
+void *arena_join(struct arena *arena, const void *a, size_t a_count, const void *b, size_t b_count,
+                 size_t size);
 /* Frees everything. The arena stays usable. */
 void arena_release(struct arena *arena);
 

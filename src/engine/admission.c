@@ -165,7 +165,7 @@ static void claim(struct offer *offer, struct decision *decision)
     ticket->expires_ms = GREATER(engine->last_gone_by_ms, engine->victims_gone_by_ms) + PATIENCE_MS;
     VEC_EACH(assignment, &offer->plan.assignments)
         ticket->expires_ms =
-            GREATER(ticket->expires_ms, node_last_leaver_ms(assignment->node) + PATIENCE_MS);
+            GREATER(ticket->expires_ms, node_last_leaver_ms(assignment->spot.node) + PATIENCE_MS);
     ticket_move(engine, ticket, TICKET_CLAIMING);
 }
 
@@ -185,15 +185,15 @@ bool admission_try(struct engine *engine, struct ticket *ticket, struct decision
         claim(&offer, decision);
     ticket->decided = true;
     VEC_EACH(assignment, &offer.plan.assignments)
-        seat_add(engine, ticket, &ticket->sets[assignment->run - offer.runs], assignment->node);
+        seat_add(engine, ticket, &ticket->sets[assignment->run - offer.runs], assignment->spot,
+                 assignment->position);
     return true;
 }
 
 static bool gained_room(struct engine *engine, const struct ticket_line *line)
 {
     VEC_EACH(shape, &line->shapes) {
-        constraint_cache(engine, (*shape)->constraint);
-        if (placement_gained_room(engine, *shape))
+        if (pick_has_gained(engine, *shape))
             return true;
     }
     return false;
@@ -202,7 +202,7 @@ static bool gained_room(struct engine *engine, const struct ticket_line *line)
 void admission_settle(struct engine *engine)
 {
     struct tickets *tickets = &engine->tickets;
-    bool freed = tickets->quota_freed, gained = engine->gained_nodes.count > 0;
+    bool freed = tickets->quota_freed, gained = engine_may_have_room(engine);
 
     tickets->quota_freed = false;
     if (freed || gained || tickets->first_expiry_ms <= engine->now_ms) {

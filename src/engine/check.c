@@ -12,13 +12,22 @@ static bool is_booked(const struct pod *pod, const struct node *node, enum booki
     return pod->facts.node == node && (booking == BOOK_USED || pod_counts_as_leaving(pod));
 }
 
+/* Adds up to the same for equal sums on each device. */
+static uint64_t mark_of(uint16_t slot, int pods, int64_t shares, int64_t memory_mib)
+{
+    return hash_number(1, slot) * (uint64_t)pods + hash_number(2, slot) * (uint64_t)shares +
+           hash_number(3, slot) * (uint64_t)memory_mib;
+}
+
 static bool check_booking(const struct engine *engine, const struct node *node,
                           enum booking booking, total *foreign)
 {
     total booked[DIMENSION_COUNT] = {0}, named = 0, ports = 0;
+    uint64_t parts = 0;
 
     LIST_EACH(pod, &engine->pods, struct pod, listed) {
-        const struct shape *shape = pod->facts.shape;
+        const struct shape *shape =
+            booking == BOOK_PROMISED ? pod->promised_shape : pod->facts.shape;
 
         if (!is_booked(pod, node, booking))
             continue;
@@ -30,6 +39,22 @@ static bool check_booking(const struct engine *engine, const struct node *node,
             named += (total)shape->request.named[i].amount *
                      (uint16_t)hash_string(0, shape->request.named[i].name);
         ports += shape->port_count;
+        for (int i = 0; i < shape->fraction.count; i++)
+            parts += mark_of(shape->fraction.devices[i], 1, shape->fraction.share,
+                             shape->fraction.memory_mib);
+    }
+    VEC_EACH(device, &node->devices) {
+        bool open = device->pods[BOOK_USED] || device->keepers, stays = device_stays_open(device);
+        bool whole = booking == BOOK_USED      ? open
+                     : booking == BOOK_LEAVING ? open && !stays
+                                               : !open && stays;
+
+        parts -= mark_of(device->slot, device->pods[booking], device->shares[booking],
+                         device->memory_mib[booking]);
+        if (whole && node->device_spec.resource) {
+            booked[DIMENSION_PODS]++;
+            named += (uint16_t)hash_string(0, node->device_spec.resource);
+        }
     }
     VEC_EACH(entry, &node->named)
         named -= entry->account.booked[booking] * (uint16_t)hash_string(0, entry->name);
@@ -39,7 +64,7 @@ static bool check_booking(const struct engine *engine, const struct node *node,
         if (booked[i] != node->accounts[i].booked[booking])
             return false;
     }
-    return !named && !ports;
+    return !named && !ports && !parts;
 }
 
 static bool check_node(const struct engine *engine, const struct node *node, total *pool,
@@ -110,22 +135,17 @@ static bool check_shares(struct engine *engine, struct error *err)
 static bool check_pick(struct engine *engine, const struct pod *pod, enum view view,
                        struct error *err)
 {
-    const struct shape *shape = pod->facts.shape;
-    const struct node_index *index =
-        &engine->indexes[(int)view * STRATEGY_METERS +
-                         (shape->request.basic[METER_GPU] ? METER_GPU : METER_CPU)];
-    const struct node *best = NULL;
+    struct shape *shape = pod->facts.shape->base;
+    const struct node *picked = pick_spot(engine, shape, view, NULL).node;
 
     LIST_EACH(node, &engine->present_nodes, struct node, listed) {
         const struct taint *taint;
-        const char *name;
 
-        if (!constraint_refusal(shape->constraint, node, &taint) &&
-            !node_shortage(node, shape, view, &name) &&
-            (!best || node_index_prefers(index, node, best)))
-            best = node;
+        if (bitset_has(&shape->constraint->nodes, node->id) ==
+            (constraint_refusal(shape->constraint, node, &taint) != REFUSAL_NONE))
+            return error_set(err, "the cached nodes for a pod like '%s' are stale", pod->name);
     }
-    return best == placement_pick(engine, shape, view) ||
+    return picked == pick_by_visiting(engine, shape, view, NULL).node ||
            error_set(err, "the index misses the best node for a pod like '%s'", pod->name);
 }
 
@@ -173,7 +193,7 @@ static bool check_pod(struct engine *engine, const struct pod *pod, struct error
     if (workload->pods.first == &pod->member && !check_set(workload, workload->sets, err))
         return false;
     if (pod->doomed ||
-        (pod->hold && !node_keeps_promise(engine, pod->promised_node, pod->facts.shape)))
+        (pod->hold && !node_keeps_promise(engine, pod->promised_node, pod->promised_shape)))
         return error_set(
             err, "pod '%s' is left over from a trial, or promised room that will not be there",
             pod->name);
@@ -192,5 +212,6 @@ bool engine_check(struct engine *engine, struct error *err)
             return false;
     }
     /* Last, because it also shows that the trials above were undone. */
-    return admission_check(engine, err) && check_shares(engine, err) && check_nodes(engine, err);
+    return admission_check(engine, err) && check_shares(engine, err) && crowds_check(engine, err) &&
+           check_nodes(engine, err);
 }

@@ -1,6 +1,7 @@
 /* The from-scratch checker, for quota accounts, seats and lines of tickets. */
 #include "engine/admission.h"
 #include "engine/engine.h"
+#include "engine/party.h"
 #include "engine/seats.h"
 
 static total held_by_tickets(const struct engine *engine, const struct quota_account *account,
@@ -50,8 +51,19 @@ static bool check_account(const struct engine *engine, const struct quota_accoun
                      account->resource, account->flavor);
 }
 
-static bool check_seats(struct engine *engine, const struct ticket *ticket,
-                        const struct ticket_set *set, struct error *err)
+static bool could_be_seated(struct engine *engine, struct ticket *ticket,
+                            const struct ticket_set *set)
+{
+    SCOPED(plan) struct plan plan = {0};
+    struct run runs[TICKET_MAX_SETS];
+
+    if (workload_is_laid_out(engine, &ticket->workload))
+        return seats_plan(engine, ticket, runs, &plan);
+    return pick_spot(engine, set->confined, VIEW_NOW, NULL).node != NULL;
+}
+
+static bool check_seats(struct engine *engine, struct ticket *ticket, const struct ticket_set *set,
+                        struct error *err)
 {
     int64_t running = 0, missing = seats_wanted(ticket, set) - (int64_t)set->seats.count;
 
@@ -59,7 +71,7 @@ static bool check_seats(struct engine *engine, const struct ticket *ticket,
         running += !pod->seat && pod->facts.state == POD_PLACED &&
                    (ticket->set_count == 1 || str_equal(pod->facts.role, set->name));
     return (running == set->running && missing >= 0 &&
-            (!missing || !placement_pick(engine, set->confined, VIEW_NOW))) ||
+            (!missing || !could_be_seated(engine, ticket, set))) ||
            error_set(err, "ticket '%s' has drifted in its seats", ticket->workload.name);
 }
 

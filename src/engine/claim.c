@@ -1,6 +1,7 @@
 #include "engine/claim.h"
 
 #include "engine/engine.h"
+#include "engine/layout.h"
 #include "engine/order.h"
 
 enum {
@@ -15,38 +16,15 @@ enum {
 
 struct trial {
     struct victims victims;
-    struct txn txn;
+    struct attempt attempt;
     struct plan plan;
 };
 
 static void trial_release(struct trial *trial)
 {
-    txn_release(&trial->txn);
+    attempt_release(&trial->attempt);
     victims_release(&trial->victims);
     plan_release(&trial->plan);
-}
-
-static void book(struct trial *trial, struct run *run, struct node *node)
-{
-    txn_book(&trial->txn, node, run->shape, BOOK_PROMISED);
-    VEC_PUSH(&trial->plan.assignments, {run, node});
-}
-
-static int by_size(const void *left, const void *right)
-{
-    const struct bid_part *a = left, *b = right;
-
-    for (int i = 0; i < METER_COUNT; i++) {
-        if (a->run->shape->request.basic[i] != b->run->shape->request.basic[i])
-            return COMPARE(b->run->shape->request.basic[i], a->run->shape->request.basic[i]);
-    }
-    /* A ticket's runs have no pods yet, and lie in one array. */
-    if (!a->run->pods.slots.count)
-        return COMPARE(a->run, b->run);
-    return order_pod_before(HEAP_TOP(&a->run->pods, struct pod, slot),
-                            HEAP_TOP(&b->run->pods, struct pod, slot))
-               ? -1
-               : 1;
 }
 
 /* The largest pods go first: the room that their victims leave over may serve the smaller. */
@@ -55,21 +33,29 @@ static bool clear_nodes(struct trial *trial, struct scout *scout, size_t skipped
     const struct claimant *claimant = trial->victims.claimant;
     size_t count = claimant->bid->parts.count;
     AUTO_FREE struct bid_part *parts = xcalloc(count, sizeof(*parts));
+    SCOPED(party_tree) struct party_tree tree = {0};
 
+    if (!party_tree_build(claimant->engine, claimant->bid, &tree, &trial->plan.misfit))
+        return false;
+    if (tree.root)
+        return !skipped && layout_clear(&trial->attempt, &tree, &trial->victims);
     memcpy(parts, claimant->bid->parts.items, count * sizeof(*parts));
-    qsort(parts, count, sizeof(*parts), by_size);
-    for (const struct bid_part *part = parts; part < parts + count; part++) {
-        for (int64_t i = 0; i < part->count; i++) {
-            struct node *node = placement_pick(claimant->engine, part->run->shape, VIEW_SOON);
+    qsort(parts, count, sizeof(*parts), part_compare_size);
+    for (size_t i = 0; i < count; i++) {
+        if (!scout_clear_part(scout, &trial->victims, &trial->attempt, parts[i],
+                              trial->victims.pieces.count && i ? 0 : skipped))
+            return false;
+    }
+    return true;
+}
 
-            if (!node) {
-                node = scout_clear_node(scout, &trial->victims, part->run->shape, skipped);
-                skipped = 0;
-            }
-            if (!node)
-                return false;
-            book(trial, part->run, node);
-        }
+/* A victim anywhere, or the lack of one, can break a rule. */
+static bool keeps_rules(struct trial *trial)
+{
+    VEC_EACH(step, &trial->attempt.txn.steps) {
+        if (shape_has_hard_rules(step->shape) &&
+            !node_keeps_promise(trial->attempt.txn.engine, step->node, step->shape))
+            return false;
     }
     return true;
 }
@@ -89,11 +75,15 @@ static bool still_fits(struct trial *trial, const struct piece *piece,
         if (!map_get(first_step_on, node->name))
             continue;
         for (const struct txn_step *step = map_get(first_step_on, node->name);
-             step < trial->txn.steps.items + trial->txn.steps.count; step++) {
+             step < trial->attempt.txn.steps.items + trial->attempt.txn.steps.count; step++) {
             if (step->node == node &&
-                !node_keeps_promise(trial->txn.engine, step->node, step->shape))
+                !node_keeps_promise(trial->attempt.txn.engine, step->node, step->shape))
                 return false;
         }
+    }
+    for (size_t i = 0; i < piece->count; i++) {
+        if (trial->victims.pods.items[piece->first + i]->facts.shape->crowd_count)
+            return keeps_rules(trial);
     }
     return true;
 }
@@ -105,13 +95,15 @@ static bool place_again(struct trial *trial)
     SCOPED(plan) struct plan plan = {0};
     SCOPED(plan) struct plan former = trial->plan;
 
-    txn_release(&trial->txn);
+    txn_release(&trial->attempt.txn);
     trial->plan = (struct plan){0};
 
     bool fits = placement_plan(claimant->engine, claimant->bid, VIEW_SOON, &plan);
 
-    VEC_EACH(assignment, &(fits ? &plan : &former)->assignments)
-        book(trial, assignment->run, assignment->node);
+    VEC_EACH(assignment, &(fits ? &plan : &former)->assignments) {
+        attempt_book(&trial->attempt, assignment->run, assignment->spot);
+        VEC_LAST(&trial->plan.assignments).position = assignment->position;
+    }
     return fits;
 }
 
@@ -145,7 +137,7 @@ static void spare_victims(struct trial *trial)
     for (size_t i = 0; i < count; i++)
         order[i] = &trial->victims.pieces.items[i];
     qsort(order, count, sizeof(*order), by_worth);
-    index_steps(&trial->txn, &first_step_on);
+    index_steps(&trial->attempt.txn, &first_step_on);
     for (size_t i = 0; i < count; i++) {
         if (!victims_spare(&trial->victims, order[i], true))
             continue;
@@ -155,7 +147,7 @@ static void spare_victims(struct trial *trial)
         if (spared && !still_fits(trial, order[i], &first_step_on)) {
             spared = may_move && place_again(trial);
             if (may_move)
-                index_steps(&trial->txn, &first_step_on);
+                index_steps(&trial->attempt.txn, &first_step_on);
         }
         if (!spared)
             victims_spare(&trial->victims, order[i], false);
@@ -172,19 +164,21 @@ static int by_pod_order(const void *a, const void *b)
 /* Whether each victim has somewhere else to run, in the order in which they will ask. */
 static bool rehouse(struct trial *trial, struct claim_plan *claim)
 {
-    struct engine *engine = trial->txn.engine;
+    struct engine *engine = trial->attempt.txn.engine;
 
     if (claim->evictions.count > MOST_MOVED_PODS)
         return false;
     VEC_SORT(&claim->evictions, by_pod_order);
     VEC_EACH(eviction, &claim->evictions) {
         const struct pod_facts *facts = &eviction->pod->facts;
-        struct node *node =
-            facts->recreated ? placement_pick(engine, facts->shape, VIEW_SOON) : NULL;
-
-        if (!node)
+        if (!facts->recreated || workload_is_laid_out(engine, facts->workload))
             return false;
-        txn_book(&trial->txn, node, facts->shape, BOOK_PROMISED);
+
+        struct spot spot = pick_spot(engine, facts->shape->base, VIEW_SOON, NULL);
+
+        if (!spot.node)
+            return false;
+        txn_book(&trial->attempt.txn, spot.node, spot.shape, BOOK_PROMISED);
     }
     return true;
 }
@@ -205,7 +199,7 @@ struct opening_move {
 static enum outcome try_once(struct claimant *claimant, struct scout *scout,
                              struct opening_move opening, struct claim_plan *claim)
 {
-    SCOPED(trial) struct trial trial = {{claimant}, {claimant->engine}};
+    SCOPED(trial) struct trial trial = {{claimant}, {{claimant->engine}, VIEW_SOON, &trial.plan}};
 
     claimant->lacking = 0;
     if (opening.victim && !victims_take(&trial.victims, opening.victim))
@@ -219,6 +213,8 @@ static enum outcome try_once(struct claimant *claimant, struct scout *scout,
         return OUTCOME_NO_ROOM;
     if (!(claimant->actions & ACTION_WAIT))
         spare_victims(&trial);
+    if (!keeps_rules(&trial))
+        return OUTCOME_NO_ROOM;
     VEC_EACH(piece, &trial.victims.pieces) {
         for (size_t i = 0; i < piece->count && !piece->spared; i++)
             VEC_PUSH(&claim->evictions,

@@ -2,13 +2,28 @@
 
 #include "engine/engine.h"
 
+static void add_alternatives_key(struct text *key, const struct selector *alternatives,
+                                 size_t count)
+{
+    key_add_number(key, (int64_t)count);
+    for (size_t i = 0; i < count; i++)
+        selector_add_key(key, &alternatives[i]);
+}
+
 static void add_key(struct text *key, const struct constraint_spec *spec)
 {
     selector_add_key(key, &spec->required);
-    selector_add_key(key, &spec->allowed_by_others);
-    key_add_number(key, (int64_t)spec->alternative_count);
-    for (size_t i = 0; i < spec->alternative_count; i++)
-        selector_add_key(key, &spec->alternatives[i]);
+    key_add_number(key, (int64_t)spec->choice_count);
+    for (size_t i = 0; i < spec->choice_count; i++) {
+        key_add_number(key, spec->choices[i].refusal);
+        add_alternatives_key(key, spec->choices[i].alternatives, spec->choices[i].count);
+    }
+    key_add_number(key, (int64_t)spec->preference_count);
+    for (size_t i = 0; i < spec->preference_count; i++) {
+        key_add_number(key, spec->preferences[i].weight);
+        selector_add_key(key, &spec->preferences[i].selector);
+    }
+    add_alternatives_key(key, spec->alternatives, spec->alternative_count);
     for (size_t i = 0; i < spec->toleration_count; i++) {
         key_add_string(key, spec->tolerations[i].key);
         key_add_string(key, spec->tolerations[i].value);
@@ -28,20 +43,36 @@ struct toleration *tolerations_copy(struct arena *arena, const struct toleration
     return copy;
 }
 
+static struct selector *copy_alternatives(struct arena *arena, const struct selector *from,
+                                          size_t count)
+{
+    struct selector *copy = ARENA_NEW(arena, struct selector, count);
+
+    for (size_t i = 0; i < count; i++)
+        copy[i] = selector_copy(arena, &from[i]);
+    return copy;
+}
+
 static struct constraint_spec copy_spec(struct arena *arena, const struct constraint_spec *spec)
 {
-    struct selector *alternatives = ARENA_NEW(arena, struct selector, spec->alternative_count);
+    struct node_choice *choices = ARENA_NEW(arena, struct node_choice, spec->choice_count);
+    struct preference *preferences = ARENA_NEW(arena, struct preference, spec->preference_count);
+    struct constraint_spec copy = *spec;
 
-    for (size_t i = 0; i < spec->alternative_count; i++)
-        alternatives[i] = selector_copy(arena, &spec->alternatives[i]);
-    return (struct constraint_spec){
-        .required = selector_copy(arena, &spec->required),
-        .alternatives = alternatives,
-        .alternative_count = spec->alternative_count,
-        .tolerations = tolerations_copy(arena, spec->tolerations, spec->toleration_count),
-        .toleration_count = spec->toleration_count,
-        .allowed_by_others = selector_copy(arena, &spec->allowed_by_others),
-    };
+    for (size_t i = 0; i < spec->choice_count; i++) {
+        choices[i] = spec->choices[i];
+        choices[i].alternatives =
+            copy_alternatives(arena, choices[i].alternatives, choices[i].count);
+    }
+    for (size_t i = 0; i < spec->preference_count; i++)
+        preferences[i] = (struct preference){selector_copy(arena, &spec->preferences[i].selector),
+                                             spec->preferences[i].weight};
+    copy.required = selector_copy(arena, &spec->required);
+    copy.alternatives = copy_alternatives(arena, spec->alternatives, spec->alternative_count);
+    copy.tolerations = tolerations_copy(arena, spec->tolerations, spec->toleration_count);
+    copy.choices = choices;
+    copy.preferences = preferences;
+    return copy;
 }
 
 struct constraint *constraint_hold(struct engine *engine, const struct constraint_spec *spec)
@@ -70,6 +101,7 @@ void constraint_drop(struct engine *engine, struct constraint *constraint)
     list_remove(&constraint->cached);
     engine->marks_in_use &= ~constraint->mark;
     bitset_release(&constraint->nodes);
+    VEC_RELEASE(&constraint->likings);
     text_release(&constraint->key);
     arena_release(&constraint->arena);
     free(constraint);
@@ -88,38 +120,80 @@ bool taint_tolerated(const struct taint *taint, const struct toleration *tolerat
     return false;
 }
 
-static bool selected(const struct constraint_spec *spec, const struct node *node)
+static bool any_matches(const struct selector *alternatives, size_t count, const struct node *node)
 {
-    bool passes = spec->alternative_count == 0;
+    for (size_t i = 0; i < count; i++) {
+        if (selector_matches(&alternatives[i], node->name, node->labels))
+            return true;
+    }
+    return false;
+}
 
-    for (size_t i = 0; !passes && i < spec->alternative_count; i++)
-        passes = selector_matches(&spec->alternatives[i], node->name, node->labels);
-    return passes && selector_matches(&spec->required, node->name, node->labels);
+bool constraint_selects(const struct constraint *constraint, const struct node *node)
+{
+    const struct constraint_spec *spec = &constraint->spec;
+
+    return (!spec->alternative_count ||
+            any_matches(spec->alternatives, spec->alternative_count, node)) &&
+           selector_matches(&spec->required, node->name, node->labels);
+}
+
+static bool tolerates(const struct constraint *constraint, const struct taint *taint)
+{
+    return taint_tolerated(taint, constraint->spec.tolerations, constraint->spec.toleration_count);
+}
+
+int constraint_taints(const struct constraint *constraint, const struct node *node,
+                      enum refusal refusal)
+{
+    int count = 0;
+
+    VEC_EACH(taint, &node->taints)
+        count += taint->refusal == refusal && !tolerates(constraint, taint);
+    return count;
 }
 
 enum refusal constraint_refusal(const struct constraint *constraint, const struct node *node,
                                 const struct taint **taint)
 {
-    if (!selected(&constraint->spec, node))
+    const struct constraint_spec *spec = &constraint->spec;
+
+    if (!constraint_selects(constraint, node))
         return REFUSAL_SELECTOR;
     VEC_EACH(candidate, &node->taints) {
-        if (!taint_tolerated(candidate, constraint->spec.tolerations,
-                             constraint->spec.toleration_count)) {
+        if (candidate->refusal && !tolerates(constraint, candidate)) {
             *taint = candidate;
             return candidate->refusal;
         }
     }
-    return selector_matches(&constraint->spec.allowed_by_others, node->name, node->labels)
-               ? REFUSAL_NONE
-               : REFUSAL_AVOIDED;
+    for (size_t i = 0; i < spec->choice_count; i++) {
+        if (!any_matches(spec->choices[i].alternatives, spec->choices[i].count, node))
+            return spec->choices[i].refusal;
+    }
+    return node->shunned ? REFUSAL_SHUNNED : REFUSAL_NONE;
+}
+
+int64_t constraint_liking(const struct constraint *constraint, const struct node *node)
+{
+    return node->id < constraint->likings.count ? constraint->likings.items[node->id] : 0;
 }
 
 static void review(struct constraint *constraint, const struct node *node)
 {
+    const struct constraint_spec *spec = &constraint->spec;
     const struct taint *unused;
+    int64_t liking = 0;
 
     bitset_set(&constraint->nodes, node->id,
                node->present && constraint_refusal(constraint, node, &unused) == REFUSAL_NONE);
+    if (!spec->preference_count)
+        return;
+    for (size_t i = 0; i < spec->preference_count; i++)
+        liking +=
+            any_matches(&spec->preferences[i].selector, 1, node) ? spec->preferences[i].weight : 0;
+    while (constraint->likings.count <= node->id)
+        VEC_PUSH(&constraint->likings, 0);
+    constraint->likings.items[node->id] = (int32_t)liking;
 }
 
 static void apply_mark(const struct constraint *constraint, struct node *node)

@@ -19,16 +19,23 @@ enum refusal {
     REFUSAL_CORDON,
     REFUSAL_UNHEALTHY,
     REFUSAL_TAINT,
-    REFUSAL_AVOIDED,
+    REFUSAL_SHUNNED,
     REFUSAL_LACKS, /* plus the dimension that is short */
     REFUSAL_LACKS_NAMED = REFUSAL_LACKS + DIMENSION_COUNT,
     REFUSAL_PORT,
+    REFUSAL_INDIVISIBLE,
+    REFUSAL_SMALL_DEVICES,
+    REFUSAL_FULL_DEVICES,
+    REFUSAL_AFFINITY,
+    REFUSAL_ANTI_AFFINITY,
+    REFUSAL_AVOIDED, /* by the anti-affinity of others */
+    REFUSAL_SPREAD,
     REFUSAL_COUNT
 };
 
 struct taint {
     const char *key, *value, *effect;
-    enum refusal refusal;
+    enum refusal refusal; /* REFUSAL_NONE for one that only makes the node less liked */
 };
 
 struct toleration {
@@ -39,13 +46,28 @@ bool taint_tolerated(const struct taint *taint, const struct toleration *tolerat
 struct toleration *tolerations_copy(struct arena *arena, const struct toleration *from,
                                     size_t count);
 
+/* One of the selectors must pass. */
+struct node_choice {
+    const struct selector *alternatives;
+    size_t count;
+    enum refusal refusal;
+};
+
+struct preference {
+    struct selector selector;
+    int64_t weight;
+};
+
 struct constraint_spec {
     struct selector required;
     const struct selector *alternatives; /* one of them must pass, if there are any */
     size_t alternative_count;
     const struct toleration *tolerations;
     size_t toleration_count;
-    struct selector allowed_by_others; /* what other pods' anti-affinity leaves */
+    const struct node_choice *choices; /* that come from elsewhere than the pod */
+    size_t choice_count;
+    const struct preference *preferences;
+    size_t preference_count;
 };
 
 /* A constraint with no more nodes than this is searched by visiting them. */
@@ -59,8 +81,9 @@ struct constraint {
     struct text key;
     size_t users;
     struct link cached;
-    struct bitset nodes; /* by id, while cached */
-    uint64_t mark;       /* one bit that its nodes carry in the index, or 0 */
+    struct bitset nodes;  /* by id, while cached */
+    VEC(int32_t) likings; /* the same, if it has preferences */
+    uint64_t mark;        /* one bit that its nodes carry in the index, or 0 */
 };
 
 struct constraint *constraint_hold(struct engine *engine, const struct constraint_spec *spec);
@@ -69,6 +92,13 @@ void constraint_drop(struct engine *engine, struct constraint *constraint);
 /* Evaluates it afresh. For a taint, *taint is the one that refuses. */
 enum refusal constraint_refusal(const struct constraint *constraint, const struct node *node,
                                 const struct taint **taint);
+/* Whether the node passes the pod's own selectors. */
+bool constraint_selects(const struct constraint *constraint, const struct node *node);
+/* How many of the node's taints of that refusal it does not tolerate. */
+int constraint_taints(const struct constraint *constraint, const struct node *node,
+                      enum refusal refusal);
+/* The weights of the preferences that the node meets. The constraint must be cached. */
+int64_t constraint_liking(const struct constraint *constraint, const struct node *node);
 /* Makes `nodes` and `mark` valid. O(nodes) the first time. */
 void constraint_cache(struct engine *engine, struct constraint *constraint);
 /* Brings every cache up to date with a node that came, changed or went. */

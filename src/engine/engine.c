@@ -58,6 +58,9 @@ void engine_free(struct engine *engine)
     map_release(&engine->shapes);
     map_release(&engine->nodes);
     map_release(&engine->topologies);
+    map_release(&engine->crowds);
+    map_release(&engine->tallies);
+    VEC_RELEASE(&engine->device_sizes);
     map_release(&engine->queues);
     map_release(&engine->lines_by_key);
     map_release(&engine->tickets.lines_by_key);
@@ -114,7 +117,7 @@ static void commit(struct engine *engine, const struct plan *plan, struct decisi
     VEC_EACH(assignment, &plan->assignments) {
         struct pod *pod = HEAP_TOP(&assignment->run->pods, struct pod, slot);
 
-        pod_place(engine, pod, assignment->node);
+        pod_place(engine, pod, assignment->spot);
         VEC_PUSH(&decision->placed, pod);
     }
 }

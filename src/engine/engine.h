@@ -28,7 +28,9 @@ struct engine {
     struct node_index indexes[INDEX_COUNT];
     total pool[METER_COUNT]; /* usable capacity, less what other schedulers' pods hold */
     uint64_t ledger_version, nodes_version;
-    struct map topologies;
+    struct map topologies, crowds, tallies;
+    VEC(struct device_size) device_sizes; /* from the smallest */
+    uint64_t device_sizes_version;
 
     struct map queues;
     struct queue top;           /* the parent of every root */
@@ -66,7 +68,8 @@ struct engine {
     bool forest_stale, sweep_wanted;
     bool busy; /* the last call decided something */
     struct list promising_nodes, holds_to_review;
-    struct list stale_workloads, emptied_lines, gained_nodes;
+    struct list stale_workloads, emptied_lines, gained_nodes, stirred_crowds;
+    uint64_t calm_nodes_version;
     struct heap to_divide, to_order;
 
     /* For the caller to empty: whose usage or share changed, whose reason for waiting,
@@ -99,6 +102,12 @@ int64_t engine_deadline(const struct engine *engine);
 
 /* For the engine's own files. */
 void engine_settle_accounts(struct engine *engine);
+/* Whether something may now fit that did not when the accounts were last settled. */
+static inline bool engine_may_have_room(const struct engine *engine)
+{
+    return engine->gained_nodes.count || engine->stirred_crowds.count ||
+           engine->calm_nodes_version != engine->nodes_version;
+}
 void engine_sweep_at(struct engine *engine, int64_t at_ms);
 void engine_note_new_demand(struct engine *engine);
 /* For when the evictions that wait for the cap are called off. */

@@ -69,33 +69,21 @@ enum refusal flavor_refusal(const struct flavor *flavor, const struct shape *sha
     return passes && could_match(flavor, &own->required) ? REFUSAL_NONE : REFUSAL_SELECTOR;
 }
 
-static void *joined(struct arena *arena, const void *a, size_t a_count, const void *b,
-                    size_t b_count, size_t size)
-{
-    char *both = arena_alloc(arena, (a_count + b_count) * size);
-
-    if (a_count)
-        memcpy(both, a, a_count * size);
-    if (b_count)
-        memcpy(both + a_count * size, b, b_count * size);
-    return both;
-}
-
 struct shape *flavor_confine(struct engine *engine, const struct flavor *flavor,
                              const struct shape *shape)
 {
     SCOPED(arena) struct arena arena = {0};
-    struct shape_spec spec = {shape->request, shape->ports, shape->port_count,
-                              shape->constraint->spec};
+    struct shape_spec spec = shape_spec_of(&arena, shape);
     struct constraint_spec *own = &spec.constraint;
     const struct flavor_spec *added = &flavor->spec;
 
     own->required.requirements =
-        joined(&arena, own->required.requirements, own->required.count, added->labels.requirements,
-               added->labels.count, sizeof(struct requirement));
+        arena_join(&arena, own->required.requirements, own->required.count,
+                   added->labels.requirements, added->labels.count, sizeof(struct requirement));
     own->required.count += added->labels.count;
-    own->tolerations = joined(&arena, own->tolerations, own->toleration_count, added->tolerations,
-                              added->toleration_count, sizeof(struct toleration));
+    own->tolerations =
+        arena_join(&arena, own->tolerations, own->toleration_count, added->tolerations,
+                   added->toleration_count, sizeof(struct toleration));
     own->toleration_count += added->toleration_count;
     return shape_hold(engine, &spec);
 }

@@ -1,6 +1,7 @@
 #include "engine/hold.h"
 
 #include "engine/engine.h"
+#include "engine/party.h"
 
 bool hold_expires_first(const struct heap_slot *a, const struct heap_slot *b)
 {
@@ -30,9 +31,10 @@ struct room_hold *hold_make(struct engine *engine, const struct bid *bid, const 
         struct pod *pod = HEAP_TOP(&assignment->run->pods, struct pod, slot);
 
         hold->expires_ms =
-            GREATER(hold->expires_ms, node_last_leaver_ms(assignment->node) + PATIENCE_MS);
+            GREATER(hold->expires_ms, node_last_leaver_ms(assignment->spot.node) + PATIENCE_MS);
         VEC_PUSH(&hold->pods, pod);
-        pod_promise(engine, pod, hold, assignment->node);
+        pod_promise(engine, pod, hold, assignment->spot);
+        hold->has_rules |= shape_has_hard_rules(pod->facts.shape);
     }
 
     struct shape *shape = hold->pods.items[0]->facts.shape;
@@ -49,11 +51,11 @@ struct room_hold *hold_make(struct engine *engine, const struct bid *bid, const 
 static bool plan_on(struct engine *engine, const struct bid *bid, const char *const *nodes,
                     size_t count, bool *used, struct plan *plan)
 {
-    SCOPED(txn) struct txn txn = {engine};
+    SCOPED(attempt) struct attempt attempt = {{engine}, VIEW_SOON, plan};
     size_t first_unused = 0;
 
     VEC_EACH(part, &bid->parts) {
-        const struct shape *shape = part->run->shape;
+        struct shape *shape = part->run->shape;
 
         constraint_cache(engine, shape->constraint);
         for (int64_t placed = 0; placed < part->count; placed++) {
@@ -68,8 +70,7 @@ static bool plan_on(struct engine *engine, const struct bid *bid, const char *co
             }
             if (!node)
                 return false;
-            txn_book(&txn, node, shape, BOOK_PROMISED);
-            VEC_PUSH(&plan->assignments, {part->run, node});
+            attempt_book(&attempt, part->run, pick_on(engine, shape, VIEW_SOON, node));
         }
     }
     return !queue_blocker(bid->workload->queue->lane, bid->request, bid->workload->preemptible,
@@ -108,7 +109,7 @@ static void dissolve(struct engine *engine, struct room_hold *hold)
     list_remove(&hold->to_review);
     heap_remove(&engine->hold_timers, &hold->timer);
     VEC_EACH(pod, &hold->pods)
-        pod_promise(engine, *pod, NULL, NULL);
+        pod_promise(engine, *pod, NULL, (struct spot){0});
     list_add(&engine->changed_holds, &workload->holds_changed);
     VEC_RELEASE(&hold->pods);
     free(hold);
@@ -145,10 +146,25 @@ static void keep(struct engine *engine, const struct pod *pod, int sign)
                 pod->facts.workload->preemptible, sign);
 }
 
+static bool keeps_promises(struct engine *engine, const struct room_hold *hold)
+{
+    VEC_EACH(pod, &hold->pods) {
+        if (!node_keeps_promise(engine, (*pod)->promised_node, (*pod)->promised_shape))
+            return false;
+    }
+    return true;
+}
+
 static bool is_in_the_way(struct engine *engine, const struct pod *pod)
 {
+    for (size_t i = 0; pod->facts.shape->crowd_count && i < engine->hold_timers.slots.count; i++) {
+        const struct room_hold *hold = HEAP_AT(&engine->hold_timers, i, struct room_hold, timer);
+
+        if (hold->has_rules && !keeps_promises(engine, hold))
+            return true;
+    }
     LIST_EACH(promised, &pod->facts.node->promised, struct pod, on_node) {
-        if (!node_keeps_promise(engine, pod->facts.node, promised->facts.shape))
+        if (!node_keeps_promise(engine, pod->facts.node, promised->promised_shape))
             return true;
     }
     for (const struct queue *queue = pod->facts.workload->queue; queue->parent;
@@ -183,12 +199,18 @@ void holds_note_nodes(struct engine *engine)
         LIST_EACH(pod, &node->promised, struct pod, on_node)
             list_add(&engine->holds_to_review, &pod->hold->to_review);
     }
-    if (!engine->gained_nodes.count)
+    if (!engine_may_have_room(engine))
         return;
+    for (size_t i = 0; engine->tallies.count && i < engine->hold_timers.slots.count; i++) {
+        struct room_hold *hold = HEAP_AT(&engine->hold_timers, i, struct room_hold, timer);
+
+        if (hold->has_rules)
+            list_add(&engine->holds_to_review, &hold->to_review);
+    }
     LIST_EACH(shape, &engine->held_shapes, struct shape, held) {
         if (!shape->holds.count) {
             list_remove(&shape->held);
-        } else if (placement_gained_room(engine, shape)) {
+        } else if (pick_has_gained(engine, shape)) {
             LIST_EACH(hold, &shape->holds, struct room_hold, of_shape)
                 list_add(&engine->holds_to_review, &hold->to_review);
         }
@@ -197,25 +219,22 @@ void holds_note_nodes(struct engine *engine)
 
 static bool has_lost_room(struct engine *engine, const struct room_hold *hold)
 {
-    VEC_EACH(pod, &hold->pods) {
-        if (!node_keeps_promise(engine, (*pod)->promised_node, (*pod)->facts.shape))
-            return true;
-    }
     /* A gang that has lost a member since needs more than this. */
-    return hold->workload->queue->fault || !pod_set_whole(hold->workload->sets);
+    return !keeps_promises(engine, hold) || hold->workload->queue->fault ||
+           !pod_set_whole(hold->workload->sets);
 }
 
 static void lift(struct engine *engine, const struct room_hold *hold, int sign)
 {
     VEC_EACH(pod, &hold->pods) {
-        node_book(engine, (*pod)->promised_node, (*pod)->facts.shape, BOOK_PROMISED, -sign);
+        node_book(engine, (*pod)->promised_node, (*pod)->promised_shape, BOOK_PROMISED, -sign);
         queue_shift(hold->workload->queue->lane, (*pod)->facts.shape, hold->workload->preemptible,
                     -sign);
     }
 }
 
 /* Finds each pod real room, on its own node if it can. Sets *blocked if a queue has none yet. */
-static bool find_real_room(struct engine *engine, const struct room_hold *hold, struct node **nodes,
+static bool find_real_room(struct engine *engine, const struct room_hold *hold, struct spot *spots,
                            bool *blocked)
 {
     SCOPED(txn) struct txn txn = {engine};
@@ -232,14 +251,16 @@ static bool find_real_room(struct engine *engine, const struct room_hold *hold, 
         for (size_t i = 0; i < hold->pods.count; i++) {
             const struct pod *pod = hold->pods.items[i];
 
-            if (nodes[i])
+            if (spots[i].node)
                 continue;
-            if (anywhere)
-                nodes[i] = placement_pick(engine, pod->facts.shape, VIEW_NOW);
+            if (node_takes(pod->promised_node, pod->promised_shape, VIEW_NOW))
+                spots[i] = (struct spot){pod->promised_node, pod->promised_shape};
             else if (node_takes(pod->promised_node, pod->facts.shape, VIEW_NOW))
-                nodes[i] = pod->promised_node;
-            if (nodes[i])
-                txn_book(&txn, nodes[i], pod->facts.shape, BOOK_USED);
+                spots[i] = pick_on(engine, pod->facts.shape, VIEW_NOW, pod->promised_node);
+            else if (anywhere && !workload_is_laid_out(engine, hold->workload))
+                spots[i] = pick_spot(engine, pod->facts.shape, VIEW_NOW, NULL);
+            if (spots[i].node)
+                txn_book(&txn, spots[i].node, spots[i].shape, BOOK_USED);
             else if (anywhere)
                 return false;
         }
@@ -259,13 +280,13 @@ static bool follows_blocking_hold(const struct room_hold *hold)
 
 static bool start(struct engine *engine, struct room_hold *hold, struct decision *decision)
 {
-    AUTO_FREE struct node **nodes = xcalloc(hold->pods.count, sizeof(*nodes));
+    AUTO_FREE struct spot *spots = xcalloc(hold->pods.count, sizeof(*spots));
     size_t first = decision->placed.count;
     bool blocked;
 
     lift(engine, hold, 1);
 
-    bool fits = find_real_room(engine, hold, nodes, &blocked);
+    bool fits = find_real_room(engine, hold, spots, &blocked);
 
     lift(engine, hold, -1);
     if (blocked)
@@ -282,7 +303,7 @@ static bool start(struct engine *engine, struct room_hold *hold, struct decision
 
     dissolve(engine, hold);
     for (size_t i = first; i < decision->placed.count; i++)
-        pod_place(engine, decision->placed.items[i], nodes[i - first]);
+        pod_place(engine, decision->placed.items[i], spots[i - first]);
 
     return true;
 }

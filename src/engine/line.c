@@ -2,6 +2,7 @@
 
 #include "engine/engine.h"
 #include "engine/order.h"
+#include "engine/party.h"
 
 /* Keeps the lane's heap true to the line's state and first bid. */
 static void refile(struct engine *engine, struct line *line)
@@ -28,6 +29,20 @@ static struct shape *common_shape(const struct bid *bid)
     return shape;
 }
 
+/* Bids with wishes are alike only while they have one set, and no pods that anchor them. */
+static uint64_t wish_of(const struct engine *engine, const struct workload *workload)
+{
+    const struct topology_wish *wish = &workload->gang.sets.items[0].wish;
+
+    if (!workload_is_laid_out(engine, workload))
+        return 0;
+    if (workload->ticket || workload->gang.sets.count > 1 || workload->sets->started)
+        return (uintptr_t)workload;
+    return hash_number(
+        hash_string(hash_string(hash_string(0, wish->topology), wish->required), wish->preferred),
+        1);
+}
+
 void line_join(struct engine *engine, struct bid *bid)
 {
     struct shape *shape = common_shape(bid);
@@ -37,6 +52,7 @@ void line_join(struct engine *engine, struct bid *bid)
                            bid->pod_count,
                            bid->limit_ms,
                            workload->terms.preemption_delay_ms,
+                           wish_of(engine, workload),
                            workload->preemptible | holds_block(workload) << 1 |
                                (workload->stage == STAGE_BROKEN) << 2 |
                                (bid->completes != NULL) << 3};
@@ -49,6 +65,9 @@ void line_join(struct engine *engine, struct bid *bid)
         line->shape = shape_share(shape);
         line->bids.before = order_bid_before;
         map_put_bytes(&engine->lines_by_key, &line->key, sizeof(key), line);
+    } else if (key.wish && !line->bids.slots.count) {
+        /* Its wishes, or its pods that anchor them, may have changed. */
+        list_remove(&line->parked);
     }
     list_add(&engine->lines, &line->listed);
     bid->line = line;
@@ -147,15 +166,16 @@ void lines_settle(struct engine *engine)
 {
     for (struct line *line; (line = LIST_POP(&engine->emptied_lines, struct line, listed));)
         line_free(engine, line);
-    if (!engine->gained_nodes.count)
+    if (!engine_may_have_room(engine))
         return;
     lines_wake(engine, &engine->crowded_lines);
     LIST_EACH(shape, &engine->awaited_shapes, struct shape, awaited) {
-        if (!shape->parked.count || placement_gained_room(engine, shape)) {
+        if (!shape->parked.count || pick_has_gained(engine, shape)) {
             lines_wake(engine, &shape->parked);
             list_remove(&shape->awaited);
         }
     }
     while (list_pop_link(&engine->gained_nodes))
         continue;
+    crowds_calm(engine);
 }

@@ -18,6 +18,7 @@ struct line_key {
     struct queue *lane;
     const void *likeness; /* the shape of all its pods; a bid of unlike pods has a line to itself */
     int64_t pod_count, limit_ms, preemption_delay_ms;
+    uint64_t wish;  /* a hash of what it wishes of a topology, or 0 */
     int64_t traits; /* bits: what else decides whether it may start or claim */
 };
 

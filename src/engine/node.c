@@ -1,6 +1,7 @@
 #include "engine/node.h"
 
 #include "engine/engine.h"
+#include "engine/seats.h"
 
 struct node *node_hold(struct engine *engine, const char *name)
 {
@@ -34,6 +35,8 @@ void node_drop(struct engine *engine, struct node *node)
     VEC_PUSH(&engine->spare_node_ids, node->id);
     VEC_RELEASE(&node->named);
     VEC_RELEASE(&node->ports);
+    VEC_RELEASE(&node->devices);
+    VEC_RELEASE(&node->presences);
     free(node->name);
     free(node);
 }
@@ -48,12 +51,14 @@ static void count_in_pool(struct engine *engine, const struct node *node, int si
             sign * GREATER(node->accounts[meter].capacity - node->foreign[meter], 0);
 }
 
-static void refresh_free(struct engine *engine, struct node *node)
+void node_refresh_free(struct engine *engine, struct node *node)
 {
     for (int i = 0; i < DIMENSION_COUNT; i++) {
         node->free[VIEW_NOW][i] = account_free(node->accounts[i], VIEW_NOW);
         node->free[VIEW_SOON][i] = account_free(node->accounts[i], VIEW_SOON);
     }
+    for (int view = 0; view < VIEW_COUNT; view++)
+        node->free[view][INDEXED_SHARE] = devices_most_free(node, view);
     for (int i = 0; i < INDEX_COUNT; i++) {
         if (node->present)
             node_index_touch(&engine->indexes[i], node);
@@ -100,6 +105,12 @@ static void change_named(struct engine *engine, struct node *node, const char *n
     }
 }
 
+void node_book_named(struct engine *engine, struct node *node, const char *name,
+                     enum booking booking, int64_t amount)
+{
+    change_named(engine, node, name, 0, booking, amount);
+}
+
 static void set_capacity(struct engine *engine, struct node *node, const struct resources *capacity)
 {
     for (int i = 0; i < DIMENSION_COUNT; i++)
@@ -135,6 +146,15 @@ static void set_taints(struct engine *engine, struct node *node, const struct no
     }
 }
 
+/* What an amount of memory costs a queue depends on the size of the device. */
+static void recharge_fractions(struct engine *engine, struct node *node)
+{
+    LIST_EACH(pod, &node->pods, struct pod, on_node) {
+        if (pod->facts.shape->fraction.memory_mib)
+            pod_set(engine, pod, &pod->facts);
+    }
+}
+
 void node_set(struct engine *engine, struct node *node, const struct node_spec *spec)
 {
     static const struct node_spec absent = {0};
@@ -146,6 +166,7 @@ void node_set(struct engine *engine, struct node *node, const struct node_spec *
     node->usable = spec->usable;
     set_capacity(engine, node, &spec->capacity);
     count_in_pool(engine, node, 1);
+    devices_set(engine, node, &spec->devices);
     set_taints(engine, node, spec);
     free(node->labels);
     node->labels = pairs_copy(spec->labels);
@@ -156,10 +177,21 @@ void node_set(struct engine *engine, struct node *node, const struct node_spec *
         list_remove(&node->gained);
     }
     constraints_review_node(engine, node);
-    refresh_free(engine, node);
+    node_refresh_free(engine, node);
     node_note_change(engine, node, true);
     engine_note_new_demand(engine);
     engine->reserve_again_ms = 0;
+    recharge_fractions(engine, node);
+    seats_review_node(engine, node);
+}
+
+void node_shun(struct engine *engine, struct node *node, bool shunned)
+{
+    node->shunned = shunned;
+    constraints_review_node(engine, node);
+    node_refresh_free(engine, node);
+    node_note_change(engine, node, !shunned);
+    seats_review_node(engine, node);
 }
 
 static void unbook_port(struct node *node, const struct host_port *port, enum booking booking)
@@ -188,7 +220,9 @@ void node_book(struct engine *engine, struct node *node, const struct shape *sha
         else
             unbook_port(node, &shape->ports[i], booking);
     }
-    refresh_free(engine, node);
+    devices_book(engine, node, &shape->fraction, booking, sign);
+    crowds_book(node, shape, booking, sign);
+    node_refresh_free(engine, node);
 }
 
 void node_count_foreign(struct engine *engine, struct node *node, const struct shape *shape,
@@ -224,13 +258,28 @@ static bool port_taken(const struct node *node, const struct host_port *port, en
     return holders > 0;
 }
 
-enum refusal node_shortage(const struct node *node, const struct shape *shape, enum view view,
-                           const char **name)
+static enum refusal device_shortage(const struct node *node, const struct fraction *fraction,
+                                    enum view view)
+{
+    uint16_t slots[FRACTION_MAX_DEVICES];
+    int fresh;
+
+    if (!node->device_spec.divisible)
+        return REFUSAL_INDIVISIBLE;
+    if (fraction->memory_mib > node->device_spec.memory_mib)
+        return REFUSAL_SMALL_DEVICES;
+    return devices_choose(node, fraction, view, STRATEGY_BINPACK, slots, &fresh)
+               ? REFUSAL_NONE
+               : REFUSAL_FULL_DEVICES;
+}
+
+static enum refusal room_shortage(const struct node *node, const struct shape *shape,
+                                  enum view view, const char **name)
 {
     const struct resources *request = &shape->request;
 
     for (int i = 0; i < DIMENSION_COUNT; i++) {
-        if (request->basic[i] > node->free[view][i])
+        if (shape->least[i] > node->free[view][i])
             return (enum refusal)(REFUSAL_LACKS + i);
     }
     for (size_t i = 0; i < request->named_count; i++) {
@@ -242,7 +291,42 @@ enum refusal node_shortage(const struct node *node, const struct shape *shape, e
         if (port_taken(node, &shape->ports[i], view))
             return REFUSAL_PORT;
     }
-    return REFUSAL_NONE;
+    return shape->fraction.count ? device_shortage(node, &shape->fraction, view) : REFUSAL_NONE;
+}
+
+enum refusal node_shortage(const struct node *node, const struct shape *shape, enum view view,
+                           const char **name)
+{
+    enum refusal refusal = room_shortage(node, shape, view, name);
+
+    return refusal || !shape->rule_count ? refusal : rules_refusal(shape, node, view);
+}
+
+int64_t node_room_for(const struct node *node, const struct shape *shape, enum view view,
+                      int64_t limit)
+{
+    const char *unused;
+
+    if (!bitset_has(&shape->constraint->nodes, node->id) ||
+        room_shortage(node, shape, view, &unused))
+        return 0;
+    for (int i = 0; i < DIMENSION_COUNT; i++) {
+        if (shape->least[i])
+            limit = LESSER(limit, node->free[view][i] / shape->least[i]);
+    }
+    for (size_t i = 0; i < shape->request.named_count; i++) {
+        const struct named_amount *named = &shape->request.named[i];
+        int64_t fit = account_free(node_named_account(node, named->name), view) / named->amount;
+
+        limit = LESSER(limit, fit);
+    }
+    if (shape->fraction.count) {
+        struct resources each;
+
+        fraction_charge(&shape->fraction, node->device_spec.memory_mib, &each);
+        limit = LESSER(limit, GREATER(node->free[view][METER_GPU] / each.basic[METER_GPU], 1));
+    }
+    return shape->port_count ? LESSER(limit, 1) : limit;
 }
 
 bool node_keeps_promise(struct engine *engine, struct node *node, const struct shape *shape)

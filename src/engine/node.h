@@ -13,14 +13,7 @@ struct node_spec {
     size_t taint_count;
     struct resources capacity;
     bool usable; /* whether its capacity is there to be shared between queues */
-};
-
-/* A leaving pod is booked twice: as used, and as leaving. */
-enum booking {
-    BOOK_USED,
-    BOOK_LEAVING,
-    BOOK_PROMISED,
-    BOOKING_COUNT
+    struct device_spec devices;
 };
 
 struct account {
@@ -39,16 +32,20 @@ struct named_account {
 };
 
 struct node {
-    int64_t free[VIEW_COUNT][DIMENSION_COUNT]; /* never negative */
+    int64_t free[VIEW_COUNT][INDEXED_COUNT]; /* never negative */
     uint64_t marks, name_hash;
     uint32_t id;
     bool present, usable;
+    bool shunned; /* for a while, since its kubelet refused a pod */
     char *name;
     struct index_entry entries[INDEX_COUNT];
     struct account accounts[DIMENSION_COUNT];
     total foreign[METER_COUNT]; /* the part of its use that no queue is charged for */
     VEC(struct named_account) named;
     VEC(struct port_booking) ports;
+    struct device_spec device_spec; /* its resource is interned */
+    VEC(struct device) devices;
+    VEC(struct presence) presences;
     struct list pods, promised;
     struct pairs *labels;
     VEC(struct taint) taints; /* their strings are interned */
@@ -62,9 +59,17 @@ void node_drop(struct engine *engine, struct node *node);
 /* Makes the node present, as `spec` says, or absent if that is NULL. The caller holds it. */
 void node_set(struct engine *engine, struct node *node, const struct node_spec *spec);
 
-/* Books (1) or frees (-1) one pod's room, and tells nobody: trials use this. */
+/* Keeps new pods off it, or lets them on again. */
+void node_shun(struct engine *engine, struct node *node, bool shunned);
+
+/* Books (1) or frees (-1) one pod's room, and tells nobody: trials use this. A fraction must have
+ * landed. */
 void node_book(struct engine *engine, struct node *node, const struct shape *shape,
                enum booking booking, int sign);
+/* For the accounts that node_book keeps in other files. The name is interned. */
+void node_book_named(struct engine *engine, struct node *node, const char *name,
+                     enum booking booking, int64_t amount);
+void node_refresh_free(struct engine *engine, struct node *node);
 /* Counts (1) or uncounts (-1) a used pod as one that no queue is charged for. */
 void node_count_foreign(struct engine *engine, struct node *node, const struct shape *shape,
                         int sign);
@@ -74,6 +79,10 @@ void node_note_change(struct engine *engine, struct node *node, bool gained);
 /* What the node lacks for the shape. For REFUSAL_LACKS_NAMED, *name says which resource. */
 enum refusal node_shortage(const struct node *node, const struct shape *shape, enum view view,
                            const char **name);
+/* The most pods of the shape that it could take, if their rules let them; at most `limit`. The
+ * shape's constraint must be cached. */
+int64_t node_room_for(const struct node *node, const struct shape *shape, enum view view,
+                      int64_t limit);
 /* Whether a pod that is booked as promised will have its room. */
 bool node_keeps_promise(struct engine *engine, struct node *node, const struct shape *shape);
 /* When the last pod that is leaving it should be gone; 0 if none is. */
@@ -88,6 +97,17 @@ static inline bool node_takes(const struct node *node, const struct shape *shape
 
     return bitset_has(&shape->constraint->nodes, node->id) &&
            node_shortage(node, shape, view, &unused) == REFUSAL_NONE;
+}
+
+/* Whether the shape has a fraction that fits on devices which are open already. */
+static inline bool node_shares_device(const struct node *node, const struct shape *shape,
+                                      enum view view)
+{
+    uint16_t slots[FRACTION_MAX_DEVICES];
+    int fresh;
+
+    return shape->fraction.count &&
+           devices_choose(node, &shape->fraction, view, STRATEGY_BINPACK, slots, &fresh) && !fresh;
 }
 
 /* Negative where the node is overcommitted. */

@@ -44,7 +44,7 @@ static void include(struct index_entry *entry, const struct index_entry *child)
 {
     if (!child)
         return;
-    for (int i = 0; i < DIMENSION_COUNT; i++)
+    for (int i = 0; i < INDEXED_COUNT; i++)
         entry->most_free[i] = GREATER(entry->most_free[i], child->most_free[i]);
     entry->marks |= child->marks;
 }
@@ -152,32 +152,35 @@ void node_index_resummarise(struct node_index *index)
     resummarise(index->root);
 }
 
-static bool may_hold(const struct index_entry *tree, const struct shape *shape)
+static bool may_hold(const struct index_entry *tree, const struct shape *shape, bool shares)
 {
+    if (shares && tree->most_free[INDEXED_SHARE] < GREATER(shape->fraction.share, 1))
+        return false;
     for (int i = 0; i < DIMENSION_COUNT; i++) {
-        if (shape->request.basic[i] > tree->most_free[i])
+        if (shape->least[i] > tree->most_free[i])
             return false;
     }
     return (tree->marks & shape->constraint->mark) == shape->constraint->mark;
 }
 
 static struct node *search(struct node_index *index, const struct index_entry *tree,
-                           const struct shape *shape)
+                           const struct shape *shape, bool shares)
 {
-    for (; tree && may_hold(tree, shape); tree = tree->right) {
-        struct node *found = search(index, tree->left, shape);
+    for (; tree && may_hold(tree, shape, shares); tree = tree->right) {
+        struct node *found = search(index, tree->left, shape, shares);
 
         index->visits++;
         if (found)
             return found;
-        if (node_takes(tree->node, shape, index->view))
+        if (node_takes(tree->node, shape, index->view) &&
+            (!shares || node_shares_device(tree->node, shape, index->view)))
             return tree->node;
     }
     return NULL;
 }
 
-struct node *node_index_first_fit(struct node_index *index, const struct shape *shape)
+struct node *node_index_first_fit(struct node_index *index, const struct shape *shape, bool shares)
 {
     refile_stale(index);
-    return search(index, index->root, shape);
+    return search(index, index->root, shape, shares);
 }

@@ -22,6 +22,12 @@ enum {
     INDEX_COUNT = STRATEGY_METERS * VIEW_COUNT
 };
 
+/* Beside the dimensions: the most that is free on one open device. */
+enum {
+    INDEXED_SHARE = DIMENSION_COUNT,
+    INDEXED_COUNT
+};
+
 struct node_rank {
     bool last_resort; /* a GPU node, to a pod that needs no GPU */
     double score;
@@ -32,7 +38,7 @@ struct index_entry {
     struct node *node;   /* NULL while not filed */
     const int64_t *free; /* the node's, in this view */
     struct node_rank rank;
-    int64_t most_free[DIMENSION_COUNT];
+    int64_t most_free[INDEXED_COUNT];
     uint64_t marks;
     struct link stale;
 };
@@ -51,7 +57,8 @@ void node_index_touch(struct node_index *index, struct node *node);
 void node_index_remove(struct node_index *index, struct node *node);
 /* Recomputes every summary, after the marks of many nodes changed. */
 void node_index_resummarise(struct node_index *index);
-/* The best node that takes the shape, whose constraint is cached, or NULL. */
-struct node *node_index_first_fit(struct node_index *index, const struct shape *shape);
+/* The best node that takes the shape, whose constraint is cached, or NULL. With `shares`, it must
+ * take its fraction without opening a device. */
+struct node *node_index_first_fit(struct node_index *index, const struct shape *shape, bool shares);
 /* Whether `a` is preferred to `b` as they are now. */
 bool node_index_prefers(const struct node_index *index, const struct node *a, const struct node *b);

@@ -63,7 +63,7 @@ static void gather_pods(struct offer *offer, size_t set_count)
 
         ticket_confine(offer->engine, set);
         ticket_line_keep_shape(ticket->line, set->confined);
-        offer->runs[i].shape = set->confined;
+        offer->runs[i] = (struct run){.shape = set->confined, .ticket_set = set};
         if (set->placed && set->granted)
             bid_add_part(bid, &offer->runs[i], set->granted);
     }

@@ -16,9 +16,15 @@ bool order_pod_before(const struct pod *a, const struct pod *b)
     return strcmp(a->name, b->name) < 0;
 }
 
-bool order_waiting_pod_before(const struct heap_slot *a, const struct heap_slot *b)
+bool order_waiting_pod_before(const struct heap_slot *left, const struct heap_slot *right)
 {
-    return order_pod_before(CONTAINER_OF(a, struct pod, slot), CONTAINER_OF(b, struct pod, slot));
+    const struct pod *a = CONTAINER_OF(left, struct pod, slot),
+                     *b = CONTAINER_OF(right, struct pod, slot);
+
+    /* They take a plan's nodes in this order, so it keeps neighbours near. */
+    if (a->facts.workload->has_wishes && a->facts.rank == b->facts.rank)
+        DECIDE_BY_LOWER(a->facts.index, b->facts.index);
+    return order_pod_before(a, b);
 }
 
 bool order_evictable_before(const struct heap_slot *a, const struct heap_slot *b)

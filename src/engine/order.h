@@ -35,7 +35,7 @@ bool order_deeper(const struct heap_slot *a, const struct heap_slot *b);
 bool order_queue_before(const struct heap_slot *a, const struct heap_slot *b);
 bool order_line_before(const struct heap_slot *a, const struct heap_slot *b);
 bool order_bid_before(const struct heap_slot *a, const struct heap_slot *b);
-bool order_waiting_pod_before(const struct heap_slot *a, const struct heap_slot *b);
+bool order_waiting_pod_before(const struct heap_slot *left, const struct heap_slot *right);
 bool order_evictable_before(const struct heap_slot *a, const struct heap_slot *b);
 bool order_leaver_before(const struct heap_slot *a, const struct heap_slot *b);
 /* For qsort, of pointers to bids. */

@@ -1,121 +1,97 @@
 #include "engine/placement.h"
 
 #include "engine/engine.h"
+#include "engine/fit.h"
+#include "engine/layout.h"
 
-/* How many orders of a gang's unlike pods are tried. */
-enum {
-    MOST_ORDERS = 4
-};
-
-struct node *placement_pick(struct engine *engine, const struct shape *shape, enum view view)
+/* The usual case needs no trial. */
+static bool place_alone(struct engine *engine, struct run *run, enum view view,
+                        const struct scope *scope, struct plan *plan)
 {
-    struct node_index *index =
-        &engine->indexes[(int)view * STRATEGY_METERS +
-                         (shape->request.basic[METER_GPU] ? METER_GPU : METER_CPU)];
-    const struct bitset *allowed = &shape->constraint->nodes;
-    struct node *best = NULL;
+    struct spot spot = pick_spot(engine, run->shape, view, scope);
 
-    constraint_cache(engine, shape->constraint);
-    if (allowed->count > FEW_NODES)
-        return node_index_first_fit(index, shape);
-    for (size_t id = bitset_next(allowed, 0); id != BITSET_END; id = bitset_next(allowed, id + 1)) {
-        struct node *node = engine->nodes_by_id.items[id];
-
-        index->visits++;
-        if (node_takes(node, shape, view) && (!best || node_index_prefers(index, node, best)))
-            best = node;
-    }
-    return best;
+    if (spot.node)
+        VEC_PUSH(&plan->assignments, {run, spot});
+    else
+        plan->homeless = run->shape;
+    return spot.node != NULL;
 }
 
-bool placement_gained_room(struct engine *engine, const struct shape *shape)
+static bool place(struct engine *engine, const struct bid *bid, enum view view,
+                  const struct scope *scope, struct plan *plan)
 {
-    if (engine->gained_nodes.count > FEW_NODES)
-        return placement_pick(engine, shape, VIEW_NOW) != NULL;
-    LIST_EACH(node, &engine->gained_nodes, struct node, gained) {
-        if (node_takes(node, shape, VIEW_NOW))
-            return true;
-    }
-    return false;
-}
-
-/* The shapes that go first, the latest to be promoted before all others. */
-struct promotions {
-    const struct shape *shapes[MOST_ORDERS];
-    size_t count;
-};
-
-/* From 1 for the first shape promoted; 0 for one that never was. */
-static size_t promotion_of(const struct promotions *promotions, const struct shape *shape)
-{
-    size_t level = promotions->count;
-
-    while (level > 0 && promotions->shapes[level - 1] != shape)
-        level--;
-    return level;
-}
-
-static bool place_part(struct txn *txn, const struct bid *bid, const struct bid_part *part,
-                       enum view view, struct plan *plan)
-{
-    for (int64_t i = 0; i < part->count; i++) {
-        struct node *node = placement_pick(txn->engine, part->run->shape, view);
-
-        if (!node) {
-            plan->homeless = part->run->shape;
-            return false;
-        }
-        VEC_PUSH(&plan->assignments, {part->run, node});
-        /* Nothing is placed after the last pod, so it need not be booked. */
-        if (plan->assignments.count < bid->pod_count)
-            txn_book(txn, node, part->run->shape, view == VIEW_NOW ? BOOK_USED : BOOK_PROMISED);
-    }
-    return true;
-}
-
-static bool place_in_order(struct engine *engine, const struct bid *bid, enum view view,
-                           const struct promotions *promotions, struct plan *plan)
-{
-    SCOPED(txn) struct txn txn = {.engine = engine};
+    SCOPED(attempt) struct attempt attempt = {{engine}, view, plan};
+    SCOPED(party_tree) struct party_tree tree = {0};
 
     plan->assignments.count = 0;
-    for (size_t level = promotions->count + 1; level-- > 0;) {
-        VEC_EACH(part, &bid->parts) {
-            if (promotion_of(promotions, part->run->shape) == level &&
-                !place_part(&txn, bid, part, view, plan))
-                return false;
-        }
+    plan->misfit = (struct misfit){0};
+    plan->crowded_out = false;
+    if (!party_tree_build(engine, bid, &tree, &plan->misfit)) {
+        plan->homeless = bid->parts.items[0].run->shape;
+        plan->crowded_out = true;
+        return false;
     }
-    return true;
+    if (!tree.root && bid->pod_count == 1)
+        return place_alone(engine, bid->parts.items[0].run, view, scope, plan);
+    /* What does not fit anywhere is told so, rather than that no domain holds it. */
+    if (!fit_parts(&attempt, bid->parts.items, bid->parts.count, scope))
+        return false;
+    if (!tree.root)
+        return true;
+    attempt_undo_to(&attempt, 0);
+    return layout_place(&attempt, &tree, scope);
 }
 
-/* Pods of one shape are placed greedily, which is optimal for them. Unlike pods can take each
- * other's room, so a shape that finds none goes first in the next try. If it fails even there, no
- * order can help until some node gains room for it. */
-static bool place(struct engine *engine, const struct bid *bid, enum view view, struct plan *plan)
+static struct blocker blocker_on(const struct bid *bid, int64_t device_mib, enum view view)
 {
-    struct promotions promotions = {0};
+    total request[METER_COUNT];
 
-    while (!place_in_order(engine, bid, view, &promotions, plan)) {
-        plan->crowded_out = false;
-        VEC_EACH(assignment, &plan->assignments)
-            plan->crowded_out |= assignment->run->shape != plan->homeless;
-        if (!plan->crowded_out || promotions.count == MOST_ORDERS - 1)
-            return false;
-        promotions.shapes[promotions.count++] = plan->homeless;
+    memcpy(request, bid->request, sizeof(request));
+    VEC_EACH(part, &bid->parts) {
+        const struct shape *shape = part->run->shape;
+        struct resources charge;
+
+        if (!shape->fraction.memory_mib || shape->fraction.memory_mib > device_mib)
+            continue;
+        fraction_charge(&shape->fraction, device_mib, &charge);
+        request[METER_GPU] +=
+            (total)part->count * (charge.basic[METER_GPU] - shape->request.basic[METER_GPU]);
     }
+    return queue_blocker(bid->workload->queue->lane, request, bid->workload->preemptible, view);
+}
+
+/* An amount of memory is a smaller part of a larger device, and may be within a limit there. */
+static bool place_on_larger_devices(struct engine *engine, const struct bid *bid, enum view view,
+                                    struct plan *plan)
+{
+    size_t size = 1;
+
+    while (size < engine->device_sizes.count &&
+           blocker_on(bid, engine->device_sizes.items[size].memory_mib, view).queue)
+        size++;
+    if (size >= engine->device_sizes.count)
+        return false;
+
+    AUTO_FREE struct node **nodes = xcalloc(engine->present_nodes.count, sizeof(*nodes));
+    struct scope scope = {nodes};
+
+    LIST_EACH(node, &engine->present_nodes, struct node, listed) {
+        if (!node->device_spec.divisible ||
+            node->device_spec.memory_mib >= engine->device_sizes.items[size].memory_mib)
+            nodes[scope.count++] = node;
+    }
+    if (!place(engine, bid, view, &scope, plan)) {
+        plan->crowded_out = true;
+        return false;
+    }
+    plan->blocker = (struct blocker){0};
     return true;
 }
 
 bool placement_plan(struct engine *engine, const struct bid *bid, enum view view, struct plan *plan)
 {
-    const struct workload *workload = bid->workload;
-
-    plan->blocker = queue_blocker(workload->queue->lane, bid->request, workload->preemptible, view);
-    return !plan->blocker.queue && place(engine, bid, view, plan);
-}
-
-void plan_release(struct plan *plan)
-{
-    VEC_RELEASE(&plan->assignments);
+    plan->blocker = blocker_on(bid, 0, view);
+    if (!plan->blocker.queue)
+        return place(engine, bid, view, NULL, plan);
+    return view == VIEW_NOW && place_on_larger_devices(engine, bid, view, plan);
 }

@@ -133,7 +133,7 @@ static void index_nodes(const struct plan *plan, struct map *nodes)
 {
     map_release(nodes);
     VEC_EACH(assignment, &plan->assignments)
-        map_put(nodes, assignment->node->name, assignment->node);
+        map_put(nodes, assignment->spot.node->name, assignment->spot.node);
 }
 
 /* Places the pods afresh, or leaves them where they were. */

@@ -106,14 +106,9 @@ void queue_charge(struct engine *engine, struct queue *lane, const struct resour
 
 void queue_shift(struct queue *lane, const struct shape *shape, bool preemptible, int sign)
 {
-    for (struct queue *queue = lane; queue; queue = queue->parent) {
-        METER_EACH(meter) {
-            total amount = (total)sign * shape->request.basic[meter];
-
-            queue->usage.meters[meter].heading += amount;
-            queue->usage.meters[meter].firm += preemptible ? 0 : amount;
-        }
-    }
+    for (struct queue *queue = lane; queue; queue = queue->parent)
+        usage_charge_meters(&queue->usage, &shape->request,
+                            (struct charge){.heading = sign, .firm = preemptible ? 0 : sign});
 }
 
 double queue_past_for_weight(const struct queue *queue, enum meter meter, double more)

@@ -17,7 +17,7 @@ static void count_refusals(struct engine *engine, const struct shape *shape,
     SCOPED(txn) struct txn txn = {.engine = engine};
 
     VEC_EACH(assignment, &plan->assignments)
-        txn_book(&txn, assignment->node, assignment->run->shape, BOOK_USED);
+        txn_book(&txn, assignment->spot.node, assignment->spot.shape, BOOK_USED);
     LIST_EACH(node, &engine->present_nodes, struct node, listed) {
         const struct taint *taint = NULL;
         const char *name = NULL;
@@ -27,6 +27,8 @@ static void count_refusals(struct engine *engine, const struct shape *shape,
 
         reason->node_count++;
         reason->refusals[refusal]++;
+        if (refusal == REFUSAL_FULL_DEVICES)
+            reason->most_share = GREATER(reason->most_share, node->free[VIEW_NOW][INDEXED_SHARE]);
         if (refusal == REFUSAL_TAINT && taint)
             keep_least(reason->taint, taint->key);
         if (refusal == REFUSAL_LACKS_NAMED && name)
@@ -52,10 +54,30 @@ static void measure(const struct engine *engine, const struct shape *shape, int 
     }
 }
 
+static void explain_misfit(const struct misfit *misfit, struct reason *reason)
+{
+    const char *topology = str_or(misfit->topology, ""), *slash = strrchr(topology, '/');
+
+    reason->kind = REASON_TOPOLOGY;
+    reason->misfit = misfit->kind;
+    reason->anchored = misfit->anchored;
+    reason->misfit_pods = misfit->pods;
+    reason->most_pods = misfit->most;
+    reason->domains = misfit->domains;
+    keep_least(reason->resource, slash ? slash + 1 : topology);
+    keep_least(reason->level, str_or(misfit->level, ""));
+    keep_least(reason->part, str_or(misfit->set, ""));
+}
+
 void reason_of_failed_plan(struct engine *engine, const struct plan *plan, struct reason *reason)
 {
     const struct shape *shape = plan->homeless;
 
+    if (plan->misfit.kind) {
+        explain_misfit(&plan->misfit, reason);
+        return;
+    }
+    reason->fraction = shape->fraction;
     reason->kind = REASON_NO_ROOM;
     reason->pods_found = plan->assignments.count;
     count_refusals(engine, shape, plan, reason);

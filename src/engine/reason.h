@@ -17,6 +17,7 @@ enum reason_kind {
     REASON_LIMIT,
     REASON_QUOTA,
     REASON_NO_ROOM,
+    REASON_TOPOLOGY,
 };
 
 enum {
@@ -54,6 +55,14 @@ struct reason {
     int64_t node_count, refusals[REFUSAL_COUNT];
     struct supply supplies[DIMENSION_COUNT + 1]; /* by refusal, from REFUSAL_LACKS */
     char taint[REASON_NAME_BYTES], resource[REASON_NAME_BYTES];
+    struct fraction fraction; /* that it asks for */
+    int64_t most_share;       /* the most that is free on one device, in billionths */
+
+    /* REASON_TOPOLOGY, with the topology's name in `resource`; see struct misfit */
+    enum misfit_kind misfit;
+    bool anchored;
+    int64_t misfit_pods, most_pods, domains;
+    char level[REASON_NAME_BYTES], part[REASON_NAME_BYTES];
 };
 
 /* For a waiting pod of an engine that has nothing left to decide. */

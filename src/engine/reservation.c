@@ -160,10 +160,10 @@ static void try_to_reserve(struct engine *engine, const struct bid *bid)
     }
     reservation->expected_ms = claim.cost.ready_ms;
     VEC_EACH(assignment, &claim.plan.assignments) {
-        VEC_PUSH(&reservation->pods, {assignment->node, shape_share(assignment->run->shape)});
-        assignment->node->users++;
+        VEC_PUSH(&reservation->pods, {assignment->spot.node, shape_share(assignment->spot.shape)});
+        assignment->spot.node->users++;
         reservation->expected_ms =
-            GREATER(reservation->expected_ms, node_last_leaver_ms(assignment->node));
+            GREATER(reservation->expected_ms, node_last_leaver_ms(assignment->spot.node));
     }
     list_add(&engine->reservations, &reservation->link);
     list_add(&engine->changed_workloads, &bid->workload->changed);

@@ -12,16 +12,11 @@
 
 #include "engine/claim.h"
 
-struct reserved_pod {
-    struct node *node;
-    struct shape *shape; /* both held */
-};
-
 struct reservation {
     struct workload *workload;
-    VEC(struct reserved_pod) pods;
-    int64_t expected_ms; /* NEVER if some of the work that it waits for has no time limit */
-    int64_t age;         /* of its first pod */
+    VEC(struct spot) pods; /* their nodes and shapes are held */
+    int64_t expected_ms;   /* NEVER if some of the work that it waits for has no time limit */
+    int64_t age;           /* of its first pod */
     total request[METER_COUNT];
     bool guaranteed, entitled; /* with the request, its queues are within their quota, or share */
     bool imposed;              /* on the bid at hand */

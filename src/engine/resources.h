@@ -26,7 +26,17 @@ enum view {
     VIEW_COUNT
 };
 
+/* A leaving pod is booked twice: as used, and as leaving. */
+enum booking {
+    BOOK_USED,
+    BOOK_LEAVING,
+    BOOK_PROMISED,
+    BOOKING_COUNT
+};
+
 #define GPU_UNIT 1000000
+/* The steps of one millionth. */
+#define GPU_DUST 1000000000
 #define CPU_UNIT 1000
 
 #define METER_EACH(meter) for (int meter = 0; meter < METER_COUNT; meter++)
@@ -42,4 +52,8 @@ struct resources {
     int64_t basic[DIMENSION_COUNT];
     const struct named_amount *named; /* sorted by name */
     size_t named_count;
+    /* A fraction's GPUs are seldom whole millionths. Sums keep the rest, so that they stay exact.
+     */
+    bool fractional;
+    int64_t gpu_dust;
 };

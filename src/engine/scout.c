@@ -51,14 +51,21 @@ static bool would_help(const struct hunt *hunt, const struct pod *pod)
                queue_lies_under(pod->facts.workload->queue->lane, blocker.queue);
     }
 
+    const struct shape *shape = pod->facts.shape;
     const char *name;
 
     for (int i = 0; i < DIMENSION_COUNT; i++) {
-        if (held[i] && hunt->shape->request.basic[i] > hunt->node->free[VIEW_SOON][i])
+        if (held[i] && hunt->shape->least[i] > hunt->node->free[VIEW_SOON][i])
             return true;
     }
-    /* Named resources and ports are lacking only once the dimensions are not. */
-    return (pod->facts.shape->request.named_count || pod->facts.shape->port_count) &&
+    /* A device is opened with a pod slot of its own. */
+    if ((shape->crowd_count && shape_has_hard_rules(hunt->shape)) ||
+        (hunt->shape->fraction.count &&
+         (held[METER_GPU] ||
+          hunt->node->free[VIEW_SOON][DIMENSION_PODS] <= hunt->shape->fraction.count)))
+        return true;
+    /* All else is lacking only once the dimensions are not. */
+    return (shape->request.named_count || shape->port_count || shape->fraction.count) &&
            (node_shortage(hunt->node, hunt->shape, VIEW_SOON, &name) >= REFUSAL_LACKS_NAMED);
 }
 
@@ -164,7 +171,7 @@ static bool could_suffice(const struct hunt *hunt)
 
         VEC_EACH(candidate, &hunt->candidates)
             room += candidate->pod->facts.shape->request.basic[i];
-        if (hunt->shape->request.basic[i] > GREATER(room, 0))
+        if (hunt->shape->least[i] > GREATER(room, 0))
             return false;
     }
     return true;
@@ -183,6 +190,15 @@ static bool hunt_on(struct hunt *hunt, struct node *node)
     claimant->lacking = 0;
     METER_EACH(meter)
         claimant->lacking |= (unsigned)(asked[meter] > node->free[VIEW_SOON][meter]) << meter;
+    /* What is free may lie on the wrong devices. */
+    if (asked[METER_GPU] && (hunt->shape->fraction.count || node->devices.count)) {
+        const char *name;
+        enum refusal refusal = node_shortage(node, hunt->shape, VIEW_SOON, &name);
+
+        claimant->lacking |=
+            (unsigned)(refusal == REFUSAL_FULL_DEVICES || refusal == REFUSAL_LACKS_NAMED)
+            << METER_GPU;
+    }
     LIST_EACH(pod, &node->pods, struct pod, on_node)
         consider(hunt, pod);
     return could_suffice(hunt) && run(hunt);
@@ -197,27 +213,38 @@ static bool cheaper(const struct heap_slot *left, const struct heap_slot *right)
     return (order ? order : strcmp(a->node->name, b->node->name)) < 0;
 }
 
+static void visit(struct scout *scout, struct hunt *hunt, struct node *node)
+{
+    struct lead *lead = &scout->leads[scout->heap.slots.count];
+
+    hunt->victims->claimant->engine->steps++;
+    if (bitset_has(&hunt->shape->constraint->nodes, node->id) && hunt_on(hunt, node)) {
+        *lead = (struct lead){node, hunt->best_cost};
+        heap_put(&scout->heap, &lead->slot);
+    }
+}
+
 static void survey(struct scout *scout, struct hunt *hunt)
 {
     struct engine *engine = hunt->victims->claimant->engine;
     const struct bitset *allowed = &hunt->shape->constraint->nodes;
-    size_t count = 0;
+    const struct scope *scope = scout->scope;
 
     scout_release(scout);
     constraint_cache(engine, hunt->shape->constraint);
-    *scout = (struct scout){
-        hunt->shape, xcalloc(allowed->count, sizeof(struct lead)), {.before = cheaper}};
-    for (size_t id = bitset_next(allowed, 0); id != BITSET_END; id = bitset_next(allowed, id + 1)) {
-        engine->steps++;
-        if (hunt_on(hunt, engine->nodes_by_id.items[id])) {
-            scout->leads[count] = (struct lead){hunt->node, hunt->best_cost};
-            heap_put(&scout->heap, &scout->leads[count++].slot);
-        }
-    }
+    *scout = (struct scout){hunt->shape,
+                            xcalloc(scope ? scope->count : allowed->count, sizeof(struct lead)),
+                            {.before = cheaper},
+                            scope};
+    for (size_t i = 0; scope && i < scope->count; i++)
+        visit(scout, hunt, scope->nodes[i]);
+    for (size_t id = bitset_next(allowed, 0); !scope && id != BITSET_END;
+         id = bitset_next(allowed, id + 1))
+        visit(scout, hunt, engine->nodes_by_id.items[id]);
 }
 
-struct node *scout_clear_node(struct scout *scout, struct victims *victims,
-                              const struct shape *shape, size_t skipped)
+static struct node *clear_node(struct scout *scout, struct victims *victims,
+                               const struct shape *shape, size_t skipped)
 {
     SCOPED(hunt) struct hunt hunt = {victims, shape};
 
@@ -238,11 +265,28 @@ struct node *scout_clear_node(struct scout *scout, struct victims *victims,
     return NULL;
 }
 
+bool scout_clear_part(struct scout *scout, struct victims *victims, struct attempt *attempt,
+                      struct bid_part part, size_t skipped)
+{
+    struct shape *shape = part.run->shape;
+
+    for (int64_t left = part.count; (left -= attempt_fill(attempt, part.run, left, scout->scope));
+         left--) {
+        struct node *node = clear_node(scout, victims, shape, skipped);
+
+        if (!node)
+            return false;
+        attempt_book(attempt, part.run, pick_on(attempt->txn.engine, shape, VIEW_SOON, node));
+        skipped = 0;
+    }
+    return true;
+}
+
 void scout_release(struct scout *scout)
 {
     heap_release(&scout->heap);
     free(scout->leads);
-    *scout = (struct scout){0};
+    *scout = (struct scout){.scope = scout->scope};
 }
 
 bool scout_clear_queues(struct victims *victims)

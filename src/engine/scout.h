@@ -6,6 +6,7 @@
  * again, and n claims cost O(n log nodes) after the first. */
 #pragma once
 
+#include "engine/attempt.h"
 #include "engine/victims.h"
 
 struct lead {
@@ -19,12 +20,13 @@ struct scout {
     const struct shape *shape;
     struct lead *leads;
     struct heap heap;
+    const struct scope *scope; /* that it keeps to, or NULL */
 };
 
-/* Takes victims so that some node will have room for the shape, and returns it; or NULL. The
+/* Books the part's pods, and takes victims for each that finds no room. For the first of those, the
  * `skipped` cheapest nodes are passed over. */
-struct node *scout_clear_node(struct scout *scout, struct victims *victims,
-                              const struct shape *shape, size_t skipped);
+bool scout_clear_part(struct scout *scout, struct victims *victims, struct attempt *attempt,
+                      struct bid_part part, size_t skipped);
 void scout_release(struct scout *scout);
 
 /* Takes victims until the claimant's queues will have room for its request. */

@@ -1,6 +1,7 @@
 #include "engine/seats.h"
 
 #include "engine/engine.h"
+#include "engine/party.h"
 
 struct seat {
     struct pod pod;
@@ -8,14 +9,14 @@ struct seat {
 };
 
 void seat_add(struct engine *engine, struct ticket *ticket, struct ticket_set *set,
-              struct node *node)
+              struct spot spot, int64_t position)
 {
     struct seat *seat = NEW(struct seat);
 
-    seat->pod = (struct pod){ticket->workload.name, .seat = true};
+    seat->pod = (struct pod){ticket->workload.name, .position = position, .seat = true};
     list_add(&set->seats, &seat->link);
     pod_set(engine, &seat->pod,
-            &(struct pod_facts){POD_PLACED, set->confined, node, &ticket->workload,
+            &(struct pod_facts){POD_PLACED, spot.shape, spot.node, &ticket->workload,
                                 .rank = (int64_t)engine->tickets.serial++, .age = ticket->queued_ns,
                                 .started_ms = engine->now_ms});
 }
@@ -102,14 +103,122 @@ int64_t seats_wanted(const struct ticket *ticket, const struct ticket_set *set)
 static bool fill(struct engine *engine, struct ticket *ticket, struct ticket_set *set)
 {
     while ((int64_t)set->seats.count < seats_wanted(ticket, set)) {
-        struct node *node = placement_pick(engine, set->confined, VIEW_NOW);
+        struct spot spot = pick_spot(engine, set->confined, VIEW_NOW, NULL);
 
-        node = node ? node : placement_pick(engine, set->confined, VIEW_SOON);
-        if (!node)
+        spot = spot.node ? spot : pick_spot(engine, set->confined, VIEW_SOON, NULL);
+        if (!spot.node)
             return false;
-        seat_add(engine, ticket, set, node);
+        seat_add(engine, ticket, set, spot, 0);
     }
     return true;
+}
+
+struct stray {
+    struct node *node;
+    uint32_t domain;
+};
+
+static int by_domain(const void *left, const void *right)
+{
+    const struct stray *a = left, *b = right;
+
+    return a->domain != b->domain ? COMPARE(a->domain, b->domain)
+                                  : strcmp(a->node->name, b->node->name);
+}
+
+struct node **seats_by_position(struct engine *engine, struct arena *arena,
+                                const struct ticket *ticket, const struct ticket_set *set)
+{
+    struct node **nodes = ARENA_NEW(arena, struct node *, (size_t)set->granted);
+    struct topology *topology = topology_find(engine, ticket_set_topology(engine, set));
+    VEC(struct stray) strays = {0};
+
+    if (!topology || ticket->state < TICKET_CLAIMING)
+        return nodes;
+    topology_refresh(engine, topology);
+    LIST_EACH(pod, &ticket->workload.pods, struct pod, member) {
+        int64_t position = pod->position ? pod->position : pod->facts.index;
+
+        if (!seats_pod_is_of(pod, set))
+            continue;
+        if (position > 0 && position <= set->granted && !nodes[position - 1])
+            nodes[position - 1] = pod->facts.node;
+        else
+            VEC_PUSH(&strays, {pod->facts.node, topology_domain(topology, pod->facts.node,
+                                                                topology->level_count - 1)});
+    }
+    /* Positions are not stored. Pods without an index had them in the topology's order. */
+    VEC_SORT(&strays, by_domain);
+    for (int64_t i = 0, next = 0; i < set->granted && next < strays.count; i++)
+        nodes[i] = nodes[i] ? nodes[i] : strays.items[next++].node;
+    VEC_RELEASE(&strays);
+    return nodes;
+}
+
+bool seats_plan(struct engine *engine, struct ticket *ticket, struct run *runs, struct plan *plan)
+{
+    struct bid bid = {&ticket->workload};
+
+    for (size_t i = 0; i < ticket->set_count; i++) {
+        struct ticket_set *set = &ticket->sets[i];
+        int64_t missing = seats_wanted(ticket, set) - (int64_t)set->seats.count;
+
+        runs[i] = (struct run){.shape = set->confined, .ticket_set = set};
+        if (missing > 0)
+            bid_add_part(&bid, &runs[i], missing);
+    }
+
+    bool found = !bid.pod_count || placement_plan(engine, &bid, VIEW_NOW, plan) ||
+                 placement_plan(engine, &bid, VIEW_SOON, plan);
+
+    VEC_RELEASE(&bid.parts);
+    return found;
+}
+
+/* Its pods can go nowhere else, so a seat that has lost its room is found anew. */
+static bool fill_by_layout(struct engine *engine, struct ticket *ticket)
+{
+    SCOPED(plan) struct plan plan = {0};
+    struct run runs[TICKET_MAX_SETS];
+
+    for (size_t i = 0; i < ticket->set_count && ticket->seats_in_doubt; i++) {
+        LIST_EACH(seat, &ticket->sets[i].seats, struct seat, link) {
+            if (!takes_instead(engine, seat, seat->pod.facts.shape, VIEW_SOON))
+                seat_free(engine, seat);
+        }
+    }
+    ticket->seats_in_doubt = false;
+    if (!seats_plan(engine, ticket, runs, &plan))
+        return false;
+    VEC_EACH(assignment, &plan.assignments)
+        seat_add(engine, ticket, &ticket->sets[assignment->run - runs], assignment->spot,
+                 assignment->position);
+    return true;
+}
+
+static bool fill_all(struct engine *engine, struct ticket *ticket)
+{
+    bool filled = true;
+
+    if (workload_is_laid_out(engine, &ticket->workload))
+        return fill_by_layout(engine, ticket);
+    for (size_t i = 0; i < ticket->set_count; i++)
+        filled &= fill(engine, ticket, &ticket->sets[i]);
+    return filled;
+}
+
+static void doubt_seats(struct engine *engine, struct ticket *ticket)
+{
+    ticket->seats_in_doubt = true;
+    list_add(&engine->tickets.stale, &ticket->stale);
+}
+
+void seats_review_node(struct engine *engine, const struct node *node)
+{
+    LIST_EACH(pod, &node->pods, struct pod, on_node) {
+        if (pod->seat)
+            doubt_seats(engine, pod->facts.workload->ticket);
+    }
 }
 
 static int64_t largest_unseated(const struct ticket *ticket, enum meter meter)
@@ -159,41 +268,66 @@ void seats_settle(struct engine *engine)
         for (size_t i = 0; i < stale->set_count; i++)
             keep_seats(engine, &stale->sets[i], seats_wanted(stale, &stale->sets[i]));
     }
-    while (engine->gained_nodes.count &&
+    while (engine_may_have_room(engine) &&
            (ticket = LIST_POP(&tickets->short_of_seats, struct ticket, short_of_seats)))
         list_add(&tickets->stale, &ticket->stale);
-    while (engine->gained_nodes.count && tickets->unseated.first)
+    while (engine_may_have_room(engine) && tickets->unseated.first)
         list_add(&tickets->to_seat, tickets->unseated.first);
     put_largest_first(&tickets->stale);
     while ((ticket = LIST_POP(&tickets->stale, struct ticket, stale))) {
+        bool was_short = seats_are_short(ticket);
+
         list_remove(&ticket->short_of_seats);
-        for (size_t i = 0; i < ticket->set_count; i++) {
-            if (!fill(engine, ticket, &ticket->sets[i]))
-                list_add(&tickets->short_of_seats, &ticket->short_of_seats);
-        }
+        if (!fill_all(engine, ticket))
+            list_add(&tickets->short_of_seats, &ticket->short_of_seats);
+        if (was_short != seats_are_short(ticket))
+            list_add(&engine->changed_workloads, &ticket->workload.changed);
         if (ticket->workload.sets->waiting)
             list_add(&tickets->to_seat, &ticket->seating);
     }
 }
 
-/* The seat is given up for the pod, on its own node if that will do. */
-static struct node *vacate_seat(struct engine *engine, struct ticket_set *set,
-                                const struct shape *shape)
+/* The seat of its own position, if it has one; else the first that takes it. */
+static struct seat *seat_for(struct engine *engine, const struct ticket_set *set,
+                             const struct pod *pod)
 {
-    struct seat *chosen = LINK_ENTRY(set->seats.first, struct seat, link);
-    struct node *node = NULL;
+    const struct seat *first = LINK_ENTRY(set->seats.first, struct seat, link);
 
-    LIST_EACH(seat, &set->seats, struct seat, link) {
-        if (takes_instead(engine, seat, shape, VIEW_NOW)) {
-            chosen = seat;
-            node = seat->pod.facts.node;
-            break;
+    if (first && first->pod.position && pod->facts.index) {
+        LIST_EACH(seat, &set->seats, struct seat, link) {
+            if (seat->pod.position == pod->facts.index)
+                return takes_instead(engine, seat, pod->facts.shape, VIEW_NOW) ? seat : NULL;
         }
     }
-    node = node || !chosen ? node : placement_pick(engine, shape, VIEW_NOW);
-    if (node)
-        seat_free(engine, chosen);
-    return node;
+    LIST_EACH(seat, &set->seats, struct seat, link) {
+        if (takes_instead(engine, seat, pod->facts.shape, VIEW_NOW))
+            return seat;
+    }
+    return NULL;
+}
+
+/* A seat is given up for the pod, on its own node if that will do. */
+static struct spot vacate_seat(struct engine *engine, struct ticket_set *set, struct pod *pod)
+{
+    struct seat *seat = seat_for(engine, set, pod);
+    struct node *node = seat ? seat->pod.facts.node : NULL;
+
+    if (!seat && set->seats.first && !ticket_set_topology(engine, set)) {
+        seat = LINK_ENTRY(set->seats.first, struct seat, link);
+        node = pick_spot(engine, pod->facts.shape, VIEW_NOW, NULL).node;
+    }
+    if (!node)
+        return (struct spot){0};
+    pod->position = seat->pod.position;
+    seat_free(engine, seat);
+    return pick_on(engine, pod->facts.shape, VIEW_NOW, node);
+}
+
+/* Whether some seat has lost its room, to a pod of another scheduler for one. */
+static bool has_lost_a_seat(struct engine *engine, const struct ticket *ticket)
+{
+    return workload_is_laid_out(engine, &ticket->workload) &&
+           !seats_have_room(engine, ticket, VIEW_SOON);
 }
 
 static void seat_run(struct engine *engine, struct run *run, struct decision *decision)
@@ -202,11 +336,11 @@ static void seat_run(struct engine *engine, struct run *run, struct decision *de
     for (size_t left = run->pods.slots.count; left > 0; left--) {
         struct pod *pod = HEAP_TOP(&run->pods, struct pod, slot);
         struct ticket_set *set = set_of(pod);
-        struct node *node = set ? vacate_seat(engine, set, pod->facts.shape) : NULL;
+        struct spot spot = set ? vacate_seat(engine, set, pod) : (struct spot){0};
 
-        if (!node)
+        if (!spot.node)
             return;
-        pod_place(engine, pod, node);
+        pod_place(engine, pod, spot);
         VEC_PUSH(&decision->placed, pod);
     }
 }
@@ -219,8 +353,11 @@ bool seats_hand_over(struct engine *engine, struct decision *decision)
            (ticket = LIST_POP(&engine->tickets.to_seat, struct ticket, seating))) {
         LIST_EACH(run, &ticket->workload.sets->runs, struct run, link)
             seat_run(engine, run, decision);
-        if (ticket->workload.sets->waiting)
-            list_add(&engine->tickets.unseated, &ticket->seating);
+        if (!ticket->workload.sets->waiting)
+            continue;
+        list_add(&engine->tickets.unseated, &ticket->seating);
+        if (has_lost_a_seat(engine, ticket))
+            doubt_seats(engine, ticket);
     }
     return decision->placed.count > 0;
 }

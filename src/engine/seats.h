@@ -5,12 +5,13 @@
  * ends and the next. A seat may lie on room that a leaving pod still has. */
 #pragma once
 
+#include "engine/attempt.h"
 #include "engine/ticket.h"
 
 struct decision;
 
 void seat_add(struct engine *engine, struct ticket *ticket, struct ticket_set *set,
-              struct node *node);
+              struct spot spot, int64_t position);
 void seats_drop_all(struct engine *engine, struct ticket *ticket);
 int64_t seats_wanted(const struct ticket *ticket, const struct ticket_set *set);
 /* Whether the nodes have room for every seat, in that view. */
@@ -24,6 +25,15 @@ static inline bool seats_are_short(const struct ticket *ticket)
 {
     return ticket->short_of_seats.list != NULL;
 }
+
+/* The node of each of the set's granted positions, from 0; NULL where it has none. */
+struct node **seats_by_position(struct engine *engine, struct arena *arena,
+                                const struct ticket *ticket, const struct ticket_set *set);
+/* Has the seats on a node that changed looked at again. */
+void seats_review_node(struct engine *engine, const struct node *node);
+/* Whether the seats that a laid-out ticket lacks could all be found; if so the plan has them.
+ * `runs` is room for one for each set. */
+bool seats_plan(struct engine *engine, struct ticket *ticket, struct run *runs, struct plan *plan);
 
 /* Counts (1) or uncounts (-1) a pod of a ticket. */
 void seats_count_pod(struct engine *engine, const struct pod *pod, int sign);

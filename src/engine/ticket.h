@@ -75,9 +75,10 @@ struct ticket {
     struct arena arena;
     uint64_t hash; /* of what it asks for */
 
-    bool decided;       /* by the engine, and the caller has yet to say so too */
-    int64_t won_ms;     /* when it got what others were evicted from, or 0 */
-    int64_t expires_ms; /* while claiming */
+    bool decided;        /* by the engine, and the caller has yet to say so too */
+    bool seats_in_doubt; /* some may have lost their room */
+    int64_t won_ms;      /* when it got what others were evicted from, or 0 */
+    int64_t expires_ms;  /* while claiming */
     VEC(struct quota_charge) charges;
 
     struct ticket_line *line;

@@ -18,5 +18,7 @@ struct txn {
 };
 
 void txn_book(struct txn *txn, struct node *node, const struct shape *shape, enum booking booking);
+/* Leaves that many steps. */
+void txn_undo_to(struct txn *txn, size_t mark);
 /* Undoes every step, the last first. */
 void txn_release(struct txn *txn);

@@ -15,11 +15,10 @@ static bool use_equal(struct use a, struct use b)
            a.requested == b.requested && a.heading == b.heading && a.firm == b.firm;
 }
 
-static struct use use_of(int64_t amount, struct charge charge)
+static struct use use_of(total amount, struct charge charge)
 {
-    return (struct use){(total)amount * charge.allocated, (total)amount * charge.non_preemptible,
-                        (total)amount * charge.requested, (total)amount * charge.heading,
-                        (total)amount * charge.firm};
+    return (struct use){amount * charge.allocated, amount * charge.non_preemptible,
+                        amount * charge.requested, amount * charge.heading, amount * charge.firm};
 }
 
 static struct named_use *find(const struct usage *usage, const char *name)
@@ -46,11 +45,48 @@ static void add_named(struct interns *names, struct usage *usage, const char *na
     }
 }
 
+static total rounded_up(total dust)
+{
+    return dust > 0 ? (dust + GPU_DUST - 1) / GPU_DUST : 0;
+}
+
+struct use usage_shared_gpus(const struct usage *usage)
+{
+    struct use exact = usage->shares;
+
+    return (struct use){rounded_up(exact.allocated), rounded_up(exact.non_preemptible),
+                        rounded_up(exact.requested), rounded_up(exact.heading),
+                        rounded_up(exact.firm)};
+}
+
+static struct use negated(struct use use)
+{
+    return (struct use){-use.allocated, -use.non_preemptible, -use.requested, -use.heading,
+                        -use.firm};
+}
+
+static void add_shares(struct usage *usage, struct use part)
+{
+    use_add(&usage->meters[METER_GPU], negated(usage_shared_gpus(usage)));
+    use_add(&usage->shares, part);
+    use_add(&usage->meters[METER_GPU], usage_shared_gpus(usage));
+}
+
+void usage_charge_meters(struct usage *usage, const struct resources *request, struct charge charge)
+{
+    METER_EACH(meter) {
+        if (meter == METER_GPU && request->fractional)
+            add_shares(usage,
+                       use_of((total)request->basic[meter] * GPU_DUST + request->gpu_dust, charge));
+        else if (request->basic[meter])
+            use_add(&usage->meters[meter], use_of(request->basic[meter], charge));
+    }
+}
+
 void usage_charge(struct interns *names, struct usage *usage, const struct resources *request,
                   struct charge charge)
 {
-    METER_EACH(meter)
-        use_add(&usage->meters[meter], use_of(request->basic[meter], charge));
+    usage_charge_meters(usage, request, charge);
     for (size_t i = 0; i < request->named_count; i++)
         add_named(names, usage, request->named[i].name, use_of(request->named[i].amount, charge));
     usage->running += charge.running;
@@ -61,6 +97,8 @@ void usage_add(struct interns *names, struct usage *usage, const struct usage *p
 {
     METER_EACH(meter)
         use_add(&usage->meters[meter], part->meters[meter]);
+    use_add(&usage->meters[METER_GPU], negated(usage_shared_gpus(part)));
+    add_shares(usage, part->shares);
     VEC_EACH(entry, &part->named)
         add_named(names, usage, entry->name, entry->use);
     usage->running += part->running;
@@ -79,7 +117,8 @@ bool usage_equal(const struct usage *a, const struct usage *b)
         if (!other || !use_equal(entry->use, other->use))
             return false;
     }
-    return a->named.count == b->named.count && a->running == b->running && a->waiting == b->waiting;
+    return use_equal(a->shares, b->shares) && a->named.count == b->named.count &&
+           a->running == b->running && a->waiting == b->waiting;
 }
 
 void usage_clear(struct interns *names, struct usage *usage)

@@ -20,7 +20,8 @@ struct named_use {
 struct usage {
     struct use meters[METER_COUNT];
     VEC(struct named_use) named; /* only those in use */
-    int64_t running, waiting;    /* pods */
+    struct use shares; /* exactly, in GPU_DUST. Rounded up, they are part of the GPU meter. */
+    int64_t running, waiting; /* pods */
 };
 
 /* How a pod counts: each field is 1, 0, or -1 to take it away again. */
@@ -31,6 +32,11 @@ struct charge {
 /* The names in `request` are interned. */
 void usage_charge(struct interns *names, struct usage *usage, const struct resources *request,
                   struct charge charge);
+/* Changes only the meters. */
+void usage_charge_meters(struct usage *usage, const struct resources *request,
+                         struct charge charge);
+/* The part of the GPU meter that is for fractions. */
+struct use usage_shared_gpus(const struct usage *usage);
 void usage_add(struct interns *names, struct usage *usage, const struct usage *part);
 bool usage_equal(const struct usage *a, const struct usage *b);
 /* Leaves it empty. */

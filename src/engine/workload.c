@@ -146,10 +146,16 @@ static void note_move(struct engine *engine, struct pod *pod, const struct pod_f
     const struct pod_facts *new = &pod->facts;
     bool moved = old->node != new->node || old->shape != new->shape;
 
-    if (old->node && (moved || old->state != new->state))
-        node_note_change(engine, old->node, moved || old->node->promised.count);
-    if (new->node && moved)
-        node_note_change(engine, new->node, false);
+    if (old->node && (moved || old->state != new->state)) {
+        node_note_change(engine, old->node,
+                         moved || old->node->promised.count || old->node->devices.count);
+        crowds_stir(engine, old->shape);
+    }
+    /* A device that it opens has room for others. */
+    if (new->node && moved) {
+        node_note_change(engine, new->node, new->shape->fraction.count);
+        crowds_stir(engine, new->shape);
+    }
     if (new->node)
         list_add(&new->node->pods, &pod->on_node);
     else
@@ -193,12 +199,30 @@ static void change_facts(struct engine *engine, struct pod *pod, const struct po
         list_remove(&pod->listed);
 }
 
+/* A fraction stays on the devices that it has, unless it is told which. */
+static struct shape *landed(const struct pod_facts *old, const struct pod_facts *new)
+{
+    const struct fraction *fraction = &new->shape->fraction;
+    uint16_t slots[FRACTION_MAX_DEVICES];
+
+    if (!new->node || !fraction->count)
+        return new->shape->base;
+    if (fraction->landed)
+        return shape_land(new->shape, new->node, fraction->devices);
+    if (old->node == new->node && old->shape->fraction.count == fraction->count)
+        return shape_land(new->shape, new->node, old->shape->fraction.devices);
+    devices_force(new->node, fraction, slots);
+    return shape_land(new->shape, new->node, slots);
+}
+
 void pod_set(struct engine *engine, struct pod *pod, const struct pod_facts *facts)
 {
     struct pod_facts old = pod->facts, new = *facts;
 
     if (!pod_holds_node(&new))
         new.node = NULL;
+    if (new.shape)
+        new.shape = landed(&old, &new);
     if (facts_equal(&old, &new))
         return;
     if (pod->hold)
@@ -219,37 +243,41 @@ void pod_set(struct engine *engine, struct pod *pod, const struct pod_facts *fac
         intern_drop(&engine->names, old.role);
 }
 
-void pod_place(struct engine *engine, struct pod *pod, struct node *node)
+void pod_place(struct engine *engine, struct pod *pod, struct spot spot)
 {
     struct pod_facts facts = pod->facts;
 
     facts.state = POD_PLACED;
-    facts.node = node;
+    facts.node = spot.node;
+    facts.shape = spot.shape;
     facts.started_ms = engine->now_ms;
     reservation_drop(engine, facts.workload->reservation);
     pod_set(engine, pod, &facts);
 }
 
-void pod_promise(struct engine *engine, struct pod *pod, struct room_hold *hold, struct node *node)
+void pod_promise(struct engine *engine, struct pod *pod, struct room_hold *hold, struct spot spot)
 {
     struct workload *workload = pod->facts.workload;
-    struct node *former = pod->promised_node;
+    struct node *former = pod->promised_node, *node = spot.node;
+    const struct shape *former_shape = pod->promised_shape;
     struct charge charged = pod_charge(pod);
 
     leave_set(engine, pod);
     pod->hold = hold;
     pod->promised_node = node;
+    pod->promised_shape = spot.shape;
+    crowds_stir(engine, pod->facts.shape);
     join_set(engine, pod);
     charge_queue(engine, pod, pod_charge(pod), charged);
     if (node) {
         node->users++;
-        node_book(engine, node, pod->facts.shape, BOOK_PROMISED, 1);
+        node_book(engine, node, spot.shape, BOOK_PROMISED, 1);
         node_note_change(engine, node, false);
         list_add(&node->promised, &pod->on_node);
         reservation_drop(engine, workload->reservation);
     } else {
         list_remove(&pod->on_node);
-        node_book(engine, former, pod->facts.shape, BOOK_PROMISED, -1);
+        node_book(engine, former, former_shape, BOOK_PROMISED, -1);
         node_note_change(engine, former, true);
         node_drop(engine, former);
     }
@@ -266,6 +294,7 @@ void pods_settle_leavers(struct engine *engine)
 
         change_facts(engine, pod, &facts, true);
         node_note_change(engine, facts.node, false);
+        crowds_stir(engine, facts.shape);
     }
 }
 
@@ -282,6 +311,7 @@ static void build_sets(struct workload *workload, const struct gang *gang)
 
     workload->gang = gang_copy(gang);
     workload->sets = sets;
+    workload->has_wishes = false;
     /* Backward, so that children are complete before their parent and stay in their order. */
     for (size_t i = gang->sets.count; i-- > 0;) {
         const struct gang_set *declared = &workload->gang.sets.items[i];
@@ -292,6 +322,7 @@ static void build_sets(struct workload *workload, const struct gang *gang)
             children++;
             set->started += pod_set_whole(child);
         }
+        workload->has_wishes |= declared->wish.topology != NULL;
         set->name = declared->name;
         set->minimum = declared->minimum == GANG_ALL ? children : declared->minimum;
         if (i == 0)

@@ -25,8 +25,8 @@ struct budget {
 
 struct pod_facts {
     enum pod_state state;
-    struct shape *shape;       /* pod_set takes its own hold, as of the node */
-    struct node *node;         /* while placed or leaving */
+    struct shape *shape; /* pod_set takes its own hold, as of the node, and lands a fraction */
+    struct node *node;   /* while placed or leaving */
     struct workload *workload; /* NULL for another scheduler's pod */
     const char *role;          /* the name of its leaf set; pod_set interns it */
     int64_t rank, age;         /* within a set, the higher rank goes first, then the older; in ns */
@@ -40,6 +40,12 @@ struct pod_facts {
     bool evicted;              /* it is leaving by allot's decision */
 };
 
+/* A node, and a shape as it would lie there. */
+struct spot {
+    struct node *node;
+    struct shape *shape;
+};
+
 struct pod {
     const char *name; /* the caller's, and unique */
     struct pod_facts facts;
@@ -47,6 +53,8 @@ struct pod {
     struct run *run;        /* while it waits in a set */
     struct room_hold *hold; /* while it is promised a node */
     struct node *promised_node;
+    struct shape *promised_shape;
+    int64_t position;      /* of the seat that it is or took, from 1; or 0 */
     int64_t won_ms;        /* when it was placed in room that others were evicted from, or 0 */
     bool stuck;            /* leaving, but long overdue */
     bool seat;             /* the engine's own; see seats.h */
@@ -60,7 +68,8 @@ struct run {
     struct pod_set *set;
     struct shape *shape;
     struct heap pods;
-    struct bid *bid; /* if its next pod asks for a node by itself */
+    const struct ticket_set *ticket_set; /* in place of `set`, for pods that do not exist yet */
+    struct bid *bid;                     /* if its next pod asks for a node by itself */
     struct link link;
 };
 
@@ -116,6 +125,7 @@ struct workload {
     struct queue *queue;
     int64_t priority, age;
     bool preemptible;
+    bool has_wishes; /* some set of its gang has a topology */
     struct workload_terms terms;
     enum stage stage;
     int64_t placed;    /* pods */
@@ -162,9 +172,9 @@ static inline int64_t pod_ends_ms(const struct pod *pod)
 }
 
 /* For the engine's own decisions. */
-void pod_place(struct engine *engine, struct pod *pod, struct node *node);
+void pod_place(struct engine *engine, struct pod *pod, struct spot spot);
 /* Promises a waiting pod a node or, with NULLs, takes the promise back. */
-void pod_promise(struct engine *engine, struct pod *pod, struct room_hold *hold, struct node *node);
+void pod_promise(struct engine *engine, struct pod *pod, struct room_hold *hold, struct spot spot);
 /* Changes a set's counts, and its ancestors' as far as that changes what it is to them. */
 void pod_set_count(struct pod_set *set, int started, int waiting);
 /* Stops counting on the leaving pods that are long overdue. */

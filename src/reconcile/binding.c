@@ -162,7 +162,6 @@ void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_
         pod->binding = BINDING_SENDING;
         if (pod->group)
             list_add(&reconciler->unreported_groups, &pod->group->unreported);
-        /* Sheds what confined it while it waited. */
         pod_sync(reconciler, pod);
         for (size_t step = 0; preparers[step]; step++) {
             if (preparers[step]->begin(reconciler, pod)) {

@@ -3,7 +3,7 @@ reconcile_dep = declare_dependency(
   link_with: static_library('reconcile',
     'audit.c', 'binding.c', 'budgets.c', 'chore.c', 'eviction.c', 'groups.c',
     'group_holds.c', 'group_reports.c', 'lineage.c', 'nodes.c',
-    'owners.c', 'pods.c', 'pod_reports.c', 'queues.c', 'reconciler.c', 'repulsion.c', 'settings.c',
+    'owners.c', 'pods.c', 'pod_reports.c', 'queues.c', 'reconciler.c', 'company.c', 'shaping.c', 'settings.c',
     'review_hooks.c', 'review_mutate.c', 'review_scope.c', 'review_validate.c',
     'store.c', 'topologies.c', 'view.c',
     'kueue/admissions.c', 'kueue/claims.c', 'kueue/cluster_queues.c', 'kueue/finalizers.c',

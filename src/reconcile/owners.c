@@ -50,13 +50,16 @@ static bool update_namespace(struct reconciler *reconciler, struct object *objec
     AUTO_FREE struct pairs *former = entry->labels;
 
     entry->labels = doc_pairs(doc_at(doc, "metadata.labels"), NULL);
-    if (!former || !pairs_equal(former, entry->labels))
+    if (!former || !pairs_equal(former, entry->labels)) {
         kueue_touch(reconciler, object->name);
+        companies_review(reconciler, object->name);
+    }
     return !pairs_equal(former, entry->labels);
 }
 
 static void release_namespace(struct reconciler *reconciler, struct object *object)
 {
+    companies_review(reconciler, object->name);
     kueue_touch(reconciler, object->name);
     free(((struct namespace_entry *)object)->labels);
 }

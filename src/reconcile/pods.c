@@ -1,5 +1,6 @@
 /* Pods: what is observed of them, and the facts that follow for the engine. */
 #include "dialect/core/affinity.h"
+#include "dialect/core/fraction.h"
 #include "dialect/kinds/pod_index.h"
 #include "reconcile/state.h"
 
@@ -35,7 +36,9 @@ static void observe_foreign(struct reconciler *reconciler, struct pod_entry *ent
 {
     struct engine *engine = reconciler->engine;
     struct pod_facts facts = {.node = hold_node(engine, doc)};
+    struct shape *former = STEAL(entry->shape);
 
+    shaping_observe(reconciler, entry, doc);
     if (facts.node) {
         struct shape_spec spec;
         struct error ignored;
@@ -43,10 +46,12 @@ static void observe_foreign(struct reconciler *reconciler, struct pod_entry *ent
         pod_read_shape(&reconciler->scratch, doc, &spec, &ignored);
         facts.gone_by_ms = pod_read_times(doc).gone_by_ms;
         facts.state = facts.gone_by_ms ? POD_LEAVING : POD_PLACED;
-        facts.shape = shape_hold(engine, &spec);
+        entry->shape = shape_hold(engine, &spec);
+        facts.shape = shaping_hold(reconciler, entry);
     }
     pod_set(engine, &entry->pod, &facts);
     shape_drop(engine, facts.shape);
+    shape_drop(engine, former);
     node_drop(engine, facts.node);
     note_misdirection(entry, doc);
 }
@@ -64,17 +69,21 @@ static void set_interned(struct engine *engine, const char **slot, const char *s
 static bool observe_shape(struct reconciler *reconciler, struct managed_pod *pod,
                           const struct doc *doc)
 {
-    struct shape *former = pod->shape;
+    struct shape *former = pod->entry->shape;
     struct shape_spec spec;
     struct error err;
     bool sound = pod_read_shape(&reconciler->scratch, doc, &spec, &err);
-    const char *unchecked =
-        str_or(pod_unchecked_constraint(doc), grouping_unchecked_annotation(pod->meta.annotations));
+    const char *unchecked = pod_unchecked_constraint(doc);
 
+    sound = sound && (pod->foreign || fraction_read(doc, &spec.fraction, &err));
+    if (spec.fraction.count && spec.request.basic[METER_GPU]) {
+        spec.fraction = (struct fraction){0};
+        sound = error_set(&err, "it asks for part of a GPU, and for whole GPUs too");
+    }
     spec.constraint = affinity_read_constraint(&reconciler->scratch, doc_get(doc, "spec"));
-    pod->shape = shape_hold(reconciler->engine, &spec);
+    pod->entry->shape = shape_hold(reconciler->engine, &spec);
 
-    bool changed = pod->shape != former;
+    bool changed = pod->entry->shape != former;
 
     shape_drop(reconciler->engine, former);
     if (!sound)
@@ -97,6 +106,9 @@ static bool observe_managed(struct reconciler *reconciler, struct managed_pod *p
     uint64_t former_condition = pod->condition_hash;
     struct pod_times times = pod_read_times(doc);
 
+    shaping_observe(reconciler, pod->entry, doc);
+    if (!pod->foreign && pod->entry->pod.facts.node && pod_read_kubelet_refusal(doc))
+        node_back_off(reconciler, pod->entry->pod.facts.node, pod_read_kubelet_refusal(doc));
     pod->node = hold_node(reconciler->engine, doc);
     changed |= pod->node != former_node || phase != pod->phase || gated != pod->gated;
     node_drop(reconciler->engine, former_node);
@@ -131,7 +143,6 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
         entry->managed->entry = entry;
     }
     entry->pod.name = object->key;
-    repulsions_update(reconciler, entry, doc);
     if (entry->managed)
         return observe_managed(reconciler, entry->managed, doc);
     observe_foreign(reconciler, entry, doc);
@@ -154,7 +165,6 @@ static void release_managed(struct reconciler *reconciler, struct managed_pod *p
     hold_clear(&pod->refusal);
     set_interned(reconciler->engine, &pod->class_name, NULL);
     set_interned(reconciler->engine, &pod->role, NULL);
-    shape_drop(reconciler->engine, pod->shape);
     node_drop(reconciler->engine, pod->node);
     meta_release(&pod->meta);
     free(pod->version);
@@ -167,7 +177,8 @@ static void release(struct reconciler *reconciler, struct object *object)
     struct pod_entry *entry = (struct pod_entry *)object;
 
     pod_set(reconciler->engine, &entry->pod, &(struct pod_facts){0});
-    repulsions_update(reconciler, entry, NULL);
+    shaping_observe(reconciler, entry, NULL);
+    shape_drop(reconciler->engine, entry->shape);
     if (entry->managed)
         release_managed(reconciler, entry->managed);
     free(entry->misdirected);
@@ -250,13 +261,11 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
     if (pod->group && (state == POD_PLACED || state == POD_SUCCEEDED))
         group_watch_time_limit(reconciler, pod->group, facts.started_ms);
 
-    if (facts.state == POD_WAITING) {
-        facts.shape = repulsions_confine(reconciler, pod);
+    if (facts.state == POD_WAITING)
         list_add(&reconciler->waiting_pods, &pod->waiting);
-    } else {
-        facts.shape = shape_share(pod->shape);
+    else
         list_remove(&pod->waiting);
-    }
+    facts.shape = shaping_hold(reconciler, pod->entry);
     pod_set(reconciler->engine, &pod->entry->pod, &facts);
     shape_drop(reconciler->engine, facts.shape);
 }

@@ -62,15 +62,16 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
 
 static void catch_up(struct reconciler *reconciler)
 {
-    repulsions_settle(reconciler);
     do {
+        shaping_settle(reconciler);
         bindings_settle(reconciler);
         kueue_settle_owners(reconciler);
         pods_settle(reconciler);
         groups_settle(reconciler);
         groups_follow_holds(reconciler);
         kueue_settle(reconciler);
-    } while (reconciler->stale_pods.count || reconciler->due_parties.count);
+    } while (reconciler->companies.stale_selections.count || reconciler->stale_pods.count ||
+             reconciler->due_parties.count);
 }
 
 void reconciler_free(struct reconciler *reconciler)
@@ -95,7 +96,7 @@ void reconciler_free(struct reconciler *reconciler)
     arena_release(&reconciler->good_kueue.arena);
     arena_release(&reconciler->good_config.arena);
     arena_release(&reconciler->good_shard.arena);
-    map_release(&reconciler->repulsions);
+    companies_release(&reconciler->companies);
     arena_release(&reconciler->scratch);
     free(reconciler->shelves);
     free(reconciler->scheduler_names);

@@ -12,6 +12,7 @@
 #include "dialect/kai/settings.h"
 #include "engine/engine.h"
 #include "reconcile/chore.h"
+#include "reconcile/company.h"
 #include "reconcile/kueue/kueue.h"
 #include "reconcile/reconciler.h"
 
@@ -45,7 +46,9 @@ struct reconciler {
     struct arena scratch; /* released after each object, group and draft */
 
     struct shelf *shelves; /* by kind */
-    struct map dependents, groups, repulsions;
+    struct map dependents, groups;
+    struct companies companies;
+    uint64_t device_sizes_version;
     struct map budgets;          /* by namespace */
     struct budget closed_budget; /* lets nothing go */
     struct list waiting_pods, evictions;
@@ -56,7 +59,7 @@ struct reconciler {
     struct kueue_state kueue;
 
     struct list due_parties, open_gangs; /* see binding.c */
-    struct list stale_repulsions, stale_pods, stale_groups;
+    struct list stale_pods, stale_groups;
     bool settled; /* nothing is stale, and the engine has nothing to decide */
     uint64_t warned_forest_version;
 
@@ -74,9 +77,14 @@ struct node_entry {
     struct node *node;
     uint64_t hash;
     struct remarks remarks;
+    struct chore pardon; /* ends its back-off */
+    int64_t back_off_ms, pardoned_ms;
 };
 
 extern const struct keeper node_keeper;
+
+/* Keeps pods off a node whose kubelet has refused one, for longer each time. */
+void node_back_off(struct reconciler *reconciler, const struct node *node, const char *reason);
 
 /* topologies.c */
 
@@ -160,8 +168,10 @@ struct pod_entry {
     struct object object;
     struct pod pod;
     struct managed_pod
-        *managed; /* NULL for another scheduler's, unless it may be of an admission */
-    struct repulsions_held *repulsions;
+        *managed;        /* NULL for another scheduler's, unless it may be of an admission */
+    struct shape *shape; /* as the pod itself says; NULL for another scheduler's that has no node */
+    struct company company;
+    struct pairs *labels;      /* unless it is managed */
     struct pairs *misdirected; /* kind and name of whoever names a queue but another scheduler */
 };
 
@@ -180,7 +190,6 @@ struct managed_pod {
 
     /* As observed. */
     struct meta meta;
-    struct shape *shape;
     struct node *node;
     enum pod_phase phase;
     bool gated, ready;
@@ -244,15 +253,15 @@ bool lineage_follow(struct reconciler *reconciler, struct managed_pod *pod,
                     struct lineage *lineage);
 void lineage_forget(struct reconciler *reconciler, struct managed_pod *pod);
 
-/* repulsion.c: the anti-affinity of running pods, which also binds pods that have none. */
+/* shaping.c */
 
-/* `doc` is NULL for a pod that is gone. */
-void repulsions_update(struct reconciler *reconciler, struct pod_entry *entry,
-                       const struct doc *doc);
-void repulsions_review_node(struct reconciler *reconciler, const struct node *node);
-void repulsions_settle(struct reconciler *reconciler);
-/* Holds the pod's shape, less the nodes that others bar to it. */
-struct shape *repulsions_confine(struct reconciler *reconciler, const struct managed_pod *pod);
+/* After the pod's metadata has been read. `doc` is NULL for a pod that is gone. */
+void shaping_observe(struct reconciler *reconciler, struct pod_entry *entry, const struct doc *doc);
+/* Holds the shape that the engine is to have for the pod. */
+struct shape *shaping_hold(struct reconciler *reconciler, const struct pod_entry *entry);
+/* For when something that it depends on has changed. */
+void shaping_redo(struct reconciler *reconciler, struct pod_entry *entry);
+void shaping_settle(struct reconciler *reconciler);
 
 /* groups.c */
 

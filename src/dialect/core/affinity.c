@@ -7,7 +7,7 @@ static struct selector with_room(struct arena *arena, size_t count)
     return (struct selector){.requirements = ARENA_NEW(arena, struct requirement, count)};
 }
 
-static struct selector only(struct arena *arena, struct requirement requirement)
+struct selector selector_of_one(struct arena *arena, struct requirement requirement)
 {
     struct selector selector = with_room(arena, 1);
 
@@ -15,7 +15,8 @@ static struct selector only(struct arena *arena, struct requirement requirement)
     return selector;
 }
 
-static struct requirement one_of(struct arena *arena, const char *key, const struct doc *values)
+struct requirement requirement_one_of(struct arena *arena, const char *key,
+                                      const struct doc *values)
 {
     struct requirement requirement = {key, MATCH_IN,
                                       ARENA_NEW(arena, const char *, doc_count(values))};
@@ -25,7 +26,7 @@ static struct requirement one_of(struct arena *arena, const char *key, const str
     return requirement;
 }
 
-static struct requirement equal_to(struct arena *arena, const char *key, const char *value)
+struct requirement requirement_equal_to(struct arena *arena, const char *key, const char *value)
 {
     const char **values = ARENA_NEW(arena, const char *, 1);
 
@@ -38,7 +39,7 @@ static struct requirement read_expression(struct arena *arena, const struct doc 
     static const char *const operators[MATCH_NEVER] = {"In",           "NotIn", "Exists",
                                                        "DoesNotExist", "Gt",    "Lt"};
     struct requirement requirement =
-        one_of(arena, doc_string(expression, "key"), doc_get(expression, "values"));
+        requirement_one_of(arena, doc_string(expression, "key"), doc_get(expression, "values"));
 
     while (requirement.match < MATCH_NEVER &&
            !str_equal(operators[requirement.match], doc_string(expression, "operator")))
@@ -67,10 +68,10 @@ static struct selector read_selector(struct arena *arena, const struct doc *labe
         with_room(arena, doc_count(labels) + doc_count(expressions) + doc_count(fields));
 
     if (labels && labels->type != DOC_OBJECT)
-        return only(arena, never);
+        return selector_of_one(arena, never);
     DOC_EACH(label, labels)
         selector.requirements[selector.count++] =
-            equal_to(arena, label->key, doc_scalar(label, ""));
+            requirement_equal_to(arena, label->key, doc_scalar(label, ""));
     DOC_EACH(expression, expressions)
         selector.requirements[selector.count++] = read_expression(arena, expression);
     DOC_EACH(expression, fields)
@@ -82,32 +83,51 @@ struct selector affinity_read_label_selector(struct arena *arena, const struct d
 {
     return selector ? read_selector(arena, doc_get(selector, "matchLabels"),
                                     doc_get(selector, "matchExpressions"), NULL)
-                    : only(arena, never);
+                    : selector_of_one(arena, never);
 }
 
-const struct doc *affinity_required_terms(const struct doc *spec, const char *which)
+static struct selector read_node_term(struct arena *arena, const struct doc *term)
 {
-    return doc_get(doc_get(doc_get(spec, "affinity"), which),
-                   "requiredDuringSchedulingIgnoredDuringExecution");
+    return read_selector(arena, NULL, doc_get(term, "matchExpressions"),
+                         doc_get(term, "matchFields"));
 }
 
 /* An empty term matches nothing, and so does an empty list of terms. */
-static void read_node_affinity(struct arena *arena, const struct doc *required,
-                               struct constraint_spec *constraint)
+struct node_choice affinity_read_node_choice(struct arena *arena, const struct doc *required)
 {
     const struct doc *terms = doc_get(required, "nodeSelectorTerms");
     struct selector *alternatives = ARENA_NEW(arena, struct selector, doc_count(terms) + 1);
     size_t count = 0;
 
     DOC_EACH(term, terms) {
-        alternatives[count] = read_selector(arena, NULL, doc_get(term, "matchExpressions"),
-                                            doc_get(term, "matchFields"));
+        alternatives[count] = read_node_term(arena, term);
         count += alternatives[count].count > 0;
     }
     if (!count)
-        alternatives[count++] = only(arena, never);
-    constraint->alternatives = alternatives;
-    constraint->alternative_count = count;
+        alternatives[count++] = selector_of_one(arena, never);
+    return (struct node_choice){alternatives, count, REFUSAL_SELECTOR};
+}
+
+static void read_preferences(struct arena *arena, const struct doc *list,
+                             struct constraint_spec *constraint)
+{
+    struct preference *preferences = ARENA_NEW(arena, struct preference, doc_count(list));
+
+    DOC_EACH(entry, list) {
+        struct preference preference = {read_node_term(arena, doc_get(entry, "preference")),
+                                        affinity_read_weight(entry)};
+
+        if (preference.selector.count && preference.weight)
+            preferences[constraint->preference_count++] = preference;
+    }
+    constraint->preferences = preferences;
+}
+
+int64_t affinity_read_weight(const struct doc *preferred)
+{
+    int64_t weight = doc_int(preferred, "weight", 0);
+
+    return GREATER(0, LESSER(weight, 100));
 }
 
 void affinity_read_tolerations(struct arena *arena, const struct doc *list,
@@ -132,28 +152,18 @@ void affinity_read_tolerations(struct arena *arena, const struct doc *list,
 
 struct constraint_spec affinity_read_constraint(struct arena *arena, const struct doc *spec)
 {
-    const struct doc *required = affinity_required_terms(spec, "nodeAffinity");
+    const struct doc *affinity = doc_at(spec, "affinity.nodeAffinity");
+    const struct doc *required = doc_get(affinity, AFFINITY_REQUIRED);
     struct constraint_spec constraint = {
         .required = read_selector(arena, doc_get(spec, "nodeSelector"), NULL, NULL)};
 
-    if (required)
-        read_node_affinity(arena, required, &constraint);
+    if (required) {
+        struct node_choice choice = affinity_read_node_choice(arena, required);
+
+        constraint.alternatives = choice.alternatives;
+        constraint.alternative_count = choice.count;
+    }
+    read_preferences(arena, doc_get(affinity, AFFINITY_PREFERRED), &constraint);
     affinity_read_tolerations(arena, doc_get(spec, "tolerations"), &constraint);
     return constraint;
-}
-
-struct anti_affinity affinity_read_anti(struct arena *arena, const struct doc *term,
-                                        const char *own_namespace)
-{
-    const struct doc *names = doc_get(term, "namespaces");
-    const struct doc *labelled = doc_get(term, "namespaceSelector");
-
-    return (struct anti_affinity){
-        .pods = affinity_read_label_selector(arena, doc_get(term, "labelSelector")),
-        .named_namespaces =
-            only(arena, doc_first(names) || labelled ? one_of(arena, NULL, names)
-                                                     : equal_to(arena, NULL, own_namespace)),
-        .labelled_namespaces = affinity_read_label_selector(arena, labelled),
-        .topology_key = str_or(doc_string(term, "topologyKey"), ""),
-    };
 }

@@ -4,7 +4,10 @@
 #include "engine/constraint.h"
 #include "format/doc.h"
 
-/* The node selector, required node affinity and tolerations of a pod's spec. */
+#define AFFINITY_REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
+#define AFFINITY_PREFERRED "preferredDuringSchedulingIgnoredDuringExecution"
+
+/* The node selector, node affinity and tolerations of a pod's spec. */
 struct constraint_spec affinity_read_constraint(struct arena *arena, const struct doc *spec);
 
 void affinity_read_tolerations(struct arena *arena, const struct doc *list,
@@ -13,13 +16,13 @@ void affinity_read_tolerations(struct arena *arena, const struct doc *list,
 /* An absent label selector matches nothing, and an empty one everything. */
 struct selector affinity_read_label_selector(struct arena *arena, const struct doc *selector);
 
-/* One term of a pod's required anti-affinity: no pod that it selects may share its domain. */
-struct anti_affinity {
-    struct selector pods;
-    struct selector named_namespaces, labelled_namespaces; /* either may pass */
-    const char *topology_key;
-};
+/* The choice that the `required` of a node affinity makes. */
+struct node_choice affinity_read_node_choice(struct arena *arena, const struct doc *required);
+/* From 0 to 100. */
+int64_t affinity_read_weight(const struct doc *preferred);
 
-const struct doc *affinity_required_terms(const struct doc *spec, const char *which);
-struct anti_affinity affinity_read_anti(struct arena *arena, const struct doc *term,
-                                        const char *own_namespace);
+struct selector selector_of_one(struct arena *arena, struct requirement requirement);
+/* `key` is NULL for the object's name. */
+struct requirement requirement_one_of(struct arena *arena, const char *key,
+                                      const struct doc *values);
+struct requirement requirement_equal_to(struct arena *arena, const char *key, const char *value);

@@ -1,6 +1,7 @@
 #include "dialect/core/node.h"
 
 #include "base/map.h"
+#include "dialect/core/fraction.h"
 #include "dialect/core/request.h"
 
 /* A bad condition counts as the taint that the node controller is about to add for it. */
@@ -40,10 +41,12 @@ static void read_taints(struct arena *arena, const struct doc *node, struct node
     DOC_EACH(taint, declared) {
         const char *effect = doc_string(taint, "effect");
 
-        if (str_equal(effect, "NoSchedule") || str_equal(effect, "NoExecute")) {
-            taints[count++] =
-                (struct taint){str_or(doc_string(taint, "key"), ""),
-                               str_or(doc_scalar(taint, "value"), ""), effect, REFUSAL_TAINT};
+        bool soft = str_equal(effect, "PreferNoSchedule");
+
+        if (soft || str_equal(effect, "NoSchedule") || str_equal(effect, "NoExecute")) {
+            taints[count++] = (struct taint){str_or(doc_string(taint, "key"), ""),
+                                             str_or(doc_scalar(taint, "value"), ""), effect,
+                                             soft ? REFUSAL_NONE : REFUSAL_TAINT};
         }
     }
     spec->taints = taints;
@@ -57,13 +60,18 @@ bool node_read(struct arena *arena, const struct doc *node, struct node_spec *sp
         doc_at(node, "status.allocatable") ? "status.allocatable" : "status.capacity";
 
     read_taints(arena, node, spec);
-    return request_read_capacity(arena, doc_at(node, path), &spec->capacity, err) ||
-           error_wrap(err, "%s", path);
+
+    bool sound = request_read_capacity(arena, doc_at(node, path), &spec->capacity, err);
+
+    spec->devices = fraction_read_devices(spec->labels);
+    spec->devices.divisible &= doc_get(doc_at(node, path), spec->devices.resource) != NULL;
+    return sound || error_wrap(err, "%s", path);
 }
 
 uint64_t node_spec_hash(const struct node_spec *spec)
 {
-    uint64_t hash = hash_bytes(spec->usable, spec->capacity.basic, sizeof(spec->capacity.basic));
+    uint64_t hash = hash_bytes(2U * spec->devices.divisible + spec->usable, spec->capacity.basic,
+                               sizeof(spec->capacity.basic));
 
     for (size_t i = 0; i < spec->capacity.named_count; i++) {
         hash = hash_string(hash, spec->capacity.named[i].name);

@@ -2,7 +2,6 @@
 
 #include "base/duration.h"
 #include "base/timestamp.h"
-#include "dialect/core/affinity.h"
 #include "dialect/core/meta.h"
 #include "dialect/core/request.h"
 
@@ -42,6 +41,19 @@ enum pod_phase pod_read_phase(const struct doc *pod)
     return str_equal(phase, "Succeeded") ? PHASE_SUCCEEDED
            : str_equal(phase, "Failed")  ? PHASE_FAILED
                                          : PHASE_LIVE;
+}
+
+const char *pod_read_kubelet_refusal(const struct doc *pod)
+{
+    static const char *const beginnings[] = {"OutOf", "NodeAffinity", "NodePorts",
+                                             "TopologyAffinityError", "UnexpectedAdmissionError"};
+    const char *reason = doc_string(pod, "status.reason");
+
+    for (size_t i = 0; reason && i < ARRAY_LEN(beginnings); i++) {
+        if (str_starts(reason, beginnings[i]) && pod_read_phase(pod) == PHASE_FAILED)
+            return reason;
+    }
+    return NULL;
 }
 
 bool pod_names_scheduler(const struct doc *pod, const char *names)
@@ -119,16 +131,8 @@ const char *pod_unchecked_constraint(const struct doc *pod)
 {
     const struct doc *spec = doc_get(pod, "spec");
 
-    if (doc_first(affinity_required_terms(spec, "podAffinity")))
-        return "required pod affinity";
-    if (doc_first(affinity_required_terms(spec, "podAntiAffinity")))
-        return "required pod anti-affinity";
     if (doc_first(doc_get(spec, "resourceClaims")))
         return "a resource claim (dynamic resource allocation)";
-    DOC_EACH(spread, doc_get(spec, "topologySpreadConstraints")) {
-        if (!str_equal(doc_string(spread, "whenUnsatisfiable"), "ScheduleAnyway"))
-            return "a DoNotSchedule topology spread constraint";
-    }
     DOC_EACH(volume, doc_get(spec, "volumes")) {
         if (unchecked_volume(volume))
             return unchecked_volume(volume);

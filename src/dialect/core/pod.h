@@ -22,6 +22,8 @@ struct pod_times pod_read_times(const struct doc *pod);
 /* A number of seconds as milliseconds, within what a duration may be. */
 int64_t seconds_at(const struct doc *doc, const char *path, int64_t fallback);
 enum pod_phase pod_read_phase(const struct doc *pod);
+/* The reason for which its kubelet would not run it, or NULL. */
+const char *pod_read_kubelet_refusal(const struct doc *pod);
 /* `names` are separated by commas. */
 bool pod_names_scheduler(const struct doc *pod, const char *names);
 /* The request and host ports; the constraint is left empty. Fills `shape` even when it fails. */

@@ -83,6 +83,23 @@ static void explain_one_shortage(struct arena *arena, struct text *out, const st
     }
 }
 
+static void explain_fraction(struct arena *arena, struct text *out, const struct reason *reason)
+{
+    const struct fraction *fraction = &reason->fraction;
+
+    if (fraction->share)
+        text_add(out, unit_decimal(arena, fraction->share, NANO));
+    else
+        text_printf(out, "%lld MiB", (long long)fraction->memory_mib);
+    if (fraction->count > 1)
+        text_printf(out, " free on each of %d GPUs", fraction->count);
+    else
+        text_add(out, " free on one GPU");
+    if (reason->most_share && fraction->count == 1)
+        text_printf(out, " (the emptiest has %s of its memory free)",
+                    unit_decimal(arena, reason->most_share / (NANO / GPU_UNIT), GPU_UNIT));
+}
+
 static void explain_refusal(struct arena *arena, struct text *out, const struct reason *reason,
                             int refusal)
 {
@@ -95,11 +112,28 @@ static void explain_refusal(struct arena *arena, struct text *out, const struct 
                            "have a taint that it does not tolerate"},
         [REFUSAL_AVOIDED] = {"is barred by another pod's anti-affinity",
                              "are barred by another pod's anti-affinity"},
+        [REFUSAL_SHUNNED] = {"is avoided for now, since its kubelet refused a pod",
+                             "are avoided for now, since their kubelets refused pods"},
+        [REFUSAL_AFFINITY] = {"is not near the pods that its affinity asks for",
+                              "are not near the pods that its affinity asks for"},
+        [REFUSAL_ANTI_AFFINITY] = {"is near a pod that its anti-affinity avoids",
+                                   "are near a pod that its anti-affinity avoids"},
+        [REFUSAL_SPREAD] = {"would break its topology spread constraint",
+                            "would break its topology spread constraint"},
+        [REFUSAL_INDIVISIBLE] = {"has no GPU that can be shared", "have no GPU that can be shared"},
+        [REFUSAL_SMALL_DEVICES] =
+            {"has GPUs with too little memory, or lacks the label nvidia.com/gpu.memory",
+             "have GPUs with too little memory, or lack the label nvidia.com/gpu.memory"},
         [REFUSAL_PORT] = {"has its host port in use", "have its host port in use"},
     };
     bool several = reason->refusals[refusal] > 1;
 
     text_printf(out, "%lld ", (long long)reason->refusals[refusal]);
+    if (refusal == REFUSAL_FULL_DEVICES) {
+        text_add(out, several ? "lack " : "lacks ");
+        explain_fraction(arena, out, reason);
+        return;
+    }
     if (phrases[refusal][several]) {
         text_add(out, phrases[refusal][several]);
         if (refusal == REFUSAL_TAINT)
@@ -148,6 +182,58 @@ static void explain_no_room(struct arena *arena, struct text *out, const struct 
             explain_refusal(arena, out, reason, refusal);
             separator = "; ";
         }
+    }
+}
+
+static void explain_no_domain(struct text *out, const struct reason *reason)
+{
+    text_printf(out, "needs room for %lld pod%s ", (long long)reason->misfit_pods,
+                plural(reason->misfit_pods));
+    if (!*reason->level)
+        text_printf(out, "on the nodes of topology '%s', ", reason->resource);
+    else
+        text_printf(out, "in one domain of level %s of topology '%s', ", reason->level,
+                    reason->resource);
+    if (!reason->domains)
+        text_add(out, reason->anchored ? "but its other pods lie outside the domain of its parent"
+                                       : "but no node has the labels of all its levels");
+    else if (reason->anchored)
+        text_add(out, "but the domain that its other pods are in is too full");
+    else if (!*reason->level || reason->domains == 1)
+        text_printf(out, "but %s too full", *reason->level ? "the only one is" : "they are");
+    else
+        text_printf(out, "but none of the %lld has that", (long long)reason->domains);
+    if (reason->domains && reason->most_pods >= 0)
+        text_printf(out, " (%s%lld would fit)", reason->domains > 1 ? "at most " : "",
+                    (long long)reason->most_pods);
+}
+
+static void explain_misfit(struct text *out, const struct reason *reason)
+{
+    if (*reason->part)
+        text_printf(out, "'%s' ", reason->part);
+    switch (reason->misfit) {
+    case MISFIT_UNKNOWN_TOPOLOGY:
+        text_printf(out, "asks for topology '%s', which does not exist", reason->resource);
+        break;
+    case MISFIT_UNKNOWN_LEVEL:
+        text_printf(out, "asks for level '%s', which topology '%s' does not have", reason->level,
+                    reason->resource);
+        break;
+    case MISFIT_NO_LEVEL:
+        text_printf(out, "names topology '%s', but neither a required nor a preferred level",
+                    reason->resource);
+        break;
+    case MISFIT_WIDER_PREFERENCE:
+        text_printf(out,
+                    "prefers level '%s' of topology '%s', which is wider than its required level",
+                    reason->level, reason->resource);
+        break;
+    case MISFIT_NO_SEAT:
+        text_add(out, "its Workload has no node for it within its topology domain");
+        break;
+    default:
+        explain_no_domain(out, reason);
     }
 }
 
@@ -235,6 +321,10 @@ void explain(struct arena *arena, const struct pod *pod, int64_t epoch_ms,
     } else if (reason->kind == REASON_STOPPED) {
         explanation->reason = "AllocationOff";
         text_add(&message, "it fits, but the SchedulingShard turns the action allocate off");
+    } else if (reason->kind == REASON_TOPOLOGY) {
+        explanation->reason =
+            reason->misfit >= MISFIT_NO_DOMAIN ? NO_ROOM_REASON : "InvalidTopology";
+        explain_misfit(&message, reason);
     } else if (reason->kind == REASON_UNKNOWN_ROLE) {
         explanation->reason = "UnknownSubGroup";
         explain_role(&message, pod);

@@ -264,20 +264,6 @@ struct group_source grouping_source(struct arena *arena, const struct lineage *l
     return source;
 }
 
-const char *grouping_unchecked_annotation(const struct pairs *annotations)
-{
-    static const struct pair unchecked[] = {
-        {"gpu-fraction", "a GPU fraction (annotation gpu-fraction)"},
-        {"gpu-memory", "a GPU fraction (annotation gpu-memory)"},
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(unchecked); i++) {
-        if (pairs_get(annotations, unchecked[i].key))
-            return unchecked[i].value;
-    }
-    return NULL;
-}
-
 bool grouping_names_queue(const struct doc *object)
 {
     return meta_label(object, QUEUE_LABEL) || meta_label(object, OLD_QUEUE_LABEL);

@@ -65,8 +65,6 @@ struct group_source {
 
 struct group_source grouping_source(struct arena *arena, const struct lineage *lineage);
 
-/* Words for a hard constraint in a pod's annotations that allot does not check, or NULL. */
-const char *grouping_unchecked_annotation(const struct pairs *annotations);
 /* Whether the object's labels name a queue. */
 bool grouping_names_queue(const struct doc *object);
 /* The value that KAI gives one of its four priority classes. */

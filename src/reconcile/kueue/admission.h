@@ -53,12 +53,13 @@ struct admission {
     uint64_t class_hash; /* of the priority class whose value it last took */
 
     struct ticket ticket;
-    struct local_usage *usage; /* held, or NULL */
-    struct hold barrier;       /* why it is not in its queue */
-    struct hold refusal;       /* of its creation, by the API server */
-    char *failure;             /* why a pod of it cannot start, or NULL */
-    char *title;               /* the name of its job */
-    bool queued;               /* it counts as pending */
+    VEC(struct set_company *) companies; /* of its pod sets */
+    struct local_usage *usage;           /* held, or NULL */
+    struct hold barrier;                 /* why it is not in its queue */
+    struct hold refusal;                 /* of its creation, by the API server */
+    char *failure;                       /* why a pod of it cannot start, or NULL */
+    char *title;                         /* the name of its job */
+    bool queued;                         /* it counts as pending */
     bool may_run, leaving;
     int64_t leaving_ms;     /* since when */
     int64_t short_since_ms; /* of nodes in a domain that it requires; or 0 */
@@ -176,6 +177,9 @@ bool gated_pod_is_released(const struct managed_pod *pod);
 /* Tells the engine what is now true of it. */
 void admission_sync(struct situation *situation);
 /* Takes it out of the counts of its queues. */
+/* Keeps only the first `count` of its companies. */
+void admission_keep_companies(struct reconciler *reconciler, struct admission *admission,
+                              size_t count);
 void admission_leave_queues(struct reconciler *reconciler, struct admission *admission);
 
 /* domains.c */

@@ -100,6 +100,51 @@ static void derive_wish(struct derivation *derivation, const struct doc *given,
             set->name);
 }
 
+/* What the pods of one set will be to other pods. */
+struct set_company {
+    struct company company;
+    struct admission *admission;
+    struct pairs *labels;
+};
+
+static void reshape(struct reconciler *reconciler, struct company *company)
+{
+    admission_touch(reconciler, CONTAINER_OF(company, struct set_company, company)->admission);
+}
+
+void admission_keep_companies(struct reconciler *reconciler, struct admission *admission,
+                              size_t count)
+{
+    while (admission->companies.count > count) {
+        struct set_company *set = VEC_POP(&admission->companies);
+
+        company_clear(reconciler, &set->company);
+        free(set->labels);
+        free(set);
+    }
+    if (!count)
+        VEC_RELEASE(&admission->companies);
+}
+
+static void add_company(const struct situation *situation, size_t index, const struct doc *pod,
+                        struct shape_spec *shape)
+{
+    struct admission *admission = situation->admission;
+
+    if (index == admission->companies.count)
+        VEC_PUSH(&admission->companies, NEW(struct set_company));
+
+    struct set_company *set = admission->companies.items[index];
+
+    free(set->labels);
+    set->admission = admission;
+    set->company.labels = set->labels = doc_pairs(doc_at(pod, "metadata.labels"), NULL);
+    set->company.reshape = reshape;
+    company_set(situation->reconciler, &set->company, admission->namespace,
+                pod_terms_read(situation->arena, pod, admission->namespace));
+    company_shape(situation->reconciler, &set->company, true, situation->arena, shape);
+}
+
 static void derive_set(struct derivation *derivation, const struct doc *given, bool reserved)
 {
     struct reconciler *reconciler = derivation->situation->reconciler;
@@ -115,6 +160,7 @@ static void derive_set(struct derivation *derivation, const struct doc *given, b
         derivation->flaw =
             arena_printf(arena, "pod set '%s': %s", pod_set_name(given), err.message);
     shape.constraint = affinity_read_constraint(arena, doc_get(pod, "spec"));
+    add_company(derivation->situation, derivation->set_count - 1, pod, &shape);
     *set = (struct ticket_set){
         pod_set_name(given), shape_hold(reconciler->engine, &shape), GREATER(count - done, 0),
         reserved || done ? 0 : doc_int(given, "minCount", 0), needs_nodes(derivation, pod)};
@@ -377,6 +423,7 @@ void admission_sync(struct situation *situation)
         if (derivation.set_count < TICKET_MAX_SETS)
             derive_set(&derivation, set, reserved);
     }
+    admission_keep_companies(reconciler, admission, derivation.set_count);
     set_ticket(&derivation, str_or(queue, ""));
     for (size_t i = 0; i < derivation.set_count; i++)
         shape_drop(reconciler->engine, derivation.sets[i].shape);

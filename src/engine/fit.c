@@ -1,0 +1,267 @@
+#include "engine/fit.h"
+
+#include "engine/engine.h"
+
+enum {
+    MOST_ORDERS = 4,
+    MOST_SEARCHED_PODS = 512,
+    MOST_SEARCH_STEPS = 50000,
+};
+
+struct job {
+    struct attempt *attempt;
+    const struct bid_part *parts;
+    size_t count, mark;
+};
+
+/* The shapes that go first, the latest to be promoted before all others. */
+struct promotions {
+    const struct shape *shapes[MOST_ORDERS];
+    size_t count;
+};
+
+/* From 1 for the first shape promoted; 0 for one that never was. */
+static size_t promotion_of(const struct promotions *promotions, const struct shape *shape)
+{
+    size_t level = promotions->count;
+
+    while (level > 0 && promotions->shapes[level - 1] != shape)
+        level--;
+    return level;
+}
+
+static bool place_in_order(const struct job *job, const struct promotions *promotions,
+                           const struct scope *scope)
+{
+    attempt_undo_to(job->attempt, job->mark);
+    for (size_t level = promotions->count + 1; level-- > 0;) {
+        for (const struct bid_part *part = job->parts; part < job->parts + job->count; part++) {
+            if (promotion_of(promotions, part->run->shape) == level &&
+                attempt_fill(job->attempt, part->run, part->count, scope) < part->count) {
+                job->attempt->plan->homeless = part->run->shape;
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* If a shape fails even when it goes first, no order can help until some node gains room for it. */
+static bool place_greedily(const struct job *job, const struct scope *scope)
+{
+    struct plan *plan = job->attempt->plan;
+    struct promotions promotions = {0};
+
+    while (!place_in_order(job, &promotions, scope)) {
+        plan->crowded_out = false;
+        for (size_t i = job->mark; i < plan->assignments.count; i++)
+            plan->crowded_out |= plan->assignments.items[i].run->shape != plan->homeless;
+        if (!plan->crowded_out || promotions.count == MOST_ORDERS - 1)
+            return false;
+        promotions.shapes[promotions.count++] = plan->homeless;
+    }
+    return true;
+}
+
+/* A node with room for some of the pods. */
+struct site {
+    struct node *node;
+    const char *domain; /* of the first rule to join, or NULL */
+    uint64_t likeness;  /* equal where the pods could not tell two nodes apart */
+    int pods;           /* that the search has put there */
+};
+
+struct search {
+    struct job job; /* with the parts sorted */
+    VEC(struct site) sites;
+    int64_t steps_left;
+};
+
+static uint64_t likeness_to(const struct shape *shape, const struct node *node, enum view view)
+{
+    uint64_t hash = (uint64_t)node_room_for(node, shape, view, INT64_MAX);
+
+    for (size_t i = 0; i < shape->request.named_count; i++)
+        hash = hash_number(hash, (uint64_t)account_free(
+                                     node_named_account(node, shape->request.named[i].name), view));
+    for (size_t i = 0; i < shape->rule_count; i++)
+        hash = hash_string(hash, rule_domain(&shape->rules[i].spec, node));
+    return hash_number(hash, shape->fraction.count && node->devices.count ? node->name_hash : 0);
+}
+
+static const struct rule_spec *first_join(const struct job *job)
+{
+    for (size_t i = 0; i < job->count; i++) {
+        if (shape_has_rule(job->parts[i].run->shape, RULE_JOIN))
+            return &job->parts[i].run->shape->rules[0].spec;
+    }
+    return NULL;
+}
+
+static void consider(struct search *search, struct node *node)
+{
+    const struct job *job = &search->job;
+    enum view view = job->attempt->view;
+    const struct rule_spec *join = first_join(job);
+    struct site site = {node, join ? rule_domain(join, node) : NULL,
+                        hash_bytes(0, node->free[view], sizeof(node->free[view]))};
+    bool useful = false;
+
+    for (size_t i = 0; i < job->count; i++)
+        useful |= node_room_for(node, job->parts[i].run->shape, view, 1) > 0;
+    if (!useful)
+        return;
+    for (size_t i = 0; i < job->count; i++)
+        site.likeness =
+            hash_number(site.likeness, likeness_to(job->parts[i].run->shape, node, view));
+    VEC_PUSH(&search->sites, site);
+}
+
+/* The tightest first within a domain, with alike nodes side by side. */
+static int by_site(const void *left, const void *right)
+{
+    const struct site *a = left, *b = right;
+    int order = strcmp(str_or(a->domain, ""), str_or(b->domain, ""));
+
+    for (int i = 0; !order && i < DIMENSION_COUNT; i++)
+        order = COMPARE(a->node->free[VIEW_SOON][i], b->node->free[VIEW_SOON][i]);
+    order = order ? order : COMPARE(a->likeness, b->likeness);
+    return order ? order : strcmp(a->node->name, b->node->name);
+}
+
+/* Whether the sites have room for each part by itself, and for the sum of all. */
+static bool could_hold(const struct search *search)
+{
+    const struct job *job = &search->job;
+    enum view view = job->attempt->view;
+    total left[DIMENSION_COUNT] = {0};
+
+    VEC_EACH(site, &search->sites) {
+        for (int i = 0; i < DIMENSION_COUNT; i++)
+            left[i] += site->node->free[view][i];
+    }
+    for (const struct bid_part *part = job->parts; part < job->parts + job->count; part++) {
+        int64_t room = 0;
+
+        VEC_EACH(site, &search->sites)
+            room += node_room_for(site->node, part->run->shape, view, part->count);
+        for (int i = 0; i < DIMENSION_COUNT; i++) {
+            left[i] -= (total)part->count * part->run->shape->least[i];
+            if (left[i] < 0 || room < part->count)
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool place_in_one_domain(const struct search *search)
+{
+    AUTO_FREE struct node **nodes = xcalloc(search->sites.count, sizeof(*nodes));
+    const struct site *sites = search->sites.items;
+
+    for (size_t first = 0, end = 0; first < search->sites.count; first = end) {
+        for (; end < search->sites.count && str_equal(sites[first].domain, sites[end].domain);
+             end++)
+            nodes[end] = sites[end].node;
+        if (sites[first].domain &&
+            place_greedily(&search->job, &(struct scope){nodes + first, end - first}))
+            return true;
+    }
+    return false;
+}
+
+/* Places the part's last `left` pods on the sites from `from` on, and then the later parts. Alike
+ * pods take sites in rising order, unless their order matters. */
+static bool descend(struct search *search, const struct bid_part *part, int64_t left, size_t from)
+{
+    struct attempt *attempt = search->job.attempt;
+    struct site *sites = search->sites.items;
+    size_t mark = attempt_mark(attempt);
+
+    if (!left)
+        return part + 1 == search->job.parts + search->job.count ||
+               descend(search, part + 1, part[1].count, 0);
+
+    struct shape *shape = part->run->shape;
+
+    for (size_t i = from; i < search->sites.count && search->steps_left-- > 0; i++) {
+        if ((i > from && !sites[i].pods && !sites[i - 1].pods &&
+             sites[i].likeness == sites[i - 1].likeness) ||
+            !node_takes(sites[i].node, shape, attempt->view))
+            continue;
+        attempt_book(attempt, part->run,
+                     pick_on(attempt->txn.engine, shape, attempt->view, sites[i].node));
+        sites[i].pods++;
+        if (descend(search, part, left - 1, shape_has_rule(shape, RULE_SPREAD) ? 0 : i))
+            return true;
+        sites[i].pods--;
+        attempt_undo_to(attempt, mark);
+    }
+    return false;
+}
+
+static bool place_by_search(const struct job *job, int64_t pod_count, const struct scope *scope)
+{
+    struct engine *engine = job->attempt->txn.engine;
+    AUTO_FREE struct bid_part *parts = xcalloc(job->count, sizeof(*parts));
+    struct search search = {{job->attempt, parts, job->count, job->mark},
+                            .steps_left = MOST_SEARCH_STEPS};
+
+    attempt_undo_to(job->attempt, job->mark);
+    memcpy(parts, job->parts, job->count * sizeof(*parts));
+    qsort(parts, job->count, sizeof(*parts), part_compare_size);
+    for (size_t i = 0; i < job->count; i++)
+        constraint_cache(engine, parts[i].run->shape->constraint);
+    for (size_t i = 0; scope && i < scope->count; i++)
+        consider(&search, scope->nodes[i]);
+    if (!scope) {
+        LIST_EACH(node, &engine->present_nodes, struct node, listed)
+            consider(&search, node);
+    }
+    VEC_SORT(&search.sites, by_site);
+
+    bool possible = could_hold(&search), found = possible && place_in_one_domain(&search);
+
+    if (possible && !found && pod_count <= MOST_SEARCHED_PODS) {
+        attempt_undo_to(job->attempt, job->mark);
+        found = descend(&search, parts, parts[0].count, 0);
+    }
+    engine->steps += (uint64_t)(MOST_SEARCH_STEPS - search.steps_left);
+    VEC_RELEASE(&search.sites);
+    return found;
+}
+
+/* Whether a greedy choice can be wrong even among pods of that one shape. */
+static bool can_block_itself(const struct shape *shape)
+{
+    int avoided = 0;
+
+    for (size_t i = 0; i < shape->rule_count; i++)
+        avoided +=
+            shape->rules[i].spec.refusal == REFUSAL_ANTI_AFFINITY && shape->rules[i].of_own_crowd;
+    return shape_depends_on_order(shape) || avoided > 1 || shape->fraction.count > 1;
+}
+
+bool fit_parts(struct attempt *attempt, const struct bid_part *parts, size_t count,
+               const struct scope *scope)
+{
+    struct job job = {attempt, parts, count, attempt_mark(attempt)};
+    struct plan *plan = attempt->plan;
+    int64_t pod_count = 0;
+
+    if (place_greedily(&job, scope))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        pod_count += parts[i].count;
+
+    bool has_company = attempt_mark(attempt) > job.mark || count > 1;
+
+    if (!plan->crowded_out && !(has_company && can_block_itself(plan->homeless)))
+        return false;
+    if (place_by_search(&job, pod_count, scope))
+        return true;
+    /* Once more, for the reason. */
+    place_greedily(&job, scope);
+    plan->crowded_out = true;
+    return false;
+}

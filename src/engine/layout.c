@@ -1,0 +1,539 @@
+#include "engine/layout.h"
+
+#include "engine/engine.h"
+#include "engine/fit.h"
+#include "engine/scout.h"
+
+enum {
+    /* Beyond this a party takes the first domain that it can clear, rather than the cheapest. */
+    MOST_COMPARING_STEPS = 1000000,
+    /* And beyond this it tries only one. */
+    MOST_STEPS = 20000000,
+};
+
+struct layout {
+    struct attempt *attempt;
+    struct engine *engine;
+    struct victims *victims; /* or NULL */
+    struct arena arena;
+    uint64_t first_step;
+    VEC(const struct party_part *) parts; /* of each assignment */
+    int depth, misfit_depth;
+};
+
+/* The pods of one shape under a party. */
+struct need {
+    struct bid_part part;
+    int64_t wanted; /* with those that wait beyond the minimum */
+};
+
+struct needs {
+    VEC(struct need) list; /* the largest pods first */
+    int64_t pods;
+};
+
+struct domain {
+    struct scope scope;
+    int nearness;
+    int64_t room; /* for the largest pods */
+    bool holds_needed, holds_wanted;
+};
+
+struct domains {
+    VEC(struct domain) list;
+};
+
+static void needs_release(struct needs *needs)
+{
+    VEC_RELEASE(&needs->list);
+}
+
+static void domains_release(struct domains *domains)
+{
+    VEC_RELEASE(&domains->list);
+}
+
+static void add_need(struct needs *needs, struct bid_part part)
+{
+    int64_t wanted = GREATER(part.count, (int64_t)part.run->pods.slots.count);
+
+    needs->pods += part.count;
+    VEC_EACH(need, &needs->list) {
+        if (need->part.run->shape == part.run->shape) {
+            need->part.count += part.count;
+            need->wanted += wanted;
+            return;
+        }
+    }
+    VEC_PUSH(&needs->list, {part, wanted});
+}
+
+static void gather_needs(struct needs *needs, const struct party *party)
+{
+    for (const struct party_part *part = party->parts; part; part = part->next)
+        add_need(needs, part->part);
+    for (const struct party *child = party->first_child; child; child = child->next_sibling)
+        gather_needs(needs, child);
+}
+
+static struct needs needs_of(struct layout *layout, const struct party *party)
+{
+    struct needs needs = {0};
+
+    gather_needs(&needs, party);
+    VEC_SORT(&needs.list, part_compare_size);
+    VEC_EACH(need, &needs.list)
+        constraint_cache(layout->engine, need->part.run->shape->constraint);
+    return needs;
+}
+
+/* The nodes of the scope that are in the topology, in its order. */
+static struct scope in_order_of(struct layout *layout, const struct topology *topology,
+                                const struct scope *scope)
+{
+    if (scope && scope->topology == topology)
+        return *scope;
+    if (!scope)
+        return (struct scope){topology->nodes.items, topology->nodes.count, topology};
+
+    SCOPED(bitset) struct bitset members = {0};
+    struct scope ordered = {ARENA_NEW(&layout->arena, struct node *, scope->count), 0, topology};
+
+    for (size_t i = 0; i < scope->count; i++)
+        bitset_set(&members, scope->nodes[i]->id, true);
+    VEC_EACH(node, &topology->nodes) {
+        if (bitset_has(&members, (*node)->id))
+            ordered.nodes[ordered.count++] = *node;
+    }
+    return ordered;
+}
+
+/* How many levels, from the widest, two nodes have in common. */
+static int nearness(const struct topology *topology, const struct node *a, const struct node *b)
+{
+    int level = 0;
+
+    while (b && level < topology->level_count &&
+           topology_domain(topology, a, level) == topology_domain(topology, b, level))
+        level++;
+    return level;
+}
+
+static void measure(struct layout *layout, struct domain *domain, const struct needs *needs)
+{
+    domain->holds_needed = domain->holds_wanted = true;
+    VEC_EACH(need, &needs->list) {
+        int64_t room = 0;
+
+        for (size_t i = 0; i < domain->scope.count; i++)
+            room += node_room_for(domain->scope.nodes[i], need->part.run->shape,
+                                  layout->attempt->view, INT32_MAX);
+        domain->room = need == needs->list.items ? room : domain->room;
+        domain->holds_needed &= room >= need->part.count;
+        domain->holds_wanted &= room >= need->wanted;
+        layout->engine->steps += domain->scope.count;
+    }
+}
+
+static int by_fitness(const void *left, const void *right)
+{
+    const struct domain *a = left, *b = right;
+
+    if (a->nearness != b->nearness)
+        return COMPARE(b->nearness, a->nearness);
+    if (a->holds_wanted != b->holds_wanted)
+        return COMPARE(b->holds_wanted, a->holds_wanted);
+    if (a->room != b->room)
+        return a->holds_wanted ? COMPARE(a->room, b->room) : COMPARE(b->room, a->room);
+    return COMPARE(a->scope.nodes, b->scope.nodes);
+}
+
+/* The scope's domains at that level, the best first. `near` may be NULL. */
+static struct domains domains_of(struct layout *layout, const struct scope *scope, int level,
+                                 const struct needs *needs, const struct node *near)
+{
+    const struct topology *topology = scope->topology;
+    struct domains domains = {0};
+
+    for (size_t first = 0, end = 0; first < scope->count; first = end) {
+        uint32_t id = topology_domain(topology, scope->nodes[first], level);
+        int shared = nearness(topology, scope->nodes[first], near);
+
+        while (end < scope->count && topology_domain(topology, scope->nodes[end], level) == id)
+            end++;
+        VEC_PUSH(&domains.list,
+                 {{scope->nodes + first, end - first, topology}, LESSER(shared, level + 1)});
+        measure(layout, &VEC_LAST(&domains.list), needs);
+    }
+    VEC_SORT(&domains.list, by_fitness);
+    return domains;
+}
+
+/* The part of the scope that the party may use at all. */
+static struct scope territory(struct layout *layout, const struct party *party,
+                              const struct scope *outer)
+{
+    struct scope scope = in_order_of(layout, party->topology, outer);
+    size_t first = 0, end;
+
+    if (!party->anchor)
+        return scope;
+    while (first < scope.count &&
+           nearness(party->topology, scope.nodes[first], party->anchor) <= party->required)
+        first++;
+    for (end = first; end < scope.count &&
+                      nearness(party->topology, scope.nodes[end], party->anchor) > party->required;)
+        end++;
+    return (struct scope){scope.count ? scope.nodes + first : NULL, end - first, scope.topology};
+}
+
+/* The tightest of the nearest domains that holds so many, or else the roomiest of them. */
+static struct domain *next_domain(const struct domains *domains, int64_t left)
+{
+    struct domain *best = NULL;
+
+    VEC_EACH(domain, &domains->list) {
+        if (!domain->room || (best && domain->nearness < best->nearness))
+            continue;
+        if (!best || (best->room >= left ? domain->room >= left && domain->room < best->room
+                                         : domain->room > best->room))
+            best = domain;
+    }
+    return best;
+}
+
+/* Books up to so many pods in as few domains as it can, from that level down. Returns how many. */
+static int64_t fill(struct layout *layout, struct bid_part part, const struct scope *scope,
+                    int level, const struct node *near)
+{
+    if (level == scope->topology->level_count || scope->count == 1)
+        return attempt_fill(layout->attempt, part.run, part.count, scope);
+
+    struct need need = {part, part.count};
+    SCOPED(domains)
+    struct domains domains = domains_of(layout, scope, level, &(struct needs){{&need, 1}}, near);
+    int64_t left = part.count;
+
+    for (struct domain *domain; left && (domain = next_domain(&domains, left)); domain->room = 0)
+        left -= fill(layout, (struct bid_part){part.run, LESSER(left, domain->room)},
+                     &domain->scope, level + 1, near);
+    return part.count - left;
+}
+
+static void undo_to(struct layout *layout, size_t mark)
+{
+    attempt_undo_to(layout->attempt, mark);
+    layout->parts.count = (uint32_t)LESSER(mark, layout->parts.count);
+}
+
+/* Notes which of the party's parts the new assignments are of. */
+static void note_parts(struct layout *layout, const struct party *party)
+{
+    const struct plan *plan = layout->attempt->plan;
+
+    while (layout->parts.count < plan->assignments.count) {
+        const struct party_part *part = party->parts;
+
+        while (part->next && part->part.run != plan->assignments.items[layout->parts.count].run)
+            part = part->next;
+        VEC_PUSH(&layout->parts, part);
+    }
+}
+
+static struct bid_part *sorted_parts(const struct party *party, size_t *count)
+{
+    VEC(struct bid_part) parts = {0};
+
+    for (const struct party_part *part = party->parts; part; part = part->next)
+        VEC_PUSH(&parts, part->part);
+    VEC_SORT(&parts, part_compare_size);
+    *count = parts.count;
+    return parts.items;
+}
+
+static const struct node *last_node(const struct layout *layout, size_t mark,
+                                    const struct node *otherwise)
+{
+    const struct plan *plan = layout->attempt->plan;
+
+    return plan->assignments.count > mark ? VEC_LAST(&plan->assignments).spot.node : otherwise;
+}
+
+static bool place_parts(struct layout *layout, const struct party *party, const struct scope *scope,
+                        const struct node *near)
+{
+    size_t count, mark = attempt_mark(layout->attempt);
+    AUTO_FREE struct bid_part *parts = sorted_parts(party, &count);
+    /* A wish without a level only keeps pods within the topology. */
+    bool compact = scope && scope->topology &&
+                   (!party->topology || GREATER(party->required, party->preferred) > LEVEL_NONE);
+
+    for (size_t i = 0; compact && i < count; i++)
+        compact = fill(layout, parts[i], scope, 0, last_node(layout, mark, near)) == parts[i].count;
+    if (!compact && count) {
+        undo_to(layout, mark);
+        if (!fit_parts(layout->attempt, parts, count, scope))
+            return false;
+    }
+    note_parts(layout, party);
+    return true;
+}
+
+static bool place(struct layout *layout, const struct party *party, const struct scope *outer,
+                  const struct node *near);
+
+/* The children go first, since they are the choosier. What fails goes first in a second try. */
+static bool place_inside(struct layout *layout, const struct party *party,
+                         const struct scope *scope, const struct node *near)
+{
+    size_t mark = attempt_mark(layout->attempt);
+    const struct party *first = NULL;
+
+    for (int tries = 0; tries < 2; tries++) {
+        const struct party *failed = NULL;
+
+        if (first && !(first == party ? place_parts : place)(layout, first, scope, near))
+            break;
+        for (const struct party *child = party->first_child; child && !failed;
+             child = child->next_sibling) {
+            if (child != first &&
+                !place(layout, child, scope,
+                       scope && scope->topology ? last_node(layout, mark, near) : NULL))
+                failed = child;
+        }
+        if (!failed &&
+            (first == party || place_parts(layout, party, scope, last_node(layout, mark, near))))
+            return true;
+        first = failed ? failed : party;
+        if (first == party->first_child || !party->first_child)
+            break;
+        undo_to(layout, mark);
+    }
+    undo_to(layout, mark);
+    return false;
+}
+
+/* The outermost party that found no room is to blame; or the first, if each had room by itself. */
+static void note_misfit(struct layout *layout, const struct party *party, const struct needs *needs,
+                        const struct domains *domains)
+{
+    struct plan *plan = layout->attempt->plan;
+    struct misfit misfit = {
+        MISFIT_NO_DOMAIN,
+        party->topology->name,
+        party->required == LEVEL_NONE ? NULL : party->topology->levels[party->required].label,
+        party->name,
+        needs->pods,
+        0,
+        domains->list.count,
+        party->anchor && party->required != LEVEL_NONE};
+    bool had_room = false;
+
+    VEC_EACH(domain, &domains->list) {
+        misfit.most = GREATER(misfit.most, domain->room);
+        had_room |= domain->holds_needed;
+    }
+    if (needs->list.count > 1 || had_room)
+        misfit.most = -1;
+    if (!plan->misfit.kind || (!had_room && layout->depth < layout->misfit_depth)) {
+        plan->misfit = misfit;
+        layout->misfit_depth = layout->depth;
+    }
+}
+
+static bool has_spent(const struct layout *layout, uint64_t steps)
+{
+    return layout->engine->steps - layout->first_step > steps;
+}
+
+static bool place(struct layout *layout, const struct party *party, const struct scope *outer,
+                  const struct node *near)
+{
+    SCOPED(needs) struct needs needs = needs_of(layout, party);
+    bool placed = !needs.pods;
+
+    if (placed || !party->topology)
+        return placed || place_inside(layout, party, outer, near);
+
+    struct scope scope = territory(layout, party, outer);
+    const struct node *own = party->anchor ? party->anchor : near;
+
+    layout->depth++;
+    for (int level = GREATER(party->preferred, party->required);
+         !placed && level >= party->required; level--) {
+        SCOPED(domains) struct domains domains = domains_of(layout, &scope, level, &needs, own);
+
+        VEC_EACH(domain, &domains.list) {
+            /* Pods that join others would rather share a wider domain than have one of their own.
+             */
+            if (!domain->holds_needed || (party->anchor && domain->nearness <= level))
+                continue;
+            placed = place_inside(layout, party, &domain->scope, own);
+            if (placed || has_spent(layout, MOST_STEPS))
+                break;
+        }
+        if (!placed && level == party->required)
+            note_misfit(layout, party, &needs, &domains);
+    }
+    layout->depth--;
+    return placed;
+}
+
+static bool clear(struct layout *layout, const struct party *party, const struct scope *outer);
+
+static bool clear_inside(struct layout *layout, const struct party *party,
+                         const struct scope *scope)
+{
+    size_t count;
+    AUTO_FREE struct bid_part *parts = sorted_parts(party, &count);
+    SCOPED(scout) struct scout scout = {.scope = scope};
+
+    for (const struct party *child = party->first_child; child; child = child->next_sibling) {
+        if (!clear(layout, child, scope))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!scout_clear_part(&scout, layout->victims, layout->attempt, parts[i], 0))
+            return false;
+    }
+    note_parts(layout, party);
+    return true;
+}
+
+/* Whether the nodes would hold the pods if they were empty. */
+static bool is_large_enough(const struct scope *scope, const struct needs *needs)
+{
+    for (int dimension = 0; dimension < DIMENSION_COUNT; dimension++) {
+        total left = 0;
+
+        for (size_t i = 0; i < scope->count; i++)
+            left += scope->nodes[i]->accounts[dimension].capacity;
+        VEC_EACH(need, &needs->list)
+            left -= (total)need->part.count * need->part.run->shape->least[dimension];
+        if (left < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool clear(struct layout *layout, const struct party *party, const struct scope *outer)
+{
+    if (place(layout, party, outer, NULL))
+        return true;
+    if (!party->topology)
+        return clear_inside(layout, party, outer);
+
+    struct scope scope = territory(layout, party, outer);
+    SCOPED(needs) struct needs needs = needs_of(layout, party);
+    SCOPED(domains)
+    struct domains domains = domains_of(layout, &scope, party->required, &needs, NULL);
+    size_t mark = attempt_mark(layout->attempt), pieces = layout->victims->pieces.count;
+    const struct domain *best = domains.list.count == 1 ? domains.list.items : NULL;
+    struct cost least = {0};
+
+    for (size_t i = 0; domains.list.count > 1 && i < domains.list.count &&
+                       !has_spent(layout, best ? MOST_COMPARING_STEPS : MOST_STEPS);
+         i++) {
+        const struct domain *domain = &domains.list.items[i];
+
+        if (is_large_enough(&domain->scope, &needs) &&
+            clear_inside(layout, party, &domain->scope)) {
+            struct cost cost = victims_cost(layout->victims, pieces);
+
+            if (!best || cost_compare(&cost, &least) < 0) {
+                best = domain;
+                least = cost;
+            }
+        }
+        undo_to(layout, mark);
+        victims_undo_to(layout->victims, pieces);
+    }
+    return best && clear_inside(layout, party, &best->scope);
+}
+
+struct ordered {
+    struct assignment assignment;
+    const struct party_part *part;
+    uint32_t domain;
+};
+
+static int by_order(const void *left, const void *right)
+{
+    const struct ordered *a = left, *b = right;
+
+    if (a->part != b->part)
+        return COMPARE(a->part->order, b->part->order);
+    if (a->domain != b->domain)
+        return COMPARE(a->domain, b->domain);
+    return strcmp(a->assignment.spot.node->name, b->assignment.spot.node->name);
+}
+
+static void find_topologies(const struct party *party, const struct topology *topology,
+                            const struct topology **of_parts)
+{
+    topology = party->topology ? party->topology : topology;
+    for (const struct party_part *part = party->parts; part; part = part->next)
+        of_parts[part->order] = topology;
+    for (const struct party *child = party->first_child; child; child = child->next_sibling)
+        find_topologies(child, topology, of_parts);
+}
+
+static void put_in_order(struct layout *layout, const struct party_tree *tree)
+{
+    struct assignment *assignments = layout->attempt->plan->assignments.items;
+    size_t count = layout->parts.count;
+    struct ordered *all = ARENA_NEW(&layout->arena, struct ordered, count);
+    const struct topology **topologies = ARENA_NEW(&layout->arena, const struct topology *, count);
+
+    find_topologies(tree->root, NULL, topologies);
+    for (size_t i = 0; i < count; i++) {
+        const struct party_part *part = layout->parts.items[i];
+        const struct topology *topology = topologies[part->order];
+
+        all[i] = (struct ordered){assignments[i], part,
+                                  topology ? topology_domain(topology, assignments[i].spot.node,
+                                                             topology->level_count - 1)
+                                           : 0};
+    }
+    qsort(all, count, sizeof(*all), by_order);
+    for (size_t i = 0, first = 0; i < count; i++) {
+        first = all[i].part == all[first].part ? first : i;
+        assignments[i] = all[i].assignment;
+        assignments[i].position = all[i].part->positions ? all[i].part->positions[i - first] : 0;
+    }
+}
+
+static bool finish(struct layout *layout, const struct party_tree *tree, bool placed)
+{
+    struct plan *plan = layout->attempt->plan;
+    SCOPED(needs) struct needs needs = needs_of(layout, tree->root);
+
+    if (placed) {
+        put_in_order(layout, tree);
+        plan->misfit = (struct misfit){0};
+    } else {
+        undo_to(layout, 0);
+        plan->homeless = needs.list.items[0].part.run->shape;
+        plan->crowded_out = needs.list.count > 1 || plan->homeless->rule_count ||
+                            tree->root->first_child || tree->root->anchor;
+    }
+    VEC_RELEASE(&layout->parts);
+    arena_release(&layout->arena);
+    return placed;
+}
+
+bool layout_place(struct attempt *attempt, const struct party_tree *tree, const struct scope *scope)
+{
+    struct engine *engine = attempt->txn.engine;
+    struct layout layout = {attempt, engine, .first_step = engine->steps};
+
+    return finish(&layout, tree, place(&layout, tree->root, scope, NULL));
+}
+
+bool layout_clear(struct attempt *attempt, const struct party_tree *tree, struct victims *victims)
+{
+    struct engine *engine = attempt->txn.engine;
+    struct layout layout = {attempt, engine, victims, .first_step = engine->steps};
+
+    return finish(&layout, tree, clear(&layout, tree->root, NULL));
+}

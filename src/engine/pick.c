@@ -1,0 +1,123 @@
+#include "engine/pick.h"
+
+#include "engine/engine.h"
+
+/* Higher is better, and the first difference decides. */
+enum merit {
+    MERIT_TOLERANCE,
+    MERIT_PREFERENCE,
+    MERIT_THINNESS,
+    MERIT_SHARING,
+    MERIT_COUNT
+};
+
+struct contest {
+    struct node_index *index;
+    const struct shape *shape;
+    struct node *best;
+    int64_t merits[MERIT_COUNT];
+};
+
+struct node_index *pick_index(struct engine *engine, const struct shape *shape, enum view view)
+{
+    return &engine->indexes[(int)view * STRATEGY_METERS +
+                            (shape->request.basic[METER_GPU] ? METER_GPU : METER_CPU)];
+}
+
+static bool likes_to_share(const struct node_index *index, const struct shape *shape)
+{
+    return shape->fraction.count && index->strategy != STRATEGY_SPREAD;
+}
+
+static bool has_preferences(const struct shape *shape)
+{
+    return shape->constraint->spec.preference_count || shape_has_rule(shape, RULE_LEAN) ||
+           shape_has_rule(shape, RULE_THIN);
+}
+
+static void enter(struct contest *contest, struct node *node)
+{
+    const struct shape *shape = contest->shape;
+    struct node_index *index = contest->index;
+
+    index->visits++;
+    if (!node_takes(node, shape, index->view))
+        return;
+
+    const int64_t merits[MERIT_COUNT] = {
+        [MERIT_TOLERANCE] = -constraint_taints(shape->constraint, node, REFUSAL_NONE),
+        [MERIT_PREFERENCE] =
+            constraint_liking(shape->constraint, node) + rules_liking(shape, node, RULE_LEAN),
+        [MERIT_THINNESS] = rules_liking(shape, node, RULE_THIN),
+        [MERIT_SHARING] =
+            likes_to_share(index, shape) && node_shares_device(node, shape, index->view),
+    };
+    int order = !contest->best;
+
+    for (int i = 0; !order && i < MERIT_COUNT; i++)
+        order = COMPARE(merits[i], contest->merits[i]);
+    if (order ? order > 0 : node_index_prefers(index, node, contest->best)) {
+        contest->best = node;
+        memcpy(contest->merits, merits, sizeof(merits));
+    }
+}
+
+struct spot pick_on(struct engine *engine, struct shape *shape, enum view view, struct node *node)
+{
+    uint16_t slots[FRACTION_MAX_DEVICES];
+    int fresh;
+
+    if (!node || !shape->fraction.count)
+        return (struct spot){node, shape};
+    if (!devices_choose(node, &shape->fraction, view, engine->policy.strategies[METER_GPU], slots,
+                        &fresh))
+        devices_force(node, &shape->fraction, slots);
+    return (struct spot){node, shape_land(shape, node, slots)};
+}
+
+struct spot pick_by_visiting(struct engine *engine, struct shape *shape, enum view view,
+                             const struct scope *scope)
+{
+    struct contest contest = {pick_index(engine, shape, view), shape};
+    const struct bitset *allowed = &shape->constraint->nodes;
+
+    constraint_cache(engine, shape->constraint);
+    for (size_t i = 0; scope && i < scope->count; i++)
+        enter(&contest, scope->nodes[i]);
+    for (size_t id = bitset_next(allowed, 0); !scope && id != BITSET_END;
+         id = bitset_next(allowed, id + 1))
+        enter(&contest, engine->nodes_by_id.items[id]);
+    return pick_on(engine, shape, view, contest.best);
+}
+
+struct spot pick_spot(struct engine *engine, struct shape *shape, enum view view,
+                      const struct scope *scope)
+{
+    struct node_index *index = pick_index(engine, shape, view);
+
+    constraint_cache(engine, shape->constraint);
+    if ((scope && scope->count < engine->present_nodes.count) ||
+        shape->constraint->nodes.count <= FEW_NODES)
+        return pick_by_visiting(engine, shape, view, scope);
+
+    struct node *node =
+        likes_to_share(index, shape) ? node_index_first_fit(index, shape, true) : NULL;
+
+    node = node ? node : node_index_first_fit(index, shape, false);
+    if (node &&
+        (has_preferences(shape) || constraint_taints(shape->constraint, node, REFUSAL_NONE)))
+        return pick_by_visiting(engine, shape, view, NULL);
+    return pick_on(engine, shape, view, node);
+}
+
+bool pick_has_gained(struct engine *engine, struct shape *shape)
+{
+    constraint_cache(engine, shape->constraint);
+    if (engine->gained_nodes.count > FEW_NODES || rules_are_stirred(engine, shape))
+        return node_index_first_fit(pick_index(engine, shape, VIEW_NOW), shape, false) != NULL;
+    LIST_EACH(node, &engine->gained_nodes, struct node, gained) {
+        if (node_takes(node, shape, VIEW_NOW))
+            return true;
+    }
+    return false;
+}
