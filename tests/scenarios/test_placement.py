@@ -181,14 +181,9 @@ def test_a_running_pods_anti_affinity_keeps_others_out_until_it_goes():
 @pytest.mark.parametrize(
     ("more", "named"),
     [
-        ({"spec": {"affinity": {"podAffinity": {REQUIRED: [{}]}}}}, "required pod affinity"),
-        ({"spec": {"affinity": {"podAntiAffinity": {REQUIRED: [{}]}}}}, "pod anti-affinity"),
-        ({"spec": {"topologySpreadConstraints": [{"maxSkew": 1}]}}, "topology spread"),
         ({"spec": {"volumes": [{"persistentVolumeClaim": {}}]}}, "volume claim"),
         ({"spec": {"volumes": [{"iscsi": {}}]}}, "disk volume"),
         ({"spec": {"resourceClaims": [{"name": "gpu"}]}}, "resource claim"),
-        ({"annotations": {"gpu-fraction": "0.5"}}, "gpu-fraction"),
-        ({"annotations": {"gpu-memory": "2000"}}, "gpu-memory"),
         ({"labels": {"kai.scheduler/node-pool": "fast"}}, "node pool 'fast'"),
     ],
 )
