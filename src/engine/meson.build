@@ -8,5 +8,5 @@ engine_dep = declare_dependency(
     'reason.c', 'reservation.c', 'rights.c', 'scout.c', 'selector.c', 'shape.c', 'share.c', 'txn.c',
     'topology.c', 'usage.c', 'victims.c', 'workload.c',
     'admission.c', 'candidates.c', 'check_tickets.c', 'flavor.c', 'offer.c', 'preemption.c', 'quota.c',
-    'flavor_topology.c', 'seats.c', 'ticket.c', 'ticket_line.c',
+    'domain_candidates.c', 'flavor_topology.c', 'seats.c', 'ticket.c', 'ticket_line.c',
     dependencies: engine_needs))

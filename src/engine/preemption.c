@@ -1,11 +1,16 @@
 #include "engine/preemption.h"
 
-#include "engine/candidates.h"
+#include "engine/domain_candidates.h"
 #include "engine/engine.h"
 
 /* Beyond this many victims the nodes are tried only each time that their number has doubled. */
 enum {
     FEW_VICTIMS = 64
+};
+
+/* Of trying domains one by one. */
+enum {
+    MOST_DOMAIN_STEPS = 2000000
 };
 
 struct pass {
@@ -198,6 +203,61 @@ static bool run_pass(struct candidates *candidates, bool may_borrow)
     return found;
 }
 
+/* What an offer's victims lose. */
+struct loss {
+    bool of_own_queue;
+    int64_t priority, pods; /* the highest, and in all */
+};
+
+static struct loss loss_of(const struct offer *offer)
+{
+    struct loss loss = {.priority = INT64_MIN, .pods = offer->evictions.count};
+
+    VEC_EACH(ousting, &offer->ousted) {
+        const struct workload *victim = &ousting->ticket->workload;
+
+        loss.of_own_queue |= victim->queue == offer->ticket->workload.queue;
+        loss.priority = GREATER(loss.priority, victim->priority);
+        loss.pods += (int64_t)victim->pods.count;
+    }
+    return loss;
+}
+
+static bool is_less(struct loss a, struct loss b)
+{
+    if (a.of_own_queue != b.of_own_queue)
+        return b.of_own_queue;
+    return a.priority != b.priority ? a.priority < b.priority : a.pods < b.pods;
+}
+
+/* The plain pass, unless one within a single domain loses less. */
+static bool run_best_pass(struct candidates *all, bool may_borrow)
+{
+    struct offer *offer = all->offer;
+    bool found = run_pass(all, may_borrow);
+
+    if (!offer->lacks_room || (found && !offer->ousted.count))
+        return found;
+
+    SCOPED(candidates_by_domain) struct candidates_by_domain domains = candidates_by_domain_of(all);
+    struct candidates *best = found ? all : NULL;
+    struct loss least = loss_of(offer);
+    uint64_t last_step = offer->engine->steps + MOST_DOMAIN_STEPS;
+
+    if (!domains.list.count)
+        return found;
+    VEC_EACH(domain, &domains.list) {
+        offer->ousted.count = offer->evictions.count = 0;
+        if (offer->engine->steps < last_step && run_pass(&domain->candidates, may_borrow) &&
+            (!best || is_less(loss_of(offer), least))) {
+            best = &domain->candidates;
+            least = loss_of(offer);
+        }
+    }
+    offer->ousted.count = offer->evictions.count = 0;
+    return best && run_pass(best, may_borrow);
+}
+
 bool preemption_allows(const struct engine *engine, const struct quota_charge *charge)
 {
     const struct quota_account *account = charge->account;
@@ -260,7 +320,7 @@ bool preemption_search(struct offer *offer)
             continue;
         candidates_gather(&candidates);
         for (size_t i = 0, passes = candidates_passes(&candidates, may_borrow); i < passes; i++) {
-            if (run_pass(&candidates, may_borrow[i]))
+            if (run_best_pass(&candidates, may_borrow[i]))
                 return true;
         }
     }

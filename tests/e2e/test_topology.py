@@ -10,7 +10,7 @@ from e2e.kueue import K, KueueSite, evictions, queued_job, queues, resource
 from e2e.manifests import MIN_MEMBER, job, manifest, members, pod_group, template, with_spec
 from e2e.operators import Operator, root_of
 from e2e.site import Site, eventually
-from testbed import ApiError, Json, node
+from testbed import GPU, ApiError, Json, node
 
 HOST = "kubernetes.io/hostname"
 CLOUD = "cloud.provider.com/"
@@ -154,7 +154,14 @@ def test_kueues_examples(kueue: KueueSite, shared: Path) -> None:
 
     def run(path: str, pods: int) -> list[Json]:
         """Its pods once they are bound. They then make way for the next."""
-        made = kueue.create(yaml.safe_load((examples / path).read_text()))
+        given = yaml.safe_load((examples / path).read_text())
+        if "leaderWorkerTemplate" in given["spec"]:
+            # Kubernetes makes no pod that requests a GPU without a limit.
+            (worker,) = given["spec"]["leaderWorkerTemplate"]["workerTemplate"]["spec"][
+                "containers"
+            ]
+            worker["resources"]["limits"] = {GPU: "1"}
+        made = kueue.create(given)
         operator.expect(lambda: len(kueue.api.list("pods", fieldSelector="spec.nodeName!=")), pods)
         found = kueue.api.list("pods")
         kueue.api.delete(f"{made['kind'].lower()}s", made["metadata"]["name"])

@@ -91,6 +91,13 @@ def test_reclaim_frees_the_domain_that_costs_least(dialect):
     assert [event["workload"] for event in result.events("evict")] == ["on-a2-1"]
 
 
+def test_reclaim_spends_what_is_borrowed_on_the_one_domain_that_it_can_free(dialect):
+    setup = dialect.setup(q=32, other=40)
+    work = dialect.work(3, "rack", at=10)
+    result = simulate(racks(a1=3, a2=3, b1=3), setup, scattered(dialect, queue="other"), work)
+    assert [event["workload"] for event in result.events("evict")] == ["on-a2-1"]
+
+
 def test_preemption_frees_a_whole_domain(dialect):
     cluster = [racks(a1=3, a2=3, b1=3), squatter("a2-0")]
     work = dialect.work(3, "rack", priority=2, at=10)
