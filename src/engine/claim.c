@@ -52,12 +52,18 @@ static bool clear_nodes(struct trial *trial, struct scout *scout, size_t skipped
 /* A victim anywhere, or the lack of one, can break a rule. */
 static bool keeps_rules(struct trial *trial)
 {
-    VEC_EACH(step, &trial->attempt.txn.steps) {
-        if (shape_has_hard_rules(step->shape) &&
-            !node_keeps_promise(trial->attempt.txn.engine, step->node, step->shape))
-            return false;
+    const struct txn *txn = &trial->attempt.txn;
+    bool keeps = true, has_rules = false;
+
+    VEC_EACH(step, &txn->steps)
+        has_rules |= shape_has_hard_rules(step->shape);
+    for (int sign = -1; has_rules && sign <= 1; sign += 2) {
+        VEC_EACH(step, &txn->steps) {
+            keeps &= sign < 0 || !rules_refusal(step->shape, step->node, VIEW_SOON);
+            node_book(txn->engine, step->node, step->shape, step->booking, sign);
+        }
     }
-    return true;
+    return keeps;
 }
 
 static bool queues_have_room(const struct claimant *claimant)

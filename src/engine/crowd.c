@@ -7,6 +7,11 @@ struct domain {
     int booked[BOOKING_COUNT];
 };
 
+struct histogram {
+    VEC(int64_t) domains_with; /* by their number of members */
+    int64_t fewest;
+};
+
 /* The members of a crowd by domain. Only domains that have some are kept. Any change to a node
  * leaves it to be counted afresh by whoever next asks. */
 struct tally {
@@ -26,8 +31,8 @@ struct tally {
     /* Only for spreading. */
     struct constraint *constraint;
     struct selector labelled;
-    VEC(int64_t) domains_with; /* by their number of members */
-    int64_t domain_count, fewest;
+    int64_t domain_count;
+    struct histogram histograms[VIEW_COUNT];
 };
 
 static bool spreads(const struct rule_spec *rule)
@@ -55,24 +60,30 @@ static const char *counted_domain(const struct tally *tally, const struct node *
     return rule_domain(&tally->spec, node);
 }
 
-static int64_t staying(const struct domain *domain)
+/* The members that are not leaving; promised ones count only in the view of what will be. */
+static int64_t members(const struct domain *domain, enum view view)
 {
     if (!domain)
         return 0;
     return GREATER(domain->booked[BOOK_USED] - domain->booked[BOOK_LEAVING] +
-                       domain->booked[BOOK_PROMISED],
+                       (view == VIEW_SOON ? domain->booked[BOOK_PROMISED] : 0),
                    0);
 }
 
-static void recount_domain(struct tally *tally, int64_t before, int64_t after)
+static int64_t staying(const struct domain *domain)
 {
-    while (tally->domains_with.count <= after)
-        VEC_PUSH(&tally->domains_with, 0);
-    tally->domains_with.items[before]--;
-    tally->domains_with.items[after]++;
-    tally->fewest = LESSER(tally->fewest, after);
-    while (!tally->domains_with.items[tally->fewest])
-        tally->fewest++;
+    return members(domain, VIEW_SOON);
+}
+
+static void recount_domain(struct histogram *histogram, int64_t before, int64_t after)
+{
+    while (histogram->domains_with.count <= after)
+        VEC_PUSH(&histogram->domains_with, 0);
+    histogram->domains_with.items[before]--;
+    histogram->domains_with.items[after]++;
+    histogram->fewest = LESSER(histogram->fewest, after);
+    while (!histogram->domains_with.items[histogram->fewest])
+        histogram->fewest++;
 }
 
 static void tally_add(struct tally *tally, const struct node *node, int booking, int count)
@@ -88,12 +99,12 @@ static void tally_add(struct tally *tally, const struct node *node, int booking,
         map_put(&tally->domains, name, domain);
     }
 
-    int64_t before = staying(domain);
+    struct domain before = *domain;
 
     domain->booked[booking] += count;
     tally->everywhere.booked[booking] += count;
-    if (tally->spec.kind == RULE_SPREAD)
-        recount_domain(tally, before, staying(domain));
+    for (int view = 0; tally->spec.kind == RULE_SPREAD && view < VIEW_COUNT; view++)
+        recount_domain(&tally->histograms[view], members(&before, view), members(domain, view));
     if (!domain->booked[BOOK_USED] && !domain->booked[BOOK_LEAVING] &&
         !domain->booked[BOOK_PROMISED])
         free(map_remove(&tally->domains, name));
@@ -104,9 +115,11 @@ static void tally_clear(struct tally *tally)
     MAP_EACH(domain, &tally->domains, struct domain)
         free(domain);
     map_release(&tally->domains);
-    VEC_RELEASE(&tally->domains_with);
+    for (int view = 0; view < VIEW_COUNT; view++) {
+        VEC_RELEASE(&tally->histograms[view].domains_with);
+        tally->histograms[view].fewest = 0;
+    }
     tally->everywhere = (struct domain){0};
-    tally->fewest = 0;
 }
 
 static struct presence *presence_on(const struct node *node, const struct crowd *crowd)
@@ -129,7 +142,8 @@ static void count_domains(struct tally *tally)
             map_put(&seen, name, node);
     }
     tally->domain_count = (int64_t)seen.count;
-    VEC_PUSH(&tally->domains_with, tally->domain_count);
+    for (int view = 0; view < VIEW_COUNT; view++)
+        VEC_PUSH(&tally->histograms[view].domains_with, tally->domain_count);
 }
 
 static bool is_current(const struct tally *tally)
@@ -299,12 +313,13 @@ static bool has_company(const struct domain *domain, enum view view)
     return view == VIEW_NOW ? domain && domain->booked[BOOK_USED] : staying(domain) > 0;
 }
 
-static bool is_too_full(const struct rule *rule, const struct domain *domain)
+static bool is_too_full(const struct rule *rule, const struct domain *domain, enum view view)
 {
     const struct tally *tally = rule->tally;
-    int64_t fewest = tally->domain_count < rule->spec.least_domains ? 0 : tally->fewest;
+    int64_t fewest =
+        tally->domain_count < rule->spec.least_domains ? 0 : tally->histograms[view].fewest;
 
-    return staying(domain) + rule->of_own_crowd - fewest > rule->spec.amount;
+    return members(domain, view) + rule->of_own_crowd - fewest > rule->spec.amount;
 }
 
 enum refusal rules_refusal(const struct shape *shape, const struct node *node, enum view view)
@@ -321,16 +336,28 @@ enum refusal rules_refusal(const struct shape *shape, const struct node *node, e
         const struct domain *domain = map_get(&rule->tally->domains, name);
 
         if (rule->spec.kind == RULE_AVOID    ? has_company(domain, view) || staying(domain)
-            : rule->spec.kind == RULE_SPREAD ? !name || is_too_full(rule, domain)
+            : rule->spec.kind == RULE_SPREAD ? !name || is_too_full(rule, domain, view)
                                              : !name)
             return rule->spec.refusal;
         if (rule->spec.kind != RULE_JOIN)
             continue;
         alone = has_company(domain, view) ? alone : rule->spec.refusal;
         is_first &= rule->of_own_crowd && !has_company(&rule->tally->everywhere, view) &&
-                    !staying(&rule->tally->everywhere);
+                    (staying(domain) || !staying(&rule->tally->everywhere));
     }
     return is_first ? REFUSAL_NONE : alone;
+}
+
+bool rules_keep_out(const struct shape *shape, const struct node *node)
+{
+    for (const struct rule *rule = shape->rules; rule < shape->rules + shape->rule_count; rule++) {
+        if (rule->spec.kind != RULE_AVOID)
+            continue;
+        refresh(rule->tally);
+        if (staying(map_get(&rule->tally->domains, rule_domain(&rule->spec, node))))
+            return true;
+    }
+    return false;
 }
 
 int64_t rules_liking(const struct shape *shape, const struct node *node, enum rule_kind kind)
@@ -343,10 +370,10 @@ int64_t rules_liking(const struct shape *shape, const struct node *node, enum ru
         refresh(rule->tally);
 
         const char *name = rule_domain(&rule->spec, node);
-        int64_t members = staying(map_get(&rule->tally->domains, name));
+        int64_t count = staying(map_get(&rule->tally->domains, name));
 
         /* To spreading, a node in no domain is worse than any that is in one. */
-        liking += kind == RULE_LEAN ? members * rule->spec.amount : name ? -members : INT32_MIN;
+        liking += kind == RULE_LEAN ? count * rule->spec.amount : name ? -count : INT32_MIN;
     }
     return liking;
 }
@@ -376,7 +403,8 @@ void crowds_calm(struct engine *engine)
 
 static uint64_t fingerprint(const struct tally *tally)
 {
-    uint64_t sum = (uint64_t)tally->fewest;
+    uint64_t sum = hash_number((uint64_t)tally->histograms[VIEW_NOW].fewest,
+                               (uint64_t)tally->histograms[VIEW_SOON].fewest);
 
     MAP_EACH(domain, &tally->domains, struct domain)
         sum += hash_bytes(hash_string(0, domain->name), domain->booked, sizeof(domain->booked));

@@ -63,6 +63,8 @@ void crowds_detach(struct engine *engine, struct shape *shape);
 void crowds_book(struct node *node, const struct shape *shape, enum booking booking, int sign);
 
 enum refusal rules_refusal(const struct shape *shape, const struct node *node, enum view view);
+/* Only by the rules to avoid, which hold whichever pod came first. */
+bool rules_keep_out(const struct shape *shape, const struct node *node);
 /* The sum over the shape's rules of one of the two kinds that refuse no node; more is better. */
 int64_t rules_liking(const struct shape *shape, const struct node *node, enum rule_kind kind);
 /* NULL if the node is in none. */

@@ -104,8 +104,9 @@ static bool pay_for(struct purse *purse, const struct node *node, const struct d
     if (device &&
         (room_on(node, device, view) < cost || (view == VIEW_NOW && !device->pods[BOOK_USED])))
         return false;
+    /* One that is only promised may have been promised a whole GPU that is not there yet. */
     if (device && device_stays_open(device))
-        return true;
+        return device->pods[BOOK_USED] > device->pods[BOOK_LEAVING] || purse->left[VIEW_SOON] >= 0;
     /* One whose pods are leaving may have been promised whole. */
     if (purse->left[VIEW_SOON] < 1 || (!device && purse->left[view] < 1))
         return false;

@@ -5,6 +5,7 @@
 #include "engine/scout.h"
 
 enum {
+    MOST_TRIES = 8,
     /* Beyond this a party takes the first domain that it can clear, rather than the cheapest. */
     MOST_COMPARING_STEPS = 1000000,
     /* And beyond this it tries only one. */
@@ -19,6 +20,7 @@ struct layout {
     uint64_t first_step;
     VEC(const struct party_part *) parts; /* of each assignment */
     int depth, misfit_depth;
+    int skipped; /* domains that the next party is to pass over */
 };
 
 /* The pods of one shape under a party. */
@@ -220,35 +222,66 @@ static int64_t fill(struct layout *layout, struct bid_part part, const struct sc
     return part.count - left;
 }
 
+static bool has_spent(const struct layout *layout, uint64_t steps)
+{
+    return layout->engine->steps - layout->first_step > steps;
+}
+
 static void undo_to(struct layout *layout, size_t mark)
 {
     attempt_undo_to(layout->attempt, mark);
     layout->parts.count = (uint32_t)LESSER(mark, layout->parts.count);
 }
 
-/* Notes which of the party's parts the new assignments are of. */
-static void note_parts(struct layout *layout, const struct party *party)
+/* Parts that are placed in one go. */
+struct batch {
+    VEC(const struct party_part *) origins;
+    VEC(struct bid_part) parts; /* the same, the largest pods first */
+};
+
+static void batch_release(struct batch *batch)
 {
-    const struct plan *plan = layout->attempt->plan;
-
-    while (layout->parts.count < plan->assignments.count) {
-        const struct party_part *part = party->parts;
-
-        while (part->next && part->part.run != plan->assignments.items[layout->parts.count].run)
-            part = part->next;
-        VEC_PUSH(&layout->parts, part);
-    }
+    VEC_RELEASE(&batch->origins);
+    VEC_RELEASE(&batch->parts);
 }
 
-static struct bid_part *sorted_parts(const struct party *party, size_t *count)
+static void gather_parts(struct batch *batch, const struct party *party, bool with_children)
 {
-    VEC(struct bid_part) parts = {0};
+    for (const struct party_part *part = party->parts; part; part = part->next) {
+        VEC_PUSH(&batch->origins, part);
+        VEC_PUSH(&batch->parts, part->part);
+    }
+    for (const struct party *child = party->first_child; child && with_children;
+         child = child->next_sibling)
+        gather_parts(batch, child, true);
+}
 
-    for (const struct party_part *part = party->parts; part; part = part->next)
-        VEC_PUSH(&parts, part->part);
-    VEC_SORT(&parts, part_compare_size);
-    *count = parts.count;
-    return parts.items;
+static struct batch batch_of(const struct party *party, bool with_children)
+{
+    struct batch batch = {0};
+
+    gather_parts(&batch, party, with_children);
+    VEC_SORT(&batch.parts, part_compare_size);
+    return batch;
+}
+
+/* Notes which part each new assignment is of. Several may have one run. */
+static void note_origins(struct layout *layout, const struct batch *batch)
+{
+    const struct plan *plan = layout->attempt->plan;
+    AUTO_FREE int64_t *noted = xcalloc(batch->origins.count, sizeof(*noted));
+
+    for (size_t i = 0; layout->parts.count < plan->assignments.count;) {
+        const struct party_part *origin = batch->origins.items[i];
+
+        if (origin->part.run == plan->assignments.items[layout->parts.count].run &&
+            noted[i] < origin->part.count) {
+            noted[i]++;
+            VEC_PUSH(&layout->parts, origin);
+        } else {
+            i = (i + 1) % batch->origins.count;
+        }
+    }
 }
 
 static const struct node *last_node(const struct layout *layout, size_t mark,
@@ -262,8 +295,9 @@ static const struct node *last_node(const struct layout *layout, size_t mark,
 static bool place_parts(struct layout *layout, const struct party *party, const struct scope *scope,
                         const struct node *near)
 {
-    size_t count, mark = attempt_mark(layout->attempt);
-    AUTO_FREE struct bid_part *parts = sorted_parts(party, &count);
+    SCOPED(batch) struct batch batch = batch_of(party, false);
+    const struct bid_part *parts = batch.parts.items;
+    size_t count = batch.parts.count, mark = attempt_mark(layout->attempt);
     /* A wish without a level only keeps pods within the topology. */
     bool compact = scope && scope->topology &&
                    (!party->topology || GREATER(party->required, party->preferred) > LEVEL_NONE);
@@ -275,42 +309,115 @@ static bool place_parts(struct layout *layout, const struct party *party, const 
         if (!fit_parts(layout->attempt, parts, count, scope))
             return false;
     }
-    note_parts(layout, party);
+    note_origins(layout, &batch);
     return true;
 }
 
 static bool place(struct layout *layout, const struct party *party, const struct scope *outer,
                   const struct node *near);
 
-/* The children go first, since they are the choosier. What fails goes first in a second try. */
+/* Places `first`, which may be NULL or stand for the party's own pods, and then the rest. The
+ * children go before those, since they are the choosier. Returns what found no room, or NULL. */
+static const struct party *place_members(struct layout *layout, const struct party *party,
+                                         const struct party *first, const struct scope *scope,
+                                         const struct node *near)
+{
+    size_t mark = attempt_mark(layout->attempt);
+    bool follows = scope && scope->topology;
+
+    if (first && !(first == party ? place_parts : place)(layout, first, scope, near))
+        return first;
+    for (const struct party *child = party->first_child; child; child = child->next_sibling) {
+        if (child != first &&
+            !place(layout, child, scope, follows ? last_node(layout, mark, near) : NULL))
+            return child;
+    }
+    return first == party || place_parts(layout, party, scope, last_node(layout, mark, near))
+               ? NULL
+               : party;
+}
+
+/* Whether all its children ask the same of the nodes, as slices do. */
+static bool has_alike_members(const struct party *party)
+{
+    const struct party *first = party->first_child;
+
+    for (const struct party *child = first; child; child = child->next_sibling) {
+        const struct party_part *part = child->parts;
+
+        if (party->parts || child->first_child || !part || part->next || child->anchor ||
+            child->required != first->required ||
+            part->part.run->shape != first->parts->part.run->shape ||
+            part->part.count != first->parts->part.count)
+            return false;
+    }
+    return true;
+}
+
+/* Raises *level to the narrowest that any party below requires. Fails unless they are all free to
+ * go anywhere in that one topology. */
+static bool find_narrowest(const struct party *party, const struct topology **topology, int *level)
+{
+    for (const struct party *child = party->first_child; child; child = child->next_sibling) {
+        *topology = *topology ? *topology : child->topology;
+        *level = GREATER(*level, child->required);
+        if (child->anchor || child->topology != *topology ||
+            !find_narrowest(child, topology, level))
+            return false;
+    }
+    return true;
+}
+
+/* In one domain that is narrow enough for every member, their pods can be fitted all at once. */
+static bool place_all_together(struct layout *layout, const struct party *party,
+                               const struct scope *outer)
+{
+    const struct topology *topology = NULL;
+    int level = LEVEL_NONE;
+
+    if (!find_narrowest(party, &topology, &level) || !topology)
+        return false;
+
+    struct scope scope = in_order_of(layout, topology, outer);
+    SCOPED(batch) struct batch batch = batch_of(party, true);
+    SCOPED(needs) struct needs needs = needs_of(layout, party);
+    SCOPED(domains) struct domains domains = domains_of(layout, &scope, level, &needs, NULL);
+    size_t mark = attempt_mark(layout->attempt);
+
+    VEC_EACH(domain, &domains.list) {
+        if (domain->holds_needed && !has_spent(layout, MOST_COMPARING_STEPS) &&
+            fit_parts(layout->attempt, batch.parts.items, batch.parts.count, &domain->scope)) {
+            note_origins(layout, &batch);
+            return true;
+        }
+        undo_to(layout, mark);
+    }
+    return false;
+}
+
+/* Members can take each other's room. So one that fails goes first in the next try, and then passes
+ * over its best domains one by one. */
 static bool place_inside(struct layout *layout, const struct party *party,
                          const struct scope *scope, const struct node *near)
 {
     size_t mark = attempt_mark(layout->attempt);
-    const struct party *first = NULL;
+    const struct party *failed = place_members(layout, party, NULL, scope, near), *first = failed;
 
-    for (int tries = 0; tries < 2; tries++) {
-        const struct party *failed = NULL;
-
-        if (first && !(first == party ? place_parts : place)(layout, first, scope, near))
-            break;
-        for (const struct party *child = party->first_child; child && !failed;
-             child = child->next_sibling) {
-            if (child != first &&
-                !place(layout, child, scope,
-                       scope && scope->topology ? last_node(layout, mark, near) : NULL))
-                failed = child;
-        }
-        if (!failed &&
-            (first == party || place_parts(layout, party, scope, last_node(layout, mark, near))))
-            return true;
-        first = failed ? failed : party;
-        if (first == party->first_child || !party->first_child)
-            break;
-        undo_to(layout, mark);
-    }
+    if (!failed)
+        return true;
     undo_to(layout, mark);
-    return false;
+    if (has_alike_members(party))
+        return false;
+    for (int tries = 0; tries < MOST_TRIES && !has_spent(layout, MOST_COMPARING_STEPS); tries++) {
+        layout->skipped = first->topology && first != party ? tries : 0;
+        failed = place_members(layout, party, first, scope, near);
+        if (!failed)
+            return true;
+        undo_to(layout, mark);
+        if (failed == first || first == party)
+            break;
+    }
+    return place_all_together(layout, party, scope);
 }
 
 /* The outermost party that found no room is to blame; or the first, if each had room by itself. */
@@ -341,17 +448,14 @@ static void note_misfit(struct layout *layout, const struct party *party, const 
     }
 }
 
-static bool has_spent(const struct layout *layout, uint64_t steps)
-{
-    return layout->engine->steps - layout->first_step > steps;
-}
-
 static bool place(struct layout *layout, const struct party *party, const struct scope *outer,
                   const struct node *near)
 {
     SCOPED(needs) struct needs needs = needs_of(layout, party);
     bool placed = !needs.pods;
+    int skipped = layout->skipped;
 
+    layout->skipped = 0;
     if (placed || !party->topology)
         return placed || place_inside(layout, party, outer, near);
 
@@ -366,7 +470,8 @@ static bool place(struct layout *layout, const struct party *party, const struct
         VEC_EACH(domain, &domains.list) {
             /* Pods that join others would rather share a wider domain than have one of their own.
              */
-            if (!domain->holds_needed || (party->anchor && domain->nearness <= level))
+            if (!domain->holds_needed || (party->anchor && domain->nearness <= level) ||
+                skipped-- > 0)
                 continue;
             placed = place_inside(layout, party, &domain->scope, own);
             if (placed || has_spent(layout, MOST_STEPS))
@@ -384,19 +489,18 @@ static bool clear(struct layout *layout, const struct party *party, const struct
 static bool clear_inside(struct layout *layout, const struct party *party,
                          const struct scope *scope)
 {
-    size_t count;
-    AUTO_FREE struct bid_part *parts = sorted_parts(party, &count);
+    SCOPED(batch) struct batch batch = batch_of(party, false);
     SCOPED(scout) struct scout scout = {.scope = scope};
 
     for (const struct party *child = party->first_child; child; child = child->next_sibling) {
         if (!clear(layout, child, scope))
             return false;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (!scout_clear_part(&scout, layout->victims, layout->attempt, parts[i], 0))
+    VEC_EACH(part, &batch.parts) {
+        if (!scout_clear_part(&scout, layout->victims, layout->attempt, *part, 0))
             return false;
     }
-    note_parts(layout, party);
+    note_origins(layout, &batch);
     return true;
 }
 

@@ -333,7 +333,7 @@ bool node_keeps_promise(struct engine *engine, struct node *node, const struct s
 {
     node_book(engine, node, shape, BOOK_PROMISED, -1);
 
-    bool keeps = node_takes(node, shape, VIEW_SOON);
+    bool keeps = node_room_for(node, shape, VIEW_SOON, 1) && !rules_keep_out(shape, node);
 
     node_book(engine, node, shape, BOOK_PROMISED, 1);
     return keeps;

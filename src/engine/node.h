@@ -83,7 +83,8 @@ enum refusal node_shortage(const struct node *node, const struct shape *shape, e
  * shape's constraint must be cached. */
 int64_t node_room_for(const struct node *node, const struct shape *shape, enum view view,
                       int64_t limit);
-/* Whether a pod that is booked as promised will have its room. */
+/* Whether a pod that is booked as promised will have its room. Rules to join and to spread depend
+ * on the order of pods, and are judged only when it starts. */
 bool node_keeps_promise(struct engine *engine, struct node *node, const struct shape *shape);
 /* When the last pod that is leaving it should be gone; 0 if none is. */
 int64_t node_last_leaver_ms(const struct node *node);

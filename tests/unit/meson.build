@@ -11,3 +11,8 @@ endforeach
 
 test('review', executable('test_review', 'test_review.c', dependencies: [reconcile_dep, cmocka_dep]))
 test('keyring', executable('test_keyring', 'test_keyring.c', dependencies: [control_dep, cmocka_dep]))
+
+foreach name : ['fits', 'placements']
+  test(name, executable('test_' + name, 'test_' + name + '.c', 'yard.c', dependencies: [engine_dep, cmocka_dep]),
+    timeout: 300)
+endforeach
