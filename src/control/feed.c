@@ -70,7 +70,8 @@ void feed_free(struct feed *feed)
 }
 
 /* Without the right to read a workload kind, only the pods of that kind wait. Without that for
- * Kueue's kinds or for what they draw on, only Kueue's work does. */
+ * Kueue's kinds or for what they draw on, only Kueue's work does; and without that for
+ * storage, only pods with volumes. */
 static bool is_dispensable(const struct stream *stream, const struct kube_message *failure)
 {
     return failure->status == 403 && stream->kind &&

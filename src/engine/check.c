@@ -23,6 +23,7 @@ static bool check_booking(const struct engine *engine, const struct node *node,
                           enum booking booking, total *foreign)
 {
     total booked[DIMENSION_COUNT] = {0}, named = 0, ports = 0;
+    int64_t mounts = -attachments_booked(node, booking);
     uint64_t parts = 0;
 
     LIST_EACH(pod, &engine->pods, struct pod, listed) {
@@ -39,6 +40,7 @@ static bool check_booking(const struct engine *engine, const struct node *node,
             named += (total)shape->request.named[i].amount *
                      (uint16_t)hash_string(0, shape->request.named[i].name);
         ports += shape->port_count;
+        mounts += shape->storage ? (int64_t)shape->storage->spec.mount_count : 0;
         for (int i = 0; i < shape->fraction.count; i++)
             parts += mark_of(shape->fraction.devices[i], 1, shape->fraction.share,
                              shape->fraction.memory_mib);
@@ -64,7 +66,7 @@ static bool check_booking(const struct engine *engine, const struct node *node,
         if (booked[i] != node->accounts[i].booked[booking])
             return false;
     }
-    return !named && !ports && !parts;
+    return !named && !ports && !parts && !mounts;
 }
 
 static bool check_node(const struct engine *engine, const struct node *node, total *pool,

@@ -10,14 +10,18 @@ static void add_alternatives_key(struct text *key, const struct selector *altern
         selector_add_key(key, &alternatives[i]);
 }
 
+void node_choice_add_key(struct text *key, const struct node_choice *choice)
+{
+    key_add_number(key, choice->refusal);
+    add_alternatives_key(key, choice->alternatives, choice->count);
+}
+
 static void add_key(struct text *key, const struct constraint_spec *spec)
 {
     selector_add_key(key, &spec->required);
     key_add_number(key, (int64_t)spec->choice_count);
-    for (size_t i = 0; i < spec->choice_count; i++) {
-        key_add_number(key, spec->choices[i].refusal);
-        add_alternatives_key(key, spec->choices[i].alternatives, spec->choices[i].count);
-    }
+    for (size_t i = 0; i < spec->choice_count; i++)
+        node_choice_add_key(key, &spec->choices[i]);
     key_add_number(key, (int64_t)spec->preference_count);
     for (size_t i = 0; i < spec->preference_count; i++) {
         key_add_number(key, spec->preferences[i].weight);
@@ -53,17 +57,20 @@ static struct selector *copy_alternatives(struct arena *arena, const struct sele
     return copy;
 }
 
+struct node_choice node_choice_copy(struct arena *arena, const struct node_choice *choice)
+{
+    return (struct node_choice){copy_alternatives(arena, choice->alternatives, choice->count),
+                                choice->count, choice->refusal};
+}
+
 static struct constraint_spec copy_spec(struct arena *arena, const struct constraint_spec *spec)
 {
     struct node_choice *choices = ARENA_NEW(arena, struct node_choice, spec->choice_count);
     struct preference *preferences = ARENA_NEW(arena, struct preference, spec->preference_count);
     struct constraint_spec copy = *spec;
 
-    for (size_t i = 0; i < spec->choice_count; i++) {
-        choices[i] = spec->choices[i];
-        choices[i].alternatives =
-            copy_alternatives(arena, choices[i].alternatives, choices[i].count);
-    }
+    for (size_t i = 0; i < spec->choice_count; i++)
+        choices[i] = node_choice_copy(arena, &spec->choices[i]);
     for (size_t i = 0; i < spec->preference_count; i++)
         preferences[i] = (struct preference){selector_copy(arena, &spec->preferences[i].selector),
                                              spec->preferences[i].weight};
@@ -129,6 +136,11 @@ static bool any_matches(const struct selector *alternatives, size_t count, const
     return false;
 }
 
+bool node_choice_admits(const struct node_choice *choice, const struct node *node)
+{
+    return any_matches(choice->alternatives, choice->count, node);
+}
+
 bool constraint_selects(const struct constraint *constraint, const struct node *node)
 {
     const struct constraint_spec *spec = &constraint->spec;
@@ -167,7 +179,7 @@ enum refusal constraint_refusal(const struct constraint *constraint, const struc
         }
     }
     for (size_t i = 0; i < spec->choice_count; i++) {
-        if (!any_matches(spec->choices[i].alternatives, spec->choices[i].count, node))
+        if (!node_choice_admits(&spec->choices[i], node))
             return spec->choices[i].refusal;
     }
     return node->shunned ? REFUSAL_SHUNNED : REFUSAL_NONE;

@@ -19,10 +19,15 @@ enum refusal {
     REFUSAL_CORDON,
     REFUSAL_UNHEALTHY,
     REFUSAL_TAINT,
+    REFUSAL_VOLUME_ELSEWHERE,
+    REFUSAL_VOLUME_FAILED,
     REFUSAL_SHUNNED,
     REFUSAL_LACKS, /* plus the dimension that is short */
     REFUSAL_LACKS_NAMED = REFUSAL_LACKS + DIMENSION_COUNT,
     REFUSAL_PORT,
+    REFUSAL_ATTACH_LIMIT,
+    REFUSAL_NO_VOLUME,
+    REFUSAL_VOLUME_IN_USE,
     REFUSAL_INDIVISIBLE,
     REFUSAL_SMALL_DEVICES,
     REFUSAL_FULL_DEVICES,
@@ -52,6 +57,10 @@ struct node_choice {
     size_t count;
     enum refusal refusal;
 };
+
+bool node_choice_admits(const struct node_choice *choice, const struct node *node);
+struct node_choice node_choice_copy(struct arena *arena, const struct node_choice *choice);
+void node_choice_add_key(struct text *key, const struct node_choice *choice);
 
 struct preference {
     struct selector selector;

@@ -32,7 +32,9 @@ void engine_settle_accounts(struct engine *engine)
 {
     /* Empty lines go before the rebuild, which frees the lanes that they point at. */
     pods_settle_leavers(engine);
+    disks_settle(engine);
     seats_settle(engine);
+    disks_settle(engine);
     bids_settle(engine);
     holds_note_nodes(engine);
     admission_settle(engine);
@@ -56,6 +58,9 @@ void engine_free(struct engine *engine)
     interns_release(&engine->names);
     map_release(&engine->constraints);
     map_release(&engine->shapes);
+    map_release(&engine->storages);
+    map_release(&engine->disks.depots);
+    map_release(&engine->disks.shared);
     map_release(&engine->nodes);
     map_release(&engine->topologies);
     map_release(&engine->crowds);

@@ -16,7 +16,8 @@ struct engine {
     uint64_t steps; /* of searches: what is bounded and paced, in place of time */
 
     struct interns names;
-    struct map constraints, shapes;
+    struct disks disks;
+    struct map constraints, storages, shapes;
     struct list cached_constraints;
     uint64_t marks_in_use;
     struct list pods;

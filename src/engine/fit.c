@@ -86,7 +86,10 @@ static uint64_t likeness_to(const struct shape *shape, const struct node *node, 
                                      node_named_account(node, shape->request.named[i].name), view));
     for (size_t i = 0; i < shape->rule_count; i++)
         hash = hash_string(hash, rule_domain(&shape->rules[i].spec, node));
-    return hash_number(hash, shape->fraction.count && node->devices.count ? node->name_hash : 0);
+
+    bool unique = shape->storage || (shape->fraction.count && node->devices.count);
+
+    return hash_number(hash, unique ? node->name_hash : 0);
 }
 
 static const struct rule_spec *first_join(const struct job *job)

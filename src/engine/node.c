@@ -177,6 +177,7 @@ void node_set(struct engine *engine, struct node *node, const struct node_spec *
         list_remove(&node->gained);
     }
     constraints_review_node(engine, node);
+    disks_review_node(engine, node);
     node_refresh_free(engine, node);
     node_note_change(engine, node, true);
     engine_note_new_demand(engine);
@@ -222,6 +223,10 @@ void node_book(struct engine *engine, struct node *node, const struct shape *sha
     }
     devices_book(engine, node, &shape->fraction, booking, sign);
     crowds_book(node, shape, booking, sign);
+    if (shape->storage) {
+        attachments_book(engine, node, shape->storage, booking, sign);
+        disks_book(engine, node, shape->storage, booking, sign);
+    }
     node_refresh_free(engine, node);
 }
 
@@ -291,6 +296,10 @@ static enum refusal room_shortage(const struct node *node, const struct shape *s
         if (port_taken(node, &shape->ports[i], view))
             return REFUSAL_PORT;
     }
+    if (shape->storage && !attachments_suffice(node, shape->storage, view))
+        return REFUSAL_ATTACH_LIMIT;
+    if (shape->storage && !disks_suffice(node, shape->storage, NULL))
+        return REFUSAL_NO_VOLUME;
     return shape->fraction.count ? device_shortage(node, &shape->fraction, view) : REFUSAL_NONE;
 }
 

@@ -4,6 +4,8 @@
  * outlast it. Use may exceed capacity, because others bind pods too and capacity can drop. */
 #pragma once
 
+#include "engine/attachments.h"
+#include "engine/disks.h"
 #include "engine/node_index.h"
 #include "engine/shape.h"
 
@@ -46,6 +48,8 @@ struct node {
     struct device_spec device_spec; /* its resource is interned */
     VEC(struct device) devices;
     VEC(struct presence) presences;
+    struct attachments attachments;
+    struct node_disks disks;
     struct list pods, promised;
     struct pairs *labels;
     VEC(struct taint) taints; /* their strings are interned */

@@ -65,7 +65,8 @@ static bool would_help(const struct hunt *hunt, const struct pod *pod)
           hunt->node->free[VIEW_SOON][DIMENSION_PODS] <= hunt->shape->fraction.count)))
         return true;
     /* All else is lacking only once the dimensions are not. */
-    return (shape->request.named_count || shape->port_count || shape->fraction.count) &&
+    return (shape->request.named_count || shape->port_count || shape->fraction.count ||
+            shape->storage) &&
            (node_shortage(hunt->node, hunt->shape, VIEW_SOON, &name) >= REFUSAL_LACKS_NAMED);
 }
 

@@ -13,9 +13,10 @@ static void add_rule_key(struct text *key, const struct rule_spec *rule)
 }
 
 static void add_key(struct text *key, const struct shape_spec *spec,
-                    const struct constraint *constraint)
+                    const struct constraint *constraint, const struct storage *storage)
 {
     key_add_number(key, (int64_t)(intptr_t)constraint);
+    key_add_number(key, (int64_t)(intptr_t)storage);
     text_add_bytes(key, spec->request.basic, sizeof(spec->request.basic));
     key_add_number(key, spec->fraction.count);
     if (spec->fraction.count)
@@ -107,6 +108,7 @@ static void *distinct(struct arena *arena, const void *items, size_t *count, siz
 struct shape *shape_hold(struct engine *engine, const struct shape_spec *spec)
 {
     struct constraint *constraint = constraint_hold(engine, &spec->constraint);
+    struct storage *storage = storage_hold(engine, &spec->storage);
     struct shape_spec plain = *spec;
     SCOPED(arena) struct arena arena = {0};
     SCOPED(text) struct text key = {0};
@@ -117,15 +119,17 @@ struct shape *shape_hold(struct engine *engine, const struct shape_spec *spec)
     if (spec->fraction.count)
         fraction_charge(&spec->fraction, fraction_assumed_mib(engine, &spec->fraction),
                         &plain.request);
-    add_key(&key, &plain, constraint);
+    add_key(&key, &plain, constraint, storage);
 
     struct shape *shape = map_get_bytes(&engine->shapes, key.bytes, key.length);
 
     if (shape) {
         constraint_drop(engine, constraint);
+        storage_drop(engine, storage);
     } else {
         shape = shape_new(engine, &plain, &key);
         shape->constraint = constraint;
+        shape->storage = storage;
         crowds_attach(engine, shape, plain.crowds, plain.rules);
     }
     return shape_share(shape);
@@ -149,7 +153,9 @@ struct shape_spec shape_spec_of(struct arena *arena, const struct shape *shape)
                                .crowds = crowds,
                                .crowd_count = base->crowd_count,
                                .rules = rules,
-                               .rule_count = base->rule_count};
+                               .rule_count = base->rule_count,
+                               .storage =
+                                   base->storage ? base->storage->spec : (struct storage_spec){0}};
 }
 
 struct shape *shape_land(struct shape *shape, const struct node *node, const uint16_t *slots)
@@ -189,6 +195,7 @@ void shape_drop(struct engine *engine, struct shape *shape)
         intern_drop(&engine->names, shape->request.named[i].name);
     crowds_detach(engine, shape);
     constraint_drop(engine, shape->constraint);
+    storage_drop(engine, shape->storage);
     VEC_RELEASE(&shape->landings);
     arena_release(&shape->arena);
     free(shape);

@@ -8,6 +8,7 @@
 
 #include "engine/crowd.h"
 #include "engine/device.h"
+#include "engine/storage.h"
 
 /* Has no padding, so that it can be compared as bytes. */
 struct host_port {
@@ -26,6 +27,7 @@ struct shape_spec {
     size_t crowd_count;
     const struct rule_spec *rules;
     size_t rule_count;
+    struct storage_spec storage;
 };
 
 struct shape {
@@ -34,6 +36,7 @@ struct shape {
     const struct host_port *ports;
     size_t port_count;
     struct constraint *constraint;
+    struct storage *storage; /* or NULL */
     struct fraction fraction;
     struct crowd **crowds;
     struct rule *rules; /* by kind */

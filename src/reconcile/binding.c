@@ -29,6 +29,7 @@ struct party {
 };
 
 static const struct preparer *const preparers[] = {
+    &volume_preparer,
     NULL,
 };
 

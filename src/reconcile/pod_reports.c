@@ -11,6 +11,8 @@ static const struct hold *hold_of(const struct managed_pod *pod)
         return &pod->refusal;
     if (pod->flaw.reason)
         return &pod->flaw;
+    if (volumes_hold(pod->entry))
+        return volumes_hold(pod->entry);
     return pod->group ? &pod->group->hold : &pod->unresolved;
 }
 
@@ -156,6 +158,8 @@ bool reason_is_news(uint32_t *announced, const char *reason)
                                           "PodGroupDoesNotExist",
                                           "SchedulingGated",
                                           "WaitingForRoom",
+                                          "VolumeNotReady",
+                                          "VolumeBindingFailed",
                                           "Reserved"};
     size_t bit = 0;
 

@@ -228,7 +228,8 @@ static enum pod_state state_of(const struct managed_pod *pod)
     if (node_of(pod))
         return pod->meta.deleting || is_evicted(pod) ? POD_LEAVING : POD_PLACED;
     if (!pod_waits(pod) || pod->gated || pod->flaw.reason || pod->refusal.reason ||
-        pod->unresolved.reason || (pod->group ? pod->group->hold.reason != NULL : !pod->admission))
+        volumes_hold(pod->entry) || pod->unresolved.reason ||
+        (pod->group ? pod->group->hold.reason != NULL : !pod->admission))
         return POD_IDLE;
     return POD_WAITING;
 }

@@ -64,6 +64,7 @@ static void catch_up(struct reconciler *reconciler)
 {
     do {
         shaping_settle(reconciler);
+        volumes_settle(reconciler);
         bindings_settle(reconciler);
         kueue_settle_owners(reconciler);
         pods_settle(reconciler);
@@ -71,7 +72,7 @@ static void catch_up(struct reconciler *reconciler)
         groups_follow_holds(reconciler);
         kueue_settle(reconciler);
     } while (reconciler->companies.stale_selections.count || reconciler->stale_pods.count ||
-             reconciler->due_parties.count);
+             reconciler->due_parties.count || reconciler->volumes.stale_users.count);
 }
 
 void reconciler_free(struct reconciler *reconciler)
@@ -91,6 +92,7 @@ void reconciler_free(struct reconciler *reconciler)
         map_release(&reconciler->shelves[id].objects);
     map_release(&reconciler->dependents);
     map_release(&reconciler->groups);
+    map_release(&reconciler->volumes.earmarks);
     map_release(&reconciler->budgets);
     kueue_release(&reconciler->kueue);
     arena_release(&reconciler->good_kueue.arena);
@@ -145,6 +147,7 @@ void reconciler_list_end(struct reconciler *reconciler, const struct kind *kind,
     reconciler->shelves[kind_id(kind)].unserved = !served;
     reconciler->shelves[kind_id(kind)].listing_done = true;
     store_sweep(reconciler, kind);
+    volumes_note_listed(reconciler, kind);
     if (kind_id(kind) == KIND_WORKLOAD)
         kueue_touch(reconciler, NULL);
     if (kind_id(kind) != KIND_POD_GROUP)

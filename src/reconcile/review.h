@@ -11,6 +11,7 @@ struct review_context {
     const char *scheduler_names;  /* separated by commas; pods are handed to the first */
     const char *system_namespace; /* or NULL */
     bool adds_retry_rule;
+    bool blind_to_volumes;     /* allot may not read them, and so takes over no pod that has any */
     bool manages_unlabelled;   /* jobs that name no queue are held too */
     bool has_default_priority; /* a WorkloadPriorityClass named "default" exists */
     uint64_t managed_kinds;    /* a bit for each kind id, KIND_POD included */

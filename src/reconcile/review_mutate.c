@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "dialect/core/meta.h"
 #include "dialect/core/pod.h"
+#include "dialect/core/volumes.h"
 #include "dialect/kueue/job.h"
 #include "dialect/kueue/names.h"
 #include "reconcile/review_scope.h"
@@ -43,11 +44,17 @@ static void default_priority(const struct mutation *m)
         set_meta(m->arena, m->object, "labels", KUEUE_PRIORITY_CLASS, KUEUE_DEFAULT_NAME);
 }
 
+static bool may_take_over(const struct mutation *m, const struct doc *pod)
+{
+    return !m->context->blind_to_volumes || !pod_has_volumes(doc_get(pod, "spec"));
+}
+
 static void hand_over(const struct mutation *m)
 {
     const char *names = m->context->scheduler_names;
 
-    if (job_pod_is_ours(m->object, names, true) && !pod_names_scheduler(m->object, names))
+    if (job_pod_is_ours(m->object, names, may_take_over(m, m->object)) &&
+        !pod_names_scheduler(m->object, names))
         doc_put_string(m->arena, doc_put_object(m->arena, m->object, "spec"), "schedulerName",
                        arena_strndup(m->arena, names, strcspn(names, ",")));
 }
@@ -175,7 +182,7 @@ static void add_retry_rule(const struct mutation *m)
 
     if (!can_take_retry_rule(m->object) ||
         !job_pod_is_ours(doc_get(spec, "template"), m->context->scheduler_names,
-                         is_managed(m, m->object)))
+                         is_managed(m, m->object) && may_take_over(m, doc_get(spec, "template"))))
         return;
 
     struct doc *rules =

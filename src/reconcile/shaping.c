@@ -11,6 +11,7 @@ struct shape *shaping_hold(struct reconciler *reconciler, const struct pod_entry
     bool differs = spec.fraction.memory_mib;
 
     differs |= company_shape(reconciler, &entry->company, ours, &arena, &spec);
+    differs |= volumes_shape_pod(reconciler, &arena, entry, &spec);
     return differs ? shape_hold(reconciler->engine, &spec) : shape_share(entry->shape);
 }
 
@@ -50,6 +51,7 @@ void shaping_observe(struct reconciler *reconciler, struct pod_entry *entry, con
     const char *namespace = entry->object.namespace;
     bool ours = entry->managed && !entry->managed->foreign;
 
+    volumes_observe_pod(reconciler, entry, doc);
     free(STEAL(entry->labels));
     company->labels = NULL;
     if (!doc || pod_read_phase(doc) != PHASE_LIVE ||

@@ -15,6 +15,7 @@
 #include "reconcile/company.h"
 #include "reconcile/kueue/kueue.h"
 #include "reconcile/reconciler.h"
+#include "reconcile/volumes/volumes.h"
 
 /* Changes gather for this long before they are reported. */
 enum {
@@ -57,6 +58,7 @@ struct reconciler {
     int64_t history_stored_ms;
 
     struct kueue_state kueue;
+    struct volumes_state volumes;
 
     struct list due_parties, open_gangs; /* see binding.c */
     struct list stale_pods, stale_groups;
@@ -171,8 +173,9 @@ struct pod_entry {
         *managed;        /* NULL for another scheduler's, unless it may be of an admission */
     struct shape *shape; /* as the pod itself says; NULL for another scheduler's that has no node */
     struct company company;
-    struct pairs *labels;      /* unless it is managed */
-    struct pairs *misdirected; /* kind and name of whoever names a queue but another scheduler */
+    struct pairs *labels;        /* unless it is managed */
+    struct volume_user *volumes; /* or NULL */
+    struct pairs *misdirected;   /* kind and name of whoever names a queue but another scheduler */
 };
 
 enum binding {

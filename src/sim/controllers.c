@@ -131,6 +131,8 @@ static void make_pod(struct sim *sim, struct sim_object *owner, struct batch *ba
     list_add(&batch->active, &pod->active);
     pod->run_ms = manifest_run_ms(owner->owner ? owner->owner->doc : NULL, NEVER);
     pod->run_ms = manifest_run_ms(batch->pod, manifest_run_ms(owner->doc, pod->run_ms));
+    claims_make_stateful(sim, pod);
+    storage_touch(sim, pod);
     kubelet_admit(sim, pod);
 }
 

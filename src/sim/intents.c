@@ -86,6 +86,7 @@ static void apply_to(struct sim *sim, struct sim_object *object, const struct in
     } else if (intent->type == INTENT_UPDATE || (intent->type == INTENT_PATCH_STATUS && !pod)) {
         object->doc = doc_merge(&sim->arena, object->doc, intent->body);
         sim_publish(sim, object);
+        storage_touch(sim, object);
     }
 }
 

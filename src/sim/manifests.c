@@ -17,6 +17,7 @@
 #define DELETE_AT "allot.scheduler/delete-at"
 #define RUN_TIME "allot.scheduler/run-time"
 #define NOT_SIMULATED "its effect on pods is not simulated"
+#define PROVISION_TIME "allot.scheduler/provision-time"
 
 struct loader {
     struct manifests *manifests;
@@ -30,13 +31,23 @@ char *manifest_key(const struct kind *kind, const char *namespace, const char *n
     return str_printf("%s/%s/%s", str_or(kind->full_name, kind->name), str_or(namespace, ""), name);
 }
 
-int64_t manifest_run_ms(const struct doc *object, int64_t fallback)
+static int64_t duration_at(const struct doc *object, const char *key, int64_t fallback)
 {
-    const char *text = meta_annotation(object, RUN_TIME);
+    const char *text = meta_annotation(object, key);
     struct error unused;
     int64_t ms;
 
     return text && duration_parse(text, &ms, &unused) ? ms : fallback;
+}
+
+int64_t manifest_run_ms(const struct doc *object, int64_t fallback)
+{
+    return duration_at(object, RUN_TIME, fallback);
+}
+
+int64_t manifest_provision_ms(const struct doc *storage_class)
+{
+    return duration_at(storage_class, PROVISION_TIME, 0);
 }
 
 static bool read_duration(struct loader *loader, const struct doc *object, const char *key,
@@ -131,7 +142,8 @@ static bool check_content(struct loader *loader, struct manifest *manifest)
 
     if (!read_duration(loader, doc, SUBMIT_AT, &manifest->submit_ms) ||
         !read_duration(loader, doc, DELETE_AT, &manifest->delete_ms) ||
-        !read_duration(loader, doc, RUN_TIME, &unused_ms))
+        !read_duration(loader, doc, RUN_TIME, &unused_ms) ||
+        !read_duration(loader, doc, PROVISION_TIME, &unused_ms))
         return false;
     if (manifest->delete_ms < manifest->submit_ms)
         return error_set(loader->err, "its %s is before its %s", DELETE_AT, SUBMIT_AT);
@@ -257,6 +269,8 @@ static bool add_object(struct loader *loader, struct doc *doc, const char *api_v
 
     if (!map_get(&manifests->first_by_key, key))
         map_put(&manifests->first_by_key, arena_strdup(&manifests->arena, key), manifest);
+    manifests->have_storage |=
+        kind_id(manifest->kind) == KIND_VOLUME || kind_id(manifest->kind) == KIND_STORAGE_CLASS;
     VEC_PUSH(&manifests->list, manifest);
     return true;
 }

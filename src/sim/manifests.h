@@ -28,6 +28,7 @@ struct manifests {
     struct findings skipped; /* objects that bear on scheduling, but that allot does not read */
     const struct doc *kueue_config; /* the last that was given by itself, or NULL */
     const char *kueue_config_origin;
+    bool have_storage; /* a StorageClass or a PersistentVolume */
     size_t generated_names;
     int64_t pods;
 };
@@ -47,3 +48,5 @@ void manifests_release(struct manifests *manifests);
 char *manifest_key(const struct kind *kind, const char *namespace, const char *name);
 /* An object's or a template's run-time annotation, which loading has checked, or `fallback`. */
 int64_t manifest_run_ms(const struct doc *object, int64_t fallback);
+/* How long a StorageClass takes to make a volume. */
+int64_t manifest_provision_ms(const struct doc *storage_class);

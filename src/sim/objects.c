@@ -178,7 +178,7 @@ void sim_submit(struct sim *sim, const struct manifest *manifest)
     struct sim_object *object = sim_find(sim, manifest->kind, manifest->namespace, manifest->name);
     const struct doc *present = object ? object->doc : NULL, *doc = manifest->doc;
 
-    if (object && kind_id(object->kind) >= KIND_WORKLOAD)
+    if (object && (kind_id(object->kind) >= KIND_WORKLOAD || kind_is_storage(object->kind)))
         doc =
             sim_reapply(&sim->arena, present, object->manifest ? object->manifest->doc : NULL, doc);
     /* What has a UID is from a cluster, which has admitted it already. */
@@ -193,6 +193,7 @@ void sim_submit(struct sim *sim, const struct manifest *manifest)
         list_add(&sim->unowned, &object->unowned);
     alarm_set(sim, &object->deletion, sim->options.all_at_once ? NEVER : manifest->delete_ms,
               TURN_DELETE, delete_when_due);
+    storage_touch(sim, object);
     if (kind_id(object->kind) == KIND_POD) {
         object->run_ms = manifest_run_ms(
             object->doc, manifest_run_ms(manifest->owner ? manifest->owner->doc : NULL, NEVER));
@@ -255,6 +256,8 @@ void sim_remove(struct sim *sim, struct sim_object *object)
     heap_remove(&sim->alarms, &object->timer.slot);
     controller_pod_ended(sim, object, object->phase == SIM_RUNNING);
     list_remove(&object->active);
+    if (kind_id(object->kind) == KIND_CLAIM)
+        storage_release(sim, object);
     doom_dependents(sim, object);
     sim_object_free(object);
 }

@@ -134,6 +134,7 @@ static bool run_instant(struct sim *sim, struct error *err)
         }
         sim_find_late_owners(sim);
         controllers_sync(sim);
+        storage_sync(sim);
         budgets_sync(sim);
         if (sim->pods_made > MANIFESTS_MAX_PODS)
             return error_set(

@@ -64,7 +64,9 @@ struct sim_object {
     struct batch *batch;
     const struct numbering *numbering; /* or NULL */
     int64_t index;                     /* by that, from 0 */
-    struct link active; /* in its batch; for a budget or a LimitRange, among its kind */
+    struct link active; /* in its batch; for some other kinds, in a list of the simulation */
+
+    struct volume_reading *volume; /* of a PersistentVolume */
 
     /* An owner. */
     VEC(struct batch *) batches;
@@ -93,6 +95,9 @@ struct sim {
     struct heap alarms;
     struct map objects;
     struct list pods, others, unsynced_owners, budgets, limit_ranges;
+    struct list pods_with_volumes, stale_claims, stale_volumes; /* by `unsynced` */
+    struct list storage_classes, unbound_claims, loose_volumes; /* by `active` */
+    bool storage_gained;
     struct review_context *review;
     int64_t active_ms;   /* when something last happened */
     struct list unowned; /* objects whose owner is among the manifests, and yet to come */
@@ -173,6 +178,20 @@ void controller_pod_started(struct sim *sim, struct sim_object *pod);
 void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_running);
 /* Makes the pods that are missing. */
 void controllers_sync(struct sim *sim);
+
+/* claims.c */
+
+void claims_make_ephemeral(struct sim *sim, struct sim_object *pod);
+/* For a pod that its owner has just made, and that is not yet published. */
+void claims_make_stateful(struct sim *sim, struct sim_object *pod);
+
+/* storage.c */
+
+/* For an object of any kind that was created or changed. */
+void storage_touch(struct sim *sim, struct sim_object *object);
+void storage_sync(struct sim *sim);
+/* For a claim that is being removed. */
+void storage_release(struct sim *sim, const struct sim_object *claim);
 
 /* budgets.c */
 

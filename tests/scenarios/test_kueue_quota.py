@@ -116,7 +116,8 @@ def test_quota_alone_admits_where_allot_does_not_find_the_nodes(why):
     policy = settings(f"autoscaling: {why == 'autoscaling'}")
     result = simulate(policy, cluster_queue("q", 8), many("j", 2, "q", gpus=8, spec=spec))
     assert admitted(result) == [("j0", 0)]
-    assert result.why("j0")[0] == ("Unschedulable" if why == "autoscaling" else "OtherScheduler")
+    reasons = {"autoscaling": "Unschedulable", "a volume claim": "VolumeNotReady"}
+    assert result.why("j0")[0] == reasons.get(why, "OtherScheduler")
 
 
 TWO_KINDS = [

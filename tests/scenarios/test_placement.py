@@ -182,7 +182,6 @@ def test_a_running_pods_anti_affinity_keeps_others_out_until_it_goes():
     ("more", "named"),
     [
         ({"spec": {"volumes": [{"persistentVolumeClaim": {}}]}}, "volume claim"),
-        ({"spec": {"volumes": [{"iscsi": {}}]}}, "disk volume"),
         ({"spec": {"resourceClaims": [{"name": "gpu"}]}}, "resource claim"),
         ({"labels": {"kai.scheduler/node-pool": "fast"}}, "node pool 'fast'"),
     ],

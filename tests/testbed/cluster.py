@@ -20,6 +20,7 @@ from .wait import wait_for
 # Without the node lifecycle controller, which would mark our nodes as lost.
 _CONTROLLERS = (
     "clusterrole-aggregation,cronjob,daemonset,deployment,disruption,garbagecollector,job,"
+    "ephemeral-volume,persistentvolume-binder,pv-protection,pvc-protection,"
     "namespace,replicaset,replicationcontroller,statefulset,ttl-after-finished"
 )
 _NO_RATE_LIMIT = ["--kube-api-qps=100000", "--kube-api-burst=100000"]

@@ -62,7 +62,7 @@ class DevicePlugin:
                 self._sync(pod, change == "DELETED" or pod["status"]["phase"] in _ENDED)
         except (ApiError, RuntimeError) as error:
             self._failure = error
-        except Exception:  # noqa: S110 - closing the watch breaks off its stream
+        except Exception:
             pass
         finally:
             for process in self._processes.values():

@@ -112,30 +112,9 @@ bool pod_read_shape(struct arena *arena, const struct doc *pod, struct shape_spe
             error_set(err, "spec.containers must list at least one container"));
 }
 
-static const char *unchecked_volume(const struct doc *volume)
-{
-    static const char *const disks[] = {
-        "gcePersistentDisk", "awsElasticBlockStore", "iscsi", "rbd", "azureDisk", "cinder",
-        "vsphereVolume",     "portworxVolume"};
-
-    if (doc_get(volume, "persistentVolumeClaim") || doc_get(volume, "ephemeral"))
-        return "a persistent volume claim";
-    for (size_t i = 0; i < ARRAY_LEN(disks); i++) {
-        if (doc_get(volume, disks[i]))
-            return "an attached disk volume";
-    }
-    return NULL;
-}
-
 const char *pod_unchecked_constraint(const struct doc *pod)
 {
-    const struct doc *spec = doc_get(pod, "spec");
-
-    if (doc_first(doc_get(spec, "resourceClaims")))
-        return "a resource claim (dynamic resource allocation)";
-    DOC_EACH(volume, doc_get(spec, "volumes")) {
-        if (unchecked_volume(volume))
-            return unchecked_volume(volume);
-    }
-    return NULL;
+    return doc_first(doc_at(pod, "spec.resourceClaims"))
+               ? "a resource claim (dynamic resource allocation)"
+               : NULL;
 }

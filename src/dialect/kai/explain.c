@@ -124,6 +124,14 @@ static void explain_refusal(struct arena *arena, struct text *out, const struct 
         [REFUSAL_SMALL_DEVICES] =
             {"has GPUs with too little memory, or lacks the label nvidia.com/gpu.memory",
              "have GPUs with too little memory, or lack the label nvidia.com/gpu.memory"},
+        [REFUSAL_VOLUME_ELSEWHERE] = {"cannot reach its volumes", "cannot reach its volumes"},
+        [REFUSAL_VOLUME_FAILED] = {"is avoided for now, since its volume could not be made there",
+                                   "are avoided for now, since its volume could not be made there"},
+        [REFUSAL_ATTACH_LIMIT] = {"can attach no more volumes", "can attach no more volumes"},
+        [REFUSAL_NO_VOLUME] = {"has no free volume for its claims, and can have none made",
+                               "have no free volume for its claims, and can have none made"},
+        [REFUSAL_VOLUME_IN_USE] = {"is barred by another pod's use of its volume",
+                                   "are barred by another pod's use of its volume"},
         [REFUSAL_PORT] = {"has its host port in use", "have its host port in use"},
     };
     bool several = reason->refusals[refusal] > 1;

@@ -2,6 +2,7 @@
 
 #include "dialect/kinds/rows.h"
 
+#define STORAGE_VERSION "storage.k8s.io/v1"
 #define KUEUE_VERSIONS                                                                             \
     {                                                                                              \
         "kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"                                         \
@@ -45,6 +46,19 @@ static const struct kind kinds[] = {
                            {"kai.scheduler/v1alpha1"},
                            .cluster_scoped = true,
                            .full_name = "Topology.kai.scheduler"},
+    [KIND_CLAIM] = {"PersistentVolumeClaim", "persistentvolumeclaims", {"v1"}},
+    [KIND_VOLUME] = {"PersistentVolume", "persistentvolumes", {"v1"}, .cluster_scoped = true},
+    [KIND_STORAGE_CLASS] = {"StorageClass",
+                            "storageclasses",
+                            {STORAGE_VERSION},
+                            .cluster_scoped = true},
+    [KIND_CSI_NODE] = {"CSINode", "csinodes", {STORAGE_VERSION}, .cluster_scoped = true},
+    [KIND_CSI_DRIVER] = {"CSIDriver", "csidrivers", {STORAGE_VERSION}, .cluster_scoped = true},
+    [KIND_CAPACITY] = {"CSIStorageCapacity", "csistoragecapacities", {STORAGE_VERSION}},
+    [KIND_ATTACHMENT] = {"VolumeAttachment",
+                         "volumeattachments",
+                         {STORAGE_VERSION},
+                         .cluster_scoped = true},
     [KIND_FLAVOR] = {"ResourceFlavor", "resourceflavors", KUEUE_VERSIONS, .cluster_scoped = true},
     [KIND_TOPOLOGY] = {"Topology", "topologies", KUEUE_VERSIONS, .cluster_scoped = true},
     [KIND_CHECK] = {"AdmissionCheck", "admissionchecks", KUEUE_VERSIONS, .cluster_scoped = true},
@@ -114,6 +128,8 @@ static const struct kind kinds[] = {
     OPTIONAL_METADATA("DistributedInferenceWorkload", "distributedinferenceworkloads", RUN_AI,
                       wrapper_kind),
 };
+
+_Static_assert(ARRAY_LEN(kinds) <= 64, "sets of kinds are 64-bit masks");
 
 size_t kind_count(void)
 {

@@ -22,7 +22,14 @@ enum kind_id {
     KIND_LIMIT_RANGE,
     KIND_RUNTIME_CLASS,
     KIND_KAI_TOPOLOGY,
-    KIND_FLAVOR, /* the first of Kueue's */
+    KIND_CLAIM, /* the first of storage */
+    KIND_VOLUME,
+    KIND_STORAGE_CLASS,
+    KIND_CSI_NODE,
+    KIND_CSI_DRIVER,
+    KIND_CAPACITY,
+    KIND_ATTACHMENT, /* the last */
+    KIND_FLAVOR,     /* the first of Kueue's */
     KIND_TOPOLOGY,
     KIND_CHECK,
     KIND_WORKLOAD_CLASS,
@@ -187,6 +194,11 @@ const struct kind *kind_find(const char *api_version, const char *name);
 
 /* The kind of the objects that a row's pods name by its `part_label`. */
 const struct kind *kind_named_by_pods(const struct workload_kind *row);
+
+static inline bool kind_is_storage(const struct kind *kind)
+{
+    return kind_id(kind) >= KIND_CLAIM && kind_id(kind) <= KIND_ATTACHMENT;
+}
 
 static inline bool kind_is_kueue(const struct kind *kind)
 {

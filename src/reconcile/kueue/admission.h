@@ -47,7 +47,8 @@ struct admission {
     struct workload_entry *entry; /* or NULL */
     struct owner_entry *job;      /* with a suspend flag; or NULL */
     struct list pods, unsynced;
-    size_t gated_pods; /* those that stand for themselves, with no such job */
+    struct volume_user *volumes; /* of its templates, or NULL */
+    size_t gated_pods;           /* those that stand for themselves, with no such job */
     bool lost_workload, saw_workload, deletion_sent;
     int64_t orphaned_ms; /* since when its Workload has had no owner, or 0 */
     uint64_t class_hash; /* of the priority class whose value it last took */

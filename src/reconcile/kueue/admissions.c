@@ -38,6 +38,7 @@ static void admission_free(struct reconciler *reconciler, struct admission *admi
     admission_oust_done(reconciler, admission);
     ticket_clear(reconciler->engine, &admission->ticket);
     admission_keep_companies(reconciler, admission, 0);
+    volumes_observe_admission(reconciler, admission, NULL);
     local_usage_drop(admission->usage);
     map_remove(&reconciler->kueue.admissions, admission->key);
     list_remove(&admission->stale);

@@ -174,6 +174,8 @@ struct review_context *reconciler_take_review_context(struct reconciler *reconci
     context->hash = hash_number(context->managed_kinds, 4U * context->adds_retry_rule +
                                                             2U * context->manages_unlabelled +
                                                             context->has_default_priority);
+    context->blind_to_volumes = volumes_unread_kind(reconciler) != NULL;
+    context->hash = hash_number(context->hash, context->blind_to_volumes);
     list_namespaces(reconciler, context);
     return context;
 }

@@ -2,6 +2,7 @@
 #include "base/timestamp.h"
 #include "dialect/core/affinity.h"
 #include "dialect/core/defaults.h"
+#include "dialect/core/volumes.h"
 #include "dialect/kai/names.h"
 #include "dialect/kai/records.h"
 #include "dialect/kueue/demands.h"
@@ -57,8 +58,12 @@ static bool binds_itself(const struct situation *situation, const struct doc *po
 {
     const struct reconciler *reconciler = situation->reconciler;
     bool pods_exist = situation->subject && !situation->subject->kind->workload;
+    bool has_volumes = pod_has_volumes(doc_get(pod, "spec")) ||
+                       doc_first(doc_at(situation->described, "spec.volumeClaimTemplates"));
+    bool blind = has_volumes && volumes_unread_kind(reconciler);
 
-    return job_pod_is_ours(pod, reconciler->scheduler_names, reconciler->webhook && !pods_exist);
+    return job_pod_is_ours(pod, reconciler->scheduler_names,
+                           reconciler->webhook && !pods_exist && !blind);
 }
 
 /* Whether the nodes of its pods are allot's to find, and to keep for it. */
@@ -161,9 +166,14 @@ static void derive_set(struct derivation *derivation, const struct doc *given, b
             arena_printf(arena, "pod set '%s': %s", pod_set_name(given), err.message);
     shape.constraint = affinity_read_constraint(arena, doc_get(pod, "spec"));
     add_company(derivation->situation, derivation->set_count - 1, pod, &shape);
-    *set = (struct ticket_set){
-        pod_set_name(given), shape_hold(reconciler->engine, &shape), GREATER(count - done, 0),
-        reserved || done ? 0 : doc_int(given, "minCount", 0), needs_nodes(derivation, pod)};
+
+    bool foreseeable = volumes_shape_template(
+        reconciler, arena, derivation->situation->admission->namespace, pod, &shape);
+
+    *set = (struct ticket_set){pod_set_name(given), shape_hold(reconciler->engine, &shape),
+                               GREATER(count - done, 0),
+                               reserved || done ? 0 : doc_int(given, "minCount", 0),
+                               foreseeable && needs_nodes(derivation, pod)};
     derive_wish(derivation, given, pod, set);
     if (pod_names_scheduler(pod, reconciler->scheduler_names) && pod_unchecked_constraint(pod))
         derivation->flaw = arena_printf(arena,
@@ -424,6 +434,9 @@ void admission_sync(struct situation *situation)
             derive_set(&derivation, set, reserved);
     }
     admission_keep_companies(reconciler, admission, derivation.set_count);
+    volumes_observe_admission(reconciler, admission,
+                              derivation.set_count ? doc_at(derivation.workload, "spec.podSets")
+                                                   : NULL);
     set_ticket(&derivation, str_or(queue, ""));
     for (size_t i = 0; i < derivation.set_count; i++)
         shape_drop(reconciler->engine, derivation.sets[i].shape);
