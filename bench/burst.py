@@ -4,6 +4,10 @@ lifted, and by a loop that only posts Bindings, which shows the API server's cei
 Each run gets a new control plane with the same nodes (8 GPUs each), queues and pods (1 GPU each),
 all created before the contender starts. One watch times the bindings. The exit status is 1 if a
 node is overcommitted, or if allot is not twice as fast as kube-scheduler.
+
+With --constraints the nodes lie in 5 zones, and the pods are those of applications with up to 50
+replicas, each with required anti-affinity by node and a DoNotSchedule spread by zone. The exit
+status is then 1 also if a placement breaks either, and allot need only be as fast.
 """
 
 import contextlib
@@ -14,8 +18,9 @@ from collections import Counter
 from typing import NamedTuple
 
 import contest
+import spread_out
 from contest import GPUS_PER_NODE, REQUESTS, BenchError, Write, revision
-from testbed import GPU, Cluster, Json, Process, pod, queue
+from testbed import GPU, Cluster, Json, Process, node, pod, queue
 from testbed.table import format_table
 
 CONTENDERS = ("allot", "kube-scheduler", "bind-loop")
@@ -26,6 +31,7 @@ class Size(NamedTuple):
     pods: int
     nodes: int
     queues: int
+    constraints: bool = False
 
 
 class Result(NamedTuple):
@@ -46,12 +52,20 @@ def populate(cluster: Cluster, size: Size, contender: str) -> None:
     cluster.install_allot()
     quota = size.nodes * GPUS_PER_NODE // size.queues
     cluster.api.create_all(queue(f"team-{i}", quota=quota) for i in range(size.queues))
-    nodes = cluster.add_nodes(size.nodes, GPUS_PER_NODE)
-    scheduler = "allot" if contender == "allot" else "default-scheduler"
+    nodes = [f"node-{i:0{len(str(size.nodes - 1))}}" for i in range(size.nodes)]
     cluster.api.create_all(
-        pod(f"pod-{i}", 1, f"team-{i % size.queues}", scheduler=scheduler, requests=REQUESTS)
-        for i in range(size.pods)
+        node(name, GPUS_PER_NODE, labels=spread_out.zone_labels(i) if size.constraints else None)
+        for i, name in enumerate(nodes)
     )
+    scheduler = "allot" if contender == "allot" else "default-scheduler"
+    replicas = spread_out.replicas(size.pods, size.nodes) if size.constraints else 1
+
+    def make(i: int) -> Json:
+        app = i // replicas
+        made = pod(f"pod-{i}", 1, f"team-{app % size.queues}", "default", scheduler, REQUESTS)
+        return spread_out.constrain(made, app) if size.constraints else made
+
+    cluster.api.create_all(map(make, range(size.pods)))
     tasks = ([binding(f"pod-{i}", nodes[i % size.nodes])] for i in range(size.pods))
     contest.plan_loop(cluster, tasks)
 
@@ -64,10 +78,10 @@ def running(cluster: Cluster, contender: str) -> contextlib.AbstractContextManag
 
 def check_placement(pods: list[Json], nodes: list[Json]) -> None:
     """GPUs run out before anything else that these pods ask for, and each pod takes one."""
-    room = {node["metadata"]["name"]: int(node["status"]["allocatable"][GPU]) for node in nodes}
-    for node, taken in Counter(each["spec"].get("nodeName") for each in pods).items():
-        if taken > room.get(node, 0):
-            raise BenchError(f"node '{node}' has {room.get(node, 0)} GPUs but got {taken} pods")
+    room = {each["metadata"]["name"]: int(each["status"]["allocatable"][GPU]) for each in nodes}
+    for name, taken in Counter(each["spec"].get("nodeName") for each in pods).items():
+        if taken > room.get(name, 0):
+            raise BenchError(f"node '{name}' has {room.get(name, 0)} GPUs but got {taken} pods")
 
 
 def measure(contender: str, size: Size) -> Result:
@@ -88,11 +102,14 @@ def measure(contender: str, size: Size) -> Result:
                 writes_per_pod=(revision(cluster) - before) / size.pods,
                 peak_rss_mib=process.peak_rss_bytes() / 2**20,
             )
-        check_placement(cluster.api.list("pods"), cluster.api.list("nodes"))
+        pods, nodes = cluster.api.list("pods"), cluster.api.list("nodes")
+    check_placement(pods, nodes)
+    if size.constraints:
+        spread_out.check(pods, nodes)
     return result
 
 
-def report(runs: dict[str, list[Result]]) -> None:
+def report(runs: dict[str, list[Result]], required_ratio: int = REQUIRED_RATIO) -> None:
     """Print the medians, and raise if allot is too slow."""
     rows = [
         ["", "PODS/S", "RANGE", "FIRST BOUND", "LAST BOUND", "CPU/POD", "WRITES/POD", "PEAK RSS"]
@@ -117,17 +134,19 @@ def report(runs: dict[str, list[Result]]) -> None:
     print("Medians. The rate is from the first binding to the last; times are from process start.")
     for one, other in itertools.combinations(rates, 2):
         print(f"{one} / {other}: {rates[one] / rates[other]:.2f}")
-    if "allot" in rates and rates["allot"] < REQUIRED_RATIO * rates.get("kube-scheduler", 0):
-        raise BenchError(f"allot is not {REQUIRED_RATIO} times as fast as kube-scheduler")
+    if "allot" in rates and rates["allot"] < required_ratio * rates.get("kube-scheduler", 0):
+        raise BenchError(f"allot is not {required_ratio} times as fast as kube-scheduler")
 
 
 def main() -> None:
-    arguments = contest.parse_arguments("bench/burst", __doc__, CONTENDERS, "pods", 5000, 1000)
-    size = Size(arguments.pods, arguments.nodes, arguments.queues)
+    arguments = contest.parse_arguments(
+        "bench/burst", __doc__, CONTENDERS, "pods", 5000, 1000, ["constraints"]
+    )
+    size = Size(arguments.pods, arguments.nodes, arguments.queues, arguments.constraints)
     runs = contest.take_turns(
         arguments, "pods", lambda name: measure(name, size), lambda result: result.pods_per_second
     )
-    report(runs)
+    report(runs, 1 if size.constraints else REQUIRED_RATIO)
 
 
 if __name__ == "__main__":

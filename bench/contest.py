@@ -99,7 +99,13 @@ def wait_until_idle(cluster: Cluster, process: Process) -> None:
 
 
 def parse_arguments(
-    name: str, description: str | None, contenders: Sequence[str], unit: str, count: int, nodes: int
+    name: str,
+    description: str | None,
+    contenders: Sequence[str],
+    unit: str,
+    count: int,
+    nodes: int,
+    switches: Sequence[str] = (),
 ) -> argparse.Namespace:
     """`unit` names the flag for the number of things to do, each of which takes one GPU."""
     parser = argparse.ArgumentParser(
@@ -109,6 +115,8 @@ def parse_arguments(
         parser.add_argument(
             f"--{flag}", type=int, default=default, metavar="N", help=f"({default})"
         )
+    for switch in switches:
+        parser.add_argument(f"--{switch}", action="store_true", help="see above")
     parser.add_argument("--only", nargs="+", choices=contenders, default=contenders)
     arguments = parser.parse_args()
     arguments.only = [each for each in contenders if each in arguments.only]

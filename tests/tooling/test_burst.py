@@ -3,6 +3,7 @@
 import pytest
 
 import burst
+import spread_out
 from testbed import node, pod
 
 
@@ -33,3 +34,21 @@ def test_an_overcommitted_node_is_an_error():
     burst.check_placement(pods[:2], [node("small", gpus=2)])
     with pytest.raises(burst.BenchError, match="'small' has 2 GPUs but got 3 pods"):
         burst.check_placement(pods, [node("small", gpus=2)])
+
+
+@pytest.mark.usefixtures("allot")
+def test_allot_keeps_the_constraints():
+    assert burst.measure("allot", burst.Size(60, 15, 4, constraints=True)).writes_per_pod >= 1
+
+
+@pytest.mark.parametrize(
+    ("homes", "complaint"), [([0, 1, 1], "'n1' got 2 pods"), ([0, 1, 5], r"\[0, 0, 0, 1, 2\]")]
+)
+def test_a_broken_constraint_is_an_error(homes, complaint):
+    nodes = [node(f"n{i}", labels=spread_out.zone_labels(i)) for i in range(10)]
+    pods = [spread_out.constrain(pod(f"pod-{i}"), 0) for i in range(3)]
+    for each, home in zip(pods, homes, strict=True):
+        each["spec"]["nodeName"] = f"n{home}"
+    spread_out.check(pods[:2], nodes)
+    with pytest.raises(burst.BenchError, match=complaint):
+        spread_out.check(pods, nodes)
