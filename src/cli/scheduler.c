@@ -82,6 +82,7 @@ static int run(const struct arguments *arguments, struct error *err)
 
     struct reconciler_options options = {
         arguments->values[OPTION_SCHEDULER_NAMES], arguments_system_namespace(arguments, kube),
+        .image = "allot:" ALLOT_VERSION,
         .webhook = arguments->values[OPTION_WEBHOOK_LISTEN] != NULL};
     AUTO(webhook) struct webhook *webhook = NULL;
 

@@ -128,6 +128,7 @@ void feed_apply(struct feed *feed, const struct kube_message *message)
     } else if (stream->kind) {
         if (message->type == KUBE_LIST_END && message->status == 404 && !stream->absent &&
             !stream->kind->workload && kind_id(stream->kind) != KIND_KAI_TOPOLOGY &&
+            kind_id(stream->kind) != KIND_GPU_OPERATOR &&
             (!kind_is_kueue(stream->kind) || kind_id(stream->kind) == KIND_WORKLOAD)) {
             log_warning("the cluster has no %s; to install them: kubectl apply --server-side -f "
                         "deploy/crds",

@@ -76,6 +76,18 @@ static total part_of(const struct use *use, enum use_part part)
                                    : use->non_preemptible;
 }
 
+total usage_nvidia_gpus(const struct usage *usage, enum use_part part)
+{
+    struct use shared = usage_shared_gpus(usage);
+    total gpus = part_of(&shared, part);
+
+    VEC_EACH(entry, &usage->named) {
+        if (str_equal(entry->name, NVIDIA_GPU))
+            gpus += part_of(&entry->use, part) * GPU_UNIT;
+    }
+    return gpus;
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp(((const struct named_use *)a)->name, ((const struct named_use *)b)->name);
@@ -84,22 +96,24 @@ static int by_name(const void *a, const void *b)
 void usage_put(struct arena *arena, struct doc *list, const struct usage *usage, enum use_part part)
 {
     struct named_use *sorted = ARENA_NEW(arena, struct named_use, usage->named.count);
-    size_t count = 0, shown = 0;
+    size_t count = 0;
 
     for (int meter = METER_CPU; meter < METER_COUNT; meter++) {
         doc_put_string(arena, list, unit_of(meter)->resource,
                        unit_quantity(arena, meter, part_of(&usage->meters[meter], part)));
     }
-    doc_put_string(arena, list, NVIDIA_GPU, "0");
+    doc_put_string(arena, list, NVIDIA_GPU,
+                   unit_quantity(arena, METER_GPU, usage_nvidia_gpus(usage, part)));
+    if (part == USE_REQUESTED && usage->requested_gpu_mib)
+        doc_put_string(arena, list, "run.ai/gpu.memory",
+                       unit_decimal(arena, usage->requested_gpu_mib, 1));
     VEC_EACH(entry, &usage->named) {
-        if (part_of(&entry->use, part))
+        if (part_of(&entry->use, part) && !str_equal(entry->name, NVIDIA_GPU))
             sorted[count++] = *entry;
     }
     qsort(sorted, count, sizeof(*sorted), by_name);
-    for (size_t i = 0; i < count; i++) {
-        if (shown++ < MOST_NAMES_SHOWN || str_equal(sorted[i].name, NVIDIA_GPU)) {
-            doc_put_string(arena, list, arena_strdup(arena, sorted[i].name),
-                           unit_decimal(arena, part_of(&sorted[i].use, part), 1));
-        }
+    for (size_t i = 0; i < LESSER(count, (size_t)MOST_NAMES_SHOWN); i++) {
+        doc_put_string(arena, list, arena_strdup(arena, sorted[i].name),
+                       unit_decimal(arena, part_of(&sorted[i].use, part), 1));
     }
 }

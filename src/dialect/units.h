@@ -30,6 +30,8 @@ enum use_part {
     USE_REQUESTED
 };
 
+/* Whole GPUs and fractions together, in the engine's unit. */
+total usage_nvidia_gpus(const struct usage *usage, enum use_part part);
 /* Fills a resource list with quantities: cpu, memory, nvidia.com/gpu, and whatever else is held. */
 void usage_put(struct arena *arena, struct doc *list, const struct usage *usage,
                enum use_part part);

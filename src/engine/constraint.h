@@ -28,9 +28,13 @@ enum refusal {
     REFUSAL_ATTACH_LIMIT,
     REFUSAL_NO_VOLUME,
     REFUSAL_VOLUME_IN_USE,
+    REFUSAL_DEVICES_CLOSED,
     REFUSAL_INDIVISIBLE,
+    REFUSAL_SLICES,   /* indivisible, being parts of devices already */
+    REFUSAL_REPLICAS, /* indivisible, being several names for each device */
     REFUSAL_SMALL_DEVICES,
     REFUSAL_FULL_DEVICES,
+    REFUSAL_NO_SLOT_TO_OPEN,
     REFUSAL_AFFINITY,
     REFUSAL_ANTI_AFFINITY,
     REFUSAL_AVOIDED, /* by the anti-affinity of others */

@@ -1,6 +1,7 @@
 #include "engine/device.h"
 
 #include "engine/engine.h"
+#include "engine/seats.h"
 
 void fraction_charge(const struct fraction *fraction, int64_t device_mib, struct resources *request)
 {
@@ -12,6 +13,7 @@ void fraction_charge(const struct fraction *fraction, int64_t device_mib, struct
         all = all * fraction->memory_mib / device_mib;
     request->basic[METER_GPU] = GREATER((int64_t)(all / GPU_DUST), 1);
     request->gpu_dust = (int64_t)(all % GPU_DUST);
+    request->gpu_mib = fraction->memory_mib * fraction->count;
     request->fractional = true;
 }
 
@@ -82,11 +84,13 @@ uint16_t device_unused_slot(const struct node *node, uint16_t from)
 /* What is left for opening devices: each takes a whole one and a pod slot, beside the pod's own. */
 struct purse {
     int64_t left[VIEW_COUNT];
+    int64_t unused; /* now, promised or not */
 };
 
 static struct purse purse_of(const struct node *node)
 {
     struct account whole = node_named_account(node, node->device_spec.resource);
+    const struct account *slots = &node->accounts[DIMENSION_PODS];
     struct purse purse;
 
     for (int view = 0; view < VIEW_COUNT; view++) {
@@ -94,6 +98,8 @@ static struct purse purse_of(const struct node *node)
 
         purse.left[view] = (int64_t)LESSER(gpus, node->free[view][DIMENSION_PODS] - 1);
     }
+    purse.unused = (int64_t)LESSER(whole.capacity - whole.booked[BOOK_USED],
+                                   slots->capacity - slots->booked[BOOK_USED] - 1);
     return purse;
 }
 
@@ -101,8 +107,9 @@ static struct purse purse_of(const struct node *node)
 static bool pay_for(struct purse *purse, const struct node *node, const struct device *device,
                     total cost, enum view view)
 {
-    if (device &&
-        (room_on(node, device, view) < cost || (view == VIEW_NOW && !device->pods[BOOK_USED])))
+    if (device && room_on(node, device, view) < cost)
+        return false;
+    if (view == VIEW_NOW && !(device && is_open(device)) && purse->unused-- < 1)
         return false;
     /* One that is only promised may have been promised a whole GPU that is not there yet. */
     if (device && device_stays_open(device))
@@ -173,7 +180,9 @@ bool devices_choose(const struct node *node, const struct fraction *fraction, en
         VEC_EACH(device, &node->devices) {
             struct purse trial = purse;
 
-            if (!is_chosen(slots, i, device->slot) && pay_for(&trial, node, device, cost, view) &&
+            if (!is_chosen(slots, i, device->slot) &&
+                (view == VIEW_SOON || device->pods[BOOK_USED]) &&
+                pay_for(&trial, node, device, cost, view) &&
                 (!best || goes_before(node, device, best, view, spreads)))
                 best = device;
         }
@@ -260,6 +269,15 @@ void device_keep(struct engine *engine, struct node *node, uint16_t slot, int si
     end_change(engine, node, device);
     node_refresh_free(engine, node);
     node_note_change(engine, node, sign < 0);
+}
+
+void devices_close(struct engine *engine, struct node *node, bool closed)
+{
+    if (node->devices_closed == closed)
+        return;
+    node->devices_closed = closed;
+    node_note_change(engine, node, !closed);
+    seats_review_node(engine, node);
 }
 
 static int by_size(const void *a, const void *b)

@@ -9,6 +9,7 @@
  * so 0.1 + 0.2 + 0.7 fits, and so does 22 * 1800 + 1360 MiB on 40960. */
 #pragma once
 
+#include "engine/constraint.h"
 #include "engine/node_index.h"
 
 struct engine;
@@ -31,6 +32,7 @@ struct device_spec {
     const char *resource; /* that a whole device is counted in */
     int64_t memory_mib;   /* of each; 0 if that is not known */
     bool divisible;
+    enum refusal why_not; /* if there is more to say than REFUSAL_INDIVISIBLE */
 };
 
 struct device {
@@ -70,8 +72,10 @@ bool devices_choose(const struct node *node, const struct fraction *fraction, en
 void devices_force(const struct node *node, const struct fraction *fraction, uint16_t *slots);
 
 /* Keeps (1) a device open, or lets go of it (-1). It is free all the same in the view of what will
- * be, and no pod joins it while it has none. The caller holds the node. */
+ * be, and while it has no pod only one that was promised it joins it. The caller holds the node. */
 void device_keep(struct engine *engine, struct node *node, uint16_t slot, int sign);
+/* Has the node take no new pod that asks for any GPU, or take them again. */
+void devices_close(struct engine *engine, struct node *node, bool closed);
 /* The lowest slot that is not open, from `from` on. */
 uint16_t device_unused_slot(const struct node *node, uint16_t from);
 

@@ -270,11 +270,14 @@ static enum refusal device_shortage(const struct node *node, const struct fracti
     int fresh;
 
     if (!node->device_spec.divisible)
-        return REFUSAL_INDIVISIBLE;
+        return node->device_spec.why_not ? node->device_spec.why_not : REFUSAL_INDIVISIBLE;
     if (fraction->memory_mib > node->device_spec.memory_mib)
         return REFUSAL_SMALL_DEVICES;
-    return devices_choose(node, fraction, view, STRATEGY_BINPACK, slots, &fresh)
-               ? REFUSAL_NONE
+    if (devices_choose(node, fraction, view, STRATEGY_BINPACK, slots, &fresh))
+        return REFUSAL_NONE;
+    return account_free(node_named_account(node, node->device_spec.resource), view) >=
+                   fraction->count
+               ? REFUSAL_NO_SLOT_TO_OPEN
                : REFUSAL_FULL_DEVICES;
 }
 
@@ -283,6 +286,8 @@ static enum refusal room_shortage(const struct node *node, const struct shape *s
 {
     const struct resources *request = &shape->request;
 
+    if (node->devices_closed && request->basic[METER_GPU])
+        return REFUSAL_DEVICES_CLOSED;
     for (int i = 0; i < DIMENSION_COUNT; i++) {
         if (shape->least[i] > node->free[view][i])
             return (enum refusal)(REFUSAL_LACKS + i);

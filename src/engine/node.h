@@ -46,6 +46,7 @@ struct node {
     VEC(struct named_account) named;
     VEC(struct port_booking) ports;
     struct device_spec device_spec; /* its resource is interned */
+    bool devices_closed;
     VEC(struct device) devices;
     VEC(struct presence) presences;
     struct attachments attachments;

@@ -56,4 +56,5 @@ struct resources {
      */
     bool fractional;
     int64_t gpu_dust;
+    int64_t gpu_mib; /* of a fraction that is asked for as memory, on all its devices */
 };

@@ -89,6 +89,7 @@ void usage_charge(struct interns *names, struct usage *usage, const struct resou
     usage_charge_meters(usage, request, charge);
     for (size_t i = 0; i < request->named_count; i++)
         add_named(names, usage, request->named[i].name, use_of(request->named[i].amount, charge));
+    usage->requested_gpu_mib += (total)request->gpu_mib * charge.requested;
     usage->running += charge.running;
     usage->waiting += charge.waiting;
 }
@@ -101,6 +102,7 @@ void usage_add(struct interns *names, struct usage *usage, const struct usage *p
     add_shares(usage, part->shares);
     VEC_EACH(entry, &part->named)
         add_named(names, usage, entry->name, entry->use);
+    usage->requested_gpu_mib += part->requested_gpu_mib;
     usage->running += part->running;
     usage->waiting += part->waiting;
 }
@@ -118,7 +120,8 @@ bool usage_equal(const struct usage *a, const struct usage *b)
             return false;
     }
     return use_equal(a->shares, b->shares) && a->named.count == b->named.count &&
-           a->running == b->running && a->waiting == b->waiting;
+           a->requested_gpu_mib == b->requested_gpu_mib && a->running == b->running &&
+           a->waiting == b->waiting;
 }
 
 void usage_clear(struct interns *names, struct usage *usage)

@@ -21,6 +21,7 @@ struct usage {
     struct use meters[METER_COUNT];
     VEC(struct named_use) named; /* only those in use */
     struct use shares; /* exactly, in GPU_DUST. Rounded up, they are part of the GPU meter. */
+    total requested_gpu_mib;
     int64_t running, waiting; /* pods */
 };
 

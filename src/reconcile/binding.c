@@ -30,6 +30,7 @@ struct party {
 
 static const struct preparer *const preparers[] = {
     &volume_preparer,
+    &device_preparer,
     NULL,
 };
 
@@ -88,6 +89,7 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
         doc_put_string(arena, annotations, POD_GROUP_ANNOTATION, group_name(pod->group));
         doc_put_string(arena, annotations, BOUND_QUEUE_ANNOTATION, facts->workload->queue->name);
     }
+    sharer_annotate(reconciler, pod, annotations);
     return intent_fill(intent, INTENT_BIND, &pod->entry->object, binding);
 }
 

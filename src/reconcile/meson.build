@@ -5,6 +5,8 @@ reconcile_dep = declare_dependency(
     'group_holds.c', 'group_reports.c', 'lineage.c', 'nodes.c',
     'owners.c', 'pods.c', 'pod_reports.c', 'queues.c', 'reconciler.c', 'company.c', 'shaping.c', 'settings.c',
     'review_hooks.c', 'review_mutate.c', 'review_scope.c', 'review_validate.c',
+    'review_sharing.c', 'sharing/handover.c', 'sharing/lost_gpu.c', 'sharing/prerequisites.c',
+    'sharing/reservations.c', 'sharing/shared_gpu.c', 'sharing/sharers.c',
     'store.c', 'topologies.c', 'view.c',
     'kueue/admissions.c', 'kueue/claims.c', 'kueue/cluster_queues.c', 'kueue/finalizers.c',
     'kueue/domains.c',

@@ -30,6 +30,7 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
                pool, ONLY_DEFAULT_POOL);
     }
     node_set(reconciler->engine, entry->node, pool ? NULL : &spec);
+    sharing_review_node(reconciler, entry->node);
     return false;
 }
 

@@ -13,6 +13,8 @@ static const struct hold *hold_of(const struct managed_pod *pod)
         return &pod->flaw;
     if (volumes_hold(pod->entry))
         return volumes_hold(pod->entry);
+    if (pod->unshared.reason)
+        return &pod->unshared;
     return pod->group ? &pod->group->hold : &pod->unresolved;
 }
 
@@ -208,4 +210,5 @@ void pod_announce_scheduled(struct reconciler *reconciler, struct managed_pod *p
     pod->scheduled_note = str_printf("assigned to node %s, in queue '%s'", facts->node->name,
                                      facts->workload ? facts->workload->queue->name : "");
     chore_want(reconciler, &pod->event, &event_chore);
+    sharer_announce(reconciler, pod);
 }

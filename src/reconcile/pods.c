@@ -1,6 +1,5 @@
 /* Pods: what is observed of them, and the facts that follow for the engine. */
 #include "dialect/core/affinity.h"
-#include "dialect/core/fraction.h"
 #include "dialect/kinds/pod_index.h"
 #include "reconcile/state.h"
 
@@ -37,13 +36,16 @@ static void observe_foreign(struct reconciler *reconciler, struct pod_entry *ent
     struct engine *engine = reconciler->engine;
     struct pod_facts facts = {.node = hold_node(engine, doc)};
     struct shape *former = STEAL(entry->shape);
+    struct fraction fraction;
+    struct error ignored;
 
     shaping_observe(reconciler, entry, doc);
+    sharer_observe(reconciler, entry, doc, &fraction, &ignored);
     if (facts.node) {
         struct shape_spec spec;
-        struct error ignored;
 
         pod_read_shape(&reconciler->scratch, doc, &spec, &ignored);
+        spec.fraction = fraction;
         facts.gone_by_ms = pod_read_times(doc).gone_by_ms;
         facts.state = facts.gone_by_ms ? POD_LEAVING : POD_PLACED;
         entry->shape = shape_hold(engine, &spec);
@@ -71,15 +73,11 @@ static bool observe_shape(struct reconciler *reconciler, struct managed_pod *pod
 {
     struct shape *former = pod->entry->shape;
     struct shape_spec spec;
-    struct error err;
+    struct error err, lesser;
     bool sound = pod_read_shape(&reconciler->scratch, doc, &spec, &err);
     const char *unchecked = pod_unchecked_constraint(doc);
 
-    sound = sound && (pod->foreign || fraction_read(doc, &spec.fraction, &err));
-    if (spec.fraction.count && spec.request.basic[METER_GPU]) {
-        spec.fraction = (struct fraction){0};
-        sound = error_set(&err, "it asks for part of a GPU, and for whole GPUs too");
-    }
+    sound &= sharer_observe(reconciler, pod->entry, doc, &spec.fraction, sound ? &err : &lesser);
     spec.constraint = affinity_read_constraint(&reconciler->scratch, doc_get(doc, "spec"));
     pod->entry->shape = shape_hold(reconciler->engine, &spec);
 
@@ -145,7 +143,10 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
     entry->pod.name = object->key;
     if (entry->managed)
         return observe_managed(reconciler, entry->managed, doc);
-    observe_foreign(reconciler, entry, doc);
+    if (reservation_observe(reconciler, entry, doc))
+        shaping_observe(reconciler, entry, NULL);
+    else
+        observe_foreign(reconciler, entry, doc);
     return false;
 }
 
@@ -161,6 +162,7 @@ static void release_managed(struct reconciler *reconciler, struct managed_pod *p
     chore_cancel(reconciler, &pod->condition);
     chore_cancel(reconciler, &pod->event);
     hold_clear(&pod->flaw);
+    hold_clear(&pod->unshared);
     hold_clear(&pod->unresolved);
     hold_clear(&pod->refusal);
     set_interned(reconciler->engine, &pod->class_name, NULL);
@@ -177,6 +179,8 @@ static void release(struct reconciler *reconciler, struct object *object)
     struct pod_entry *entry = (struct pod_entry *)object;
 
     pod_set(reconciler->engine, &entry->pod, &(struct pod_facts){0});
+    reservation_observe(reconciler, entry, NULL);
+    sharer_forget(reconciler, entry);
     shaping_observe(reconciler, entry, NULL);
     shape_drop(reconciler->engine, entry->shape);
     if (entry->managed)
@@ -227,8 +231,8 @@ static enum pod_state state_of(const struct managed_pod *pod)
         return POD_SUCCEEDED;
     if (node_of(pod))
         return pod->meta.deleting || is_evicted(pod) ? POD_LEAVING : POD_PLACED;
-    if (!pod_waits(pod) || pod->gated || pod->flaw.reason || pod->refusal.reason ||
-        volumes_hold(pod->entry) || pod->unresolved.reason ||
+    if (!pod_waits(pod) || pod->gated || pod->flaw.reason || pod->unshared.reason ||
+        pod->refusal.reason || volumes_hold(pod->entry) || pod->unresolved.reason ||
         (pod->group ? pod->group->hold.reason != NULL : !pod->admission))
         return POD_IDLE;
     return POD_WAITING;
@@ -298,6 +302,7 @@ static void resolve(struct reconciler *reconciler, struct managed_pod *pod)
     pod->deadline_ms = 0;
     for (size_t i = 1; i < lineage.length; i++)
         pod->deadline_ms = shorter(pod->deadline_ms, lineage.chain[i].deadline_ms);
+    sharer_review(reconciler, pod);
     group_join(reconciler, pod, membership.group ? &membership : NULL);
     if (!pod->group && !pod->admission) {
         pod_sync(reconciler, pod);

@@ -57,6 +57,7 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     reconciler->epoch_ms = options->epoch_ms;
     reconciler->silent = options->silent;
     reconciler->report_at_ms = NEVER;
+    sharing_init(reconciler, options->image);
     return reconciler;
 }
 
@@ -65,6 +66,7 @@ static void catch_up(struct reconciler *reconciler)
     do {
         shaping_settle(reconciler);
         volumes_settle(reconciler);
+        sharing_settle(reconciler);
         bindings_settle(reconciler);
         kueue_settle_owners(reconciler);
         pods_settle(reconciler);
@@ -72,7 +74,8 @@ static void catch_up(struct reconciler *reconciler)
         groups_follow_holds(reconciler);
         kueue_settle(reconciler);
     } while (reconciler->companies.stale_selections.count || reconciler->stale_pods.count ||
-             reconciler->due_parties.count || reconciler->volumes.stale_users.count);
+             reconciler->due_parties.count || reconciler->volumes.stale_users.count ||
+             reconciler->sharing.stale_hosts.count);
 }
 
 void reconciler_free(struct reconciler *reconciler)
@@ -86,6 +89,7 @@ void reconciler_free(struct reconciler *reconciler)
         id = (id + kind_count() - 1) % kind_count();
     }
     catch_up(reconciler);
+    sharing_release(reconciler);
     engine_free(reconciler->engine);
     chores_release(&reconciler->chores);
     for (size_t id = 0; id < kind_count(); id++)

@@ -14,6 +14,7 @@ struct reconciler;
 struct reconciler_options {
     const char *scheduler_names;  /* separated by commas */
     const char *system_namespace; /* of the settings; NULL takes them from any */
+    const char *image;            /* of allot itself, unless the settings name one; or NULL */
     int64_t epoch_ms;             /* if not 0, messages count time from it */
     bool webhook;                 /* it hands the pods of admitted work to allot */
     bool finite;                  /* the caller waits for an end, so nothing is retried for ever */

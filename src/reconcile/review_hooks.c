@@ -4,6 +4,7 @@
 #include "dialect/kueue/names.h"
 #include "format/json.h"
 #include "reconcile/review_scope.h"
+#include "reconcile/review_sharing.h"
 
 enum {
     TIMEOUT_SECONDS = 5
@@ -172,19 +173,33 @@ static void add_unlabelled_work(struct builder *b)
     add_condition(b, "speaks-for-itself", speaks_for_itself);
 }
 
-static void add_retry_rule(struct builder *b)
+static void select_own_pods(struct builder *b, const char *spec)
 {
     SCOPED(text) struct text ours = {0};
 
-    if (!b->context->adds_retry_rule)
-        return;
-    text_add(&ours, "has(object.spec.template.spec.schedulerName) && "
-                    "object.spec.template.spec.schedulerName in ");
+    text_printf(&ours, "has(%s.schedulerName) && %s.schedulerName in ", spec, spec);
     json_write_string(&ours, b->context->scheduler_names);
     text_add(&ours, ".split(',')");
+    add_condition(b, "names-allot", arena_strdup(b->arena, ours.bytes));
+}
+
+/* A pod that got past it would run without its GPU, so it fails closed, vital namespaces or not:
+ * nothing that the cluster needs asks allot for a fraction. */
+static void add_gpu_wiring(struct builder *b)
+{
+    begin_hook(b, "sharing.allot.scheduler", "Fail");
+    add_kind(b, kind_at(KIND_POD), ON_CREATE);
+    add_condition(b, "asks-for-a-fraction", review_asks_for_fraction());
+    select_own_pods(b, "object.spec");
+}
+
+static void add_retry_rule(struct builder *b)
+{
+    if (!b->context->adds_retry_rule)
+        return;
     begin_hook(b, "retries.allot.scheduler", "Ignore");
     add_rule(b, "batch", "jobs", ON_CREATE);
-    add_condition(b, "names-allot", arena_strdup(b->arena, ours.bytes));
+    select_own_pods(b, "object.spec.template.spec");
     add_condition(b, "can-take-the-rule", can_take_retry_rule);
 }
 
@@ -210,6 +225,7 @@ static void add_mutating_hooks(struct builder *b)
     add_queued_work(b, true);
     add_unlabelled_work(b);
     add_retry_rule(b);
+    add_gpu_wiring(b);
     begin_hook(b, "serving.allot.scheduler", "Ignore");
     for (size_t id = KIND_FIRST_OWNER; id < kind_count(); id++) {
         if (review_manages_kind(b->context, kind_at(id)) && kind_admission(kind_at(id))->gates_pods)
@@ -224,6 +240,11 @@ static void add_validating_hooks(struct builder *b)
     add_managed_kinds(b, ON_CREATE | ON_UPDATE);
     select_managed_work(b);
     add_condition(b, "not-admitted-with-its-job", not_admitted_pod);
+
+    begin_hook(b, "fractions.allot.scheduler", "Ignore");
+    add_kind(b, kind_at(KIND_POD), ON_CREATE | ON_UPDATE);
+    add_condition(b, "sets-a-fraction", review_changes_fraction(b->arena));
+    select_own_pods(b, "object.spec");
 
     begin_hook(b, "objects.allot.scheduler", "Ignore");
     for (size_t id = 0; id < kind_count(); id++) {

@@ -6,6 +6,7 @@
 #include "dialect/kueue/job.h"
 #include "dialect/kueue/names.h"
 #include "reconcile/review_scope.h"
+#include "reconcile/review_sharing.h"
 
 struct mutation {
     struct arena *arena;
@@ -199,7 +200,7 @@ static void add_retry_rule(const struct mutation *m)
 
 struct doc *review_mutate(struct arena *arena, const struct review_context *context,
                           const struct kind *kind, const char *namespace, const struct doc *object,
-                          const struct doc *former)
+                          const struct doc *former, const char *request_id)
 {
     const struct admission_rule *rule = kind_admission(kind);
     bool concerned = former ? rule && rule->gates_pods : rule || kind_id(kind) == KIND_POD;
@@ -216,6 +217,8 @@ struct doc *review_mutate(struct arena *arena, const struct review_context *cont
         create_job(&m);
     else
         create_pod(&m);
+    if (kind_id(kind) == KIND_POD)
+        review_wire_gpu(arena, context, m.object, request_id);
     if (!former && context->adds_retry_rule && str_equal(kind->name, "Job"))
         add_retry_rule(&m);
     return doc_hash(m.object, NULL) == doc_hash(object, NULL) ? NULL : m.object;

@@ -6,6 +6,7 @@
 #include "dialect/kueue/names.h"
 #include "dialect/kueue/queues.h"
 #include "reconcile/review_scope.h"
+#include "reconcile/review_sharing.h"
 
 struct update {
     const struct doc *former, *object;
@@ -300,6 +301,8 @@ bool review_validate(const struct review_context *context, const struct kind *ki
 
     if (lets_go(update))
         return true;
+    if (kind_id(kind) == KIND_POD && !review_check_fraction(context, object, former, err))
+        return false;
     if (!kind_is_kueue(kind))
         return check_job(context, kind, namespace, update, err);
     return check_kueue_object(kind, update, err) &&

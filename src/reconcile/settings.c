@@ -14,6 +14,7 @@ bool settings_concern(const struct reconciler *reconciler, const struct doc *con
 static void adopt(struct reconciler *reconciler, struct good_settings *good, const struct doc *doc)
 {
     bool was_strict = reconciler->policy.strict_kai;
+    bool was_sharing = reconciler->policy.gpu_sharing.enabled;
     uint64_t former_grouping = reconciler->policy.grouping.hash;
     SCOPED(text) struct text former = {0}, latest = {0};
 
@@ -30,6 +31,8 @@ static void adopt(struct reconciler *reconciler, struct good_settings *good, con
     if (reconciler->policy.engine.paused)
         evictions_stop(reconciler);
     evictions_review(reconciler, NULL);
+    if (reconciler->policy.gpu_sharing.enabled != was_sharing)
+        pods_touch_all(reconciler);
     if (reconciler->policy.strict_kai != was_strict)
         queues_reread(reconciler);
     if (reconciler->policy.grouping.hash != former_grouping)

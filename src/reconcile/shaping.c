@@ -12,7 +12,8 @@ struct shape *shaping_hold(struct reconciler *reconciler, const struct pod_entry
 
     differs |= company_shape(reconciler, &entry->company, ours, &arena, &spec);
     differs |= volumes_shape_pod(reconciler, &arena, entry, &spec);
-    return differs ? shape_hold(reconciler->engine, &spec) : shape_share(entry->shape);
+    return sharer_land(entry,
+                       differs ? shape_hold(reconciler->engine, &spec) : shape_share(entry->shape));
 }
 
 void shaping_redo(struct reconciler *reconciler, struct pod_entry *entry)

@@ -15,6 +15,7 @@
 #include "reconcile/company.h"
 #include "reconcile/kueue/kueue.h"
 #include "reconcile/reconciler.h"
+#include "reconcile/sharing/sharing.h"
 #include "reconcile/volumes/volumes.h"
 
 /* Changes gather for this long before they are reported. */
@@ -59,6 +60,7 @@ struct reconciler {
 
     struct kueue_state kueue;
     struct volumes_state volumes;
+    struct sharing_state sharing;
 
     struct list due_parties, open_gangs; /* see binding.c */
     struct list stale_pods, stale_groups;
@@ -173,9 +175,11 @@ struct pod_entry {
         *managed;        /* NULL for another scheduler's, unless it may be of an admission */
     struct shape *shape; /* as the pod itself says; NULL for another scheduler's that has no node */
     struct company company;
-    struct pairs *labels;        /* unless it is managed */
-    struct volume_user *volumes; /* or NULL */
-    struct pairs *misdirected;   /* kind and name of whoever names a queue but another scheduler */
+    struct pairs *labels;                /* unless it is managed */
+    struct volume_user *volumes;         /* or NULL */
+    struct sharer *sharer;               /* if it asks for a fraction */
+    struct reservation_pod *reservation; /* if it holds a shared GPU for others */
+    struct pairs *misdirected; /* kind and name of whoever names a queue but another scheduler */
 };
 
 enum binding {
@@ -208,6 +212,7 @@ struct managed_pod {
     /* As derived. */
     struct dependency *dependencies;
     size_t dependency_count;
+    struct hold unshared;   /* why it may not have its fraction */
     struct hold unresolved; /* why it has no group */
     struct group *group;
     struct heap_slot seniority;

@@ -21,6 +21,7 @@ static const struct keeper *keeper_of(const struct kind *kind)
         [KIND_BUDGET] = &budget_keeper,
         [KIND_LIMIT_RANGE] = &kept_keeper,
         [KIND_RUNTIME_CLASS] = &kept_keeper,
+        [KIND_GPU_OPERATOR] = &kept_keeper,
         [KIND_KAI_TOPOLOGY] = &topology_keeper,
         [KIND_CLAIM] = &claim_keeper,
         [KIND_VOLUME] = &volume_keeper,

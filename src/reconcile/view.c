@@ -59,6 +59,21 @@ const struct queue *view_next_changed_queue(struct reconciler *reconciler)
     return queue;
 }
 
+static int by_slot(const void *a, const void *b)
+{
+    return COMPARE(*(const uint16_t *)a, *(const uint16_t *)b);
+}
+
+static struct device_list devices_of(struct arena *arena, const struct fraction *fraction)
+{
+    size_t count = (size_t)fraction->count;
+    uint16_t *slots = ARENA_NEW(arena, uint16_t, count);
+
+    memcpy(slots, fraction->devices, count * sizeof(*slots));
+    qsort(slots, count, sizeof(*slots), by_slot);
+    return (struct device_list){slots, count};
+}
+
 struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, const char *namespace,
                          const char *name)
 {
@@ -68,6 +83,8 @@ struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, con
 
     if (entry && entry->pod.facts.shape)
         view.gpus = entry->pod.facts.shape->request.basic[METER_GPU];
+    if (entry && entry->pod.facts.shape && entry->pod.facts.shape->fraction.landed)
+        view.devices = devices_of(arena, &entry->pod.facts.shape->fraction);
     if (!pod)
         return view;
     if (pod->group) {
@@ -95,12 +112,15 @@ struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, con
 struct cluster_view view_cluster(const struct reconciler *reconciler)
 {
     struct cluster_view view = {0};
+    struct usage used = {0};
 
     LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed) {
         view.nodes++;
         view.gpus += node->accounts[METER_GPU].capacity;
         LIST_EACH(pod, &node->pods, struct pod, on_node)
-            view.gpus_used += pod->seat ? 0 : pod->facts.shape->request.basic[METER_GPU];
+            usage_charge_meters(&used, &pod->facts.shape->request,
+                                (struct charge){.allocated = !pod->seat});
     }
+    view.gpus_used = used.meters[METER_GPU].allocated;
     return view;
 }

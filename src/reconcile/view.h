@@ -24,6 +24,12 @@ struct queue_view *view_queues(struct reconciler *reconciler, struct arena *aren
 /* Each queue whose usage or share has changed, once; then NULL. Not for a caller that reports. */
 const struct queue *view_next_changed_queue(struct reconciler *reconciler);
 
+/* The shared GPUs of one node, by number, in rising order. */
+struct device_list {
+    const uint16_t *slots;
+    size_t count;
+};
+
 struct pod_view {
     bool ours;
     const char *workload; /* the name of its top owner or of its hand-written PodGroup */
@@ -31,6 +37,7 @@ struct pod_view {
     const struct queue *queue;    /* all three are NULL while it has no group */
     const char *reason, *message; /* NULL unless it waits */
     int64_t gpus;                 /* in the engine's unit */
+    struct device_list devices;
 };
 
 /* Zeroed for an unknown pod. */

@@ -61,7 +61,8 @@ static void answer_request(struct arena *arena, const struct review_context *con
         if (meta_label(object, PROBE_KEY))
             answer_probe(arena, phase, object, response);
     } else if (phase == REVIEW_MUTATE) {
-        const struct doc *changed = review_mutate(arena, context, kind, namespace, object, former);
+        const struct doc *changed = review_mutate(arena, context, kind, namespace, object, former,
+                                                  doc_string(request, "uid"));
 
         if (changed)
             put_patch(arena, response, object, changed);

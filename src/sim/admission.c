@@ -42,8 +42,14 @@ const struct doc *sim_admit(struct sim *sim, const struct kind *kind, const char
     if (kind_id(kind) == KIND_POD && !former)
         doc = with_pod_defaults(sim, namespace, doc);
 
-    const struct doc *changed = review_mutate(&arena, sim->review, kind, namespace, doc, former);
+    const struct doc *changed =
+        review_mutate(&arena, sim->review, kind, namespace, doc, former, NULL);
 
+    /* The API server's own defaults apply again to what a webhook has changed. */
+    if (changed && kind_id(kind) == KIND_POD &&
+        !str_equal(doc_string(changed, "spec.runtimeClassName"),
+                   doc_string(doc, "spec.runtimeClassName")))
+        changed = with_pod_defaults(sim, namespace, changed);
     return changed ? doc_copy(&sim->arena, changed) : doc;
 }
 

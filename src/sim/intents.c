@@ -22,7 +22,7 @@ static void evict(struct sim *sim, struct sim_object *object, const struct inten
             evict(sim, child, intent);
         return;
     }
-    if (object->phase == SIM_RUNNING) {
+    if (object->phase == SIM_RUNNING && !object->reserved_group) {
         sim_record(sim, "evict", object);
         VEC_LAST(&sim->events).reason = arena_strdup(&sim->arena, intent->reason);
         VEC_LAST(&sim->events).by = arena_strdup(&sim->arena, intent->by);
@@ -33,6 +33,11 @@ static void evict(struct sim *sim, struct sim_object *object, const struct inten
 
 static void apply_creation(struct sim *sim, const struct intent *intent)
 {
+    /* No container reads a ConfigMap here, and no account needs rights. */
+    if (!kind_find(intent->subject.api_version, intent->subject.kind) ||
+        intent->kind->cluster_scoped || intent->kind == kind_at(KIND_SETTINGS))
+        return;
+
     struct doc *doc = doc_copy(&sim->arena, intent->body);
     const char *namespace = doc_string(doc, "metadata.namespace");
     const struct doc *reference = meta_owner_reference(doc);
@@ -44,7 +49,8 @@ static void apply_creation(struct sim *sim, const struct intent *intent)
     /* A group's Workload has many owners, and outlives any one of them. */
     if (owner_kind && !meta_annotation(doc, KUEUE_IS_GROUP))
         sim_adopt(sim_find(sim, owner_kind, namespace, doc_string(reference, "name")), object);
-    sim_publish(sim, object);
+    if (!reservation_start(sim, object))
+        sim_publish(sim, object);
 }
 
 static void apply_edit(struct sim *sim, struct sim_object *object, const struct intent *intent)

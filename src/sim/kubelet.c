@@ -49,16 +49,20 @@ void kubelet_admit(struct sim *sim, struct sim_object *pod)
     enum pod_phase given = pod_read_phase(pod->doc);
     bool was_running = pod->phase == SIM_RUNNING;
 
+    if (reservation_start(sim, pod))
+        return;
     if (given != PHASE_LIVE) {
         pod->phase = given == PHASE_SUCCEEDED ? SIM_SUCCEEDED : SIM_FAILED;
         pod->node = str_or(pod->node, node);
         alarm_set(sim, &pod->timer, NEVER, TURN_END, NULL);
         controller_pod_ended(sim, pod, was_running);
     }
-    if (pod->phase == SIM_PENDING && node)
+    if (pod->phase == SIM_PENDING && node) {
         kubelet_start(sim, pod, node);
-    else
+        list_add(&sim->came_bound, &pod->came_bound);
+    } else {
         sim_publish(sim, pod);
+    }
     if (pod->phase == SIM_RUNNING && doc_at(pod->doc, "metadata.deletionTimestamp"))
         kubelet_terminate(sim, pod);
 }

@@ -252,6 +252,9 @@ void sim_remove(struct sim *sim, struct sim_object *object)
     list_remove(&object->sibling);
     list_remove(&object->unsynced);
     list_remove(&object->unowned);
+    list_remove(&object->came_bound);
+    if (object->reserved_group)
+        map_remove(&sim->reserved_groups, object->reserved_group);
     heap_remove(&sim->alarms, &object->deletion.slot);
     heap_remove(&sim->alarms, &object->timer.slot);
     controller_pod_ended(sim, object, object->phase == SIM_RUNNING);
@@ -264,7 +267,8 @@ void sim_remove(struct sim *sim, struct sim_object *object)
 
 void sim_delete(struct sim *sim, struct sim_object *object)
 {
-    bool has_kubelet = object->node && sim_find(sim, kind_at(KIND_NODE), NULL, object->node);
+    bool has_kubelet = object->node && !object->reserved_group &&
+                       sim_find(sim, kind_at(KIND_NODE), NULL, object->node);
 
     if (has_kubelet && object->phase == SIM_RUNNING)
         kubelet_terminate(sim, object);

@@ -16,6 +16,14 @@ static void put_strings(struct arena *arena, struct doc *object, const struct pa
         doc_put_string(arena, object, members[i].key, str_or(members[i].value, ""));
 }
 
+static void put_devices(struct arena *arena, struct doc *object, struct device_list devices)
+{
+    struct doc *list = doc_put_array(arena, object, "devices");
+
+    for (size_t i = 0; i < devices.count; i++)
+        doc_put_int(arena, list, NULL, devices.slots[i]);
+}
+
 static void put_pod(struct arena *arena, struct doc *object, const struct pod_result *result)
 {
     const struct pod_view *view = &result->view;
@@ -34,22 +42,25 @@ static void put_pod(struct arena *arena, struct doc *object, const struct pod_re
     put_strings(arena, object, members, ARRAY_LEN(members));
     if (result->pod->numbering)
         doc_put_int(arena, object, "index", result->pod->numbering->first + result->pod->index);
-    doc_put_array(arena, object, "devices");
+    put_devices(arena, object, view->devices);
 }
 
 static void put_use(struct arena *arena, struct doc *list, const struct usage *usage,
                     bool allocated)
 {
-    put_number(arena, list, NVIDIA_GPU, 0, 1);
+    put_number(arena, list, NVIDIA_GPU,
+               usage_nvidia_gpus(usage, allocated ? USE_ALLOCATED : USE_REQUESTED), GPU_UNIT);
     for (int meter = METER_CPU; meter < METER_COUNT; meter++) {
         const struct use *use = &usage->meters[meter];
 
         put_number(arena, list, unit_of(meter)->resource,
                    allocated ? use->allocated : use->requested, unit_of(meter)->steps);
     }
-    VEC_EACH(named, &usage->named)
-        put_number(arena, list, named->name,
-                   allocated ? named->use.allocated : named->use.requested, 1);
+    VEC_EACH(named, &usage->named) {
+        if (!str_equal(named->name, NVIDIA_GPU))
+            put_number(arena, list, named->name,
+                       allocated ? named->use.allocated : named->use.requested, 1);
+    }
 }
 
 static void put_queue(struct arena *arena, struct doc *object, const struct sim *sim,
@@ -104,7 +115,7 @@ static void put_event(struct arena *arena, struct doc *object, const struct sim_
 
     put_number(arena, object, "time", event->time_ms, SECOND_MS);
     put_strings(arena, object, members, ARRAY_LEN(members));
-    doc_put_array(arena, object, "devices");
+    put_devices(arena, object, event->devices);
 }
 
 static void put_summary(struct arena *arena, struct doc *object, const struct sim_result *result)

@@ -73,6 +73,7 @@ void sim_free(struct sim *sim)
     VEC_EACH(batch, &sim->batches)
         heap_release(&(*batch)->vacancies);
     VEC_RELEASE(&sim->batches);
+    map_release(&sim->reserved_groups);
     VEC_RELEASE(&sim->events);
     findings_release(&sim->warnings);
     review_context_free(sim->review);
@@ -93,11 +94,11 @@ struct findings *sim_warnings(struct sim *sim)
 
 void sim_record(struct sim *sim, const char *type, const struct sim_object *pod)
 {
+    struct pod_view view = view_pod(sim->reconciler, &sim->arena, pod->namespace, pod->name);
+
     sim->active_ms = sim->now_ms;
-    VEC_PUSH(&sim->events,
-             {sim->now_ms, type, pod->namespace, pod->name,
-              view_pod(sim->reconciler, &sim->arena, pod->namespace, pod->name).workload,
-              pod->node});
+    VEC_PUSH(&sim->events, {sim->now_ms, type, pod->namespace, pod->name, view.workload, pod->node,
+                            .devices = view.devices});
 }
 
 static bool apply_intents(struct sim *sim, enum urgency urgency)
@@ -133,6 +134,7 @@ static bool run_instant(struct sim *sim, struct error *err)
             sim_collect_garbage(sim);
         }
         sim_find_late_owners(sim);
+        reservations_supply(sim);
         controllers_sync(sim);
         storage_sync(sim);
         budgets_sync(sim);

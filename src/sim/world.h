@@ -64,6 +64,8 @@ struct sim_object {
     struct batch *batch;
     const struct numbering *numbering; /* or NULL */
     int64_t index;                     /* by that, from 0 */
+    const char *reserved_group;        /* of a reservation pod: its key in `reserved_groups` */
+    struct link came_bound;
     struct link active; /* in its batch; for some other kinds, in a list of the simulation */
 
     struct volume_reading *volume; /* of a PersistentVolume */
@@ -77,6 +79,7 @@ struct sim_object {
 struct sim_event {
     int64_t time_ms;
     const char *type, *namespace, *pod, *workload, *node, *reason, *by;
+    struct device_list devices;
 };
 
 /* GPUs times milliseconds, up to `since_ms`. */
@@ -99,8 +102,10 @@ struct sim {
     struct list storage_classes, unbound_claims, loose_volumes; /* by `active` */
     bool storage_gained;
     struct review_context *review;
-    int64_t active_ms;   /* when something last happened */
-    struct list unowned; /* objects whose owner is among the manifests, and yet to come */
+    int64_t active_ms;      /* when something last happened */
+    struct list unowned;    /* objects whose owner is among the manifests, and yet to come */
+    struct list came_bound; /* pods whose groups may have no reservation yet */
+    struct map reserved_groups;
     VEC(char *) garbage;
     VEC(struct batch *) batches; /* all that there ever were */
     int64_t pods_made;
@@ -168,6 +173,13 @@ void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node);
 void kubelet_terminate(struct sim *sim, struct sim_object *pod);
 /* Adds the pod's node and phase to its document. */
 void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct doc *doc);
+
+/* shared_gpus.c */
+
+/* Runs and publishes it, if it is a reservation pod. */
+bool reservation_start(struct sim *sim, struct sim_object *pod);
+/* Makes the reservations that the pods which were submitted as running must have had. */
+void reservations_supply(struct sim *sim);
 
 /* controllers.c */
 

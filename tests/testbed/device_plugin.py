@@ -30,13 +30,12 @@ class DevicePlugin:
     """For a `with` block. Gives each bound pod the first free GPUs, named GPU-<node>-<number>.
 
     A pod for which too few are free fails, and is listed in `rejected`. `given` has the GPUs of
-    every other, by name. `env` is added to that of the reservation pods' processes.
+    every other, by name.
     """
 
     def __init__(self, cluster: Cluster) -> None:
         self.given: dict[str, list[str]] = {}
         self.rejected: list[str] = []
-        self.env: dict[str, str] = {}
         self._cluster = cluster
         self._api = cluster.api
         self._held: dict[str, dict[str, list[str]]] = defaultdict(dict)  # by node and pod UID
@@ -103,7 +102,7 @@ class DevicePlugin:
             env[each["name"]] = meta[field.removeprefix("metadata.")] if field else each["value"]
         argv = [allot_binary(), *container["args"], "--kubeconfig", self._credentials(pod)]
         log = self._cluster.dir / f"{meta['name']}.log"
-        self._processes[meta["uid"]] = Process(argv, log, env | self.env)
+        self._processes[meta["uid"]] = Process(argv, log, env)
 
     def _credentials(self, pod: Json) -> str:
         """Those of the pod's service account, which all reservation pods share."""

@@ -129,14 +129,14 @@ static void expect_mutation(const struct claim *claim)
     SCOPED(text) struct text json = {0};
     struct request r = request_of(&arena, claim);
     const struct doc *result =
-        review_mutate(&arena, &r.context, r.kind, "here", r.object, r.former);
+        review_mutate(&arena, &r.context, r.kind, "here", r.object, r.former, "1");
     const struct doc *wanted = claim->outcome ? patched(&arena, r.object, claim->outcome) : NULL;
 
     if (result)
         json_write(&json, result);
     if (doc_hash(result, NULL) != doc_hash(wanted, NULL))
         fail_msg("%s: got %s", claim->claim, str_or(json.bytes, "no change"));
-    if (result && review_mutate(&arena, &r.context, r.kind, "here", result, r.former))
+    if (result && review_mutate(&arena, &r.context, r.kind, "here", result, r.former, "2"))
         fail_msg("%s: a second review changes it again", claim->claim);
 }
 

@@ -28,6 +28,7 @@ void world_free(struct world *world)
 {
     reconciler_free(world->reconciler);
     VEC_RELEASE(&world->objects);
+    VEC_RELEASE(&world->backlog);
     text_release(&world->last_write);
     arena_release(&world->arena);
     free(world);
@@ -57,6 +58,39 @@ static struct stored *find(const struct world *world, const struct kind *kind, c
     return NULL;
 }
 
+static void show_now(struct world *world, struct watch_event event)
+{
+    const struct kind *kind = event.object.kind;
+
+    /* allot makes some kinds that it does not read. */
+    kind = kind_find(kind->api_versions[0], kind->name);
+    if (kind && event.removed)
+        reconciler_remove(world->reconciler, kind, event.object.doc);
+    else if (kind)
+        reconciler_put(world->reconciler, kind, event.object.doc);
+}
+
+static void show(struct world *world, struct watch_event event)
+{
+    if (world->lags)
+        VEC_PUSH(&world->backlog, event);
+    else
+        show_now(world, event);
+}
+
+void world_deliver(struct world *world, size_t count)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < world->backlog.count; i++) {
+        if (i < count)
+            show_now(world, world->backlog.items[i]);
+        else
+            world->backlog.items[kept++] = world->backlog.items[i];
+    }
+    world->backlog.count = (uint32_t)kept;
+}
+
 static void replace(struct world *world, struct stored *stored, struct doc *doc, bool shown)
 {
     struct arena *arena = &world->arena;
@@ -68,7 +102,7 @@ static void replace(struct world *world, struct stored *stored, struct doc *doc,
         doc_put_int(arena, metadata, "generation", doc_int(metadata, "generation", 0) + 1);
     stored->doc = doc;
     if (shown)
-        reconciler_put(world->reconciler, stored->kind, doc);
+        show(world, (struct watch_event){*stored});
 }
 
 static void store(struct world *world, const struct kind *kind, const char *name,
@@ -121,7 +155,7 @@ void world_delete(struct world *world, const char *kind, const char *name)
 
     if (!stored)
         return;
-    reconciler_remove(world->reconciler, stored->kind, stored->doc);
+    show(world, (struct watch_event){*stored, true});
     VEC_SWAP_REMOVE(&world->objects, stored);
 }
 
@@ -250,8 +284,12 @@ static int carry_out(struct world *world, const struct intent *intent)
         return 200;
     if (intent->type == INTENT_BIND && world_node_of(world, intent->subject.name))
         return 409;
-    if (intent->version &&
-        !str_equal(intent->version, doc_string(stored->doc, "metadata.resourceVersion")))
+
+    const char *version = intent->type == INTENT_UPDATE
+                              ? doc_string(intent->body, "metadata.resourceVersion")
+                              : intent->version;
+
+    if (version && !str_equal(version, doc_string(stored->doc, "metadata.resourceVersion")))
         return 409;
     if (intent->type == INTENT_SET_STATUS) {
         stored->doc = doc_copy_top(&world->arena, stored->doc);
@@ -330,7 +368,7 @@ void world_run(struct world *world, int64_t ms)
 void world_catch_up(struct world *world)
 {
     VEC_EACH(stored, &world->objects)
-        reconciler_put(world->reconciler, stored->kind, stored->doc);
+        show_now(world, (struct watch_event){*stored});
 }
 
 void world_restart(struct world *world)
@@ -339,6 +377,7 @@ void world_restart(struct world *world)
 
     reconciler_free(world->reconciler);
     start_reconciler(world);
+    world->backlog.count = 0;
     for (int i = (int)world->objects.count - 1; i > 0; i--) {
         int other = world_random(world, i + 1);
         struct stored moved = objects[i];

@@ -11,6 +11,11 @@ struct stored {
     struct doc *doc;
 };
 
+struct watch_event {
+    struct stored object;
+    bool removed;
+};
+
 struct world {
     struct arena arena;
     struct reconciler *reconciler;
@@ -23,6 +28,8 @@ struct world {
     void (*after_decision)(struct world *world); /* if set, no status is written */
     void *context;
     bool holds_back_watch; /* what intents change is not shown until world_catch_up */
+    bool lags;             /* every change is shown late, in order, by world_deliver */
+    VEC(struct watch_event) backlog;
     int64_t writes, bindings, evictions, version;
     int64_t crash_after_write; /* restarts once `writes` is that many, unless it is 0 */
     struct text last_write;
@@ -53,6 +60,8 @@ const char *world_reason_of(const struct world *world, const char *pod);
 void world_settle(struct world *world);
 /* The same, while that much time passes. */
 void world_run(struct world *world, int64_t ms);
+/* Shows the reconciler at most that many changes of the backlog. */
+void world_deliver(struct world *world, size_t count);
 /* Shows the reconciler every object again. */
 void world_catch_up(struct world *world);
 /* Replaces the reconciler with a new one, and gives it the objects in a random order. */

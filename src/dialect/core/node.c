@@ -63,8 +63,7 @@ bool node_read(struct arena *arena, const struct doc *node, struct node_spec *sp
 
     bool sound = request_read_capacity(arena, doc_at(node, path), &spec->capacity, err);
 
-    spec->devices = fraction_read_devices(spec->labels);
-    spec->devices.divisible &= doc_get(doc_at(node, path), spec->devices.resource) != NULL;
+    spec->devices = fraction_read_devices(spec->labels, &spec->capacity);
     return sound || error_wrap(err, "%s", path);
 }
 

@@ -164,17 +164,34 @@ static void add_pod_level(struct sheet *sheet, const struct doc *spec)
         row_for(sheet, value->key)->running += amount_in(sheet, value);
 }
 
-/* How many GPUs of quota one unit of a resource is: a MIG instance counts its compute slices. */
-static int64_t gpus_in(const char *name)
+int64_t request_mig_slices(const char *name)
 {
     static const char mig[] = "nvidia.com/mig-";
 
-    if (str_equal(name, NVIDIA_GPU) || str_equal(name, "amd.com/gpu"))
-        return 1;
     if (!str_starts(name, mig))
         return 0;
     name += strlen(mig);
-    return name[0] >= '1' && name[0] <= '9' && name[1] == 'g' ? name[0] - '0' : 0;
+    /* A compute instance, such as 1c.3g.20gb, has that many of its GPU instance's slices. */
+    return name[0] >= '1' && name[0] <= '9' && (name[1] == 'g' || name[1] == 'c') ? name[0] - '0'
+                                                                                  : 0;
+}
+
+bool request_has_mig(const struct resources *resources)
+{
+    for (size_t i = 0; i < resources->named_count; i++) {
+        if (request_mig_slices(resources->named[i].name))
+            return true;
+    }
+    return false;
+}
+
+/* How many GPUs of quota one unit of a resource is: a MIG instance counts its compute slices. */
+static int64_t gpus_in(const char *name)
+{
+    if (str_equal(name, NVIDIA_GPU) || str_equal(name, NVIDIA_GPU ".shared") ||
+        str_equal(name, "amd.com/gpu"))
+        return 1;
+    return request_mig_slices(name);
 }
 
 /* Adds one resource to `out`, whose named amounts go to `named`. */

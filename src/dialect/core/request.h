@@ -24,3 +24,7 @@ static inline bool container_is_sidecar(const struct doc *container)
 {
     return str_equal(doc_string(container, "restartPolicy"), "Always");
 }
+
+/* The compute slices of the MIG instance that a resource names; 0 for any other resource. */
+int64_t request_mig_slices(const char *name);
+bool request_has_mig(const struct resources *resources);

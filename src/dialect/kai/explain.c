@@ -120,10 +120,6 @@ static void explain_refusal(struct arena *arena, struct text *out, const struct 
                                    "are near a pod that its anti-affinity avoids"},
         [REFUSAL_SPREAD] = {"would break its topology spread constraint",
                             "would break its topology spread constraint"},
-        [REFUSAL_INDIVISIBLE] = {"has no GPU that can be shared", "have no GPU that can be shared"},
-        [REFUSAL_SMALL_DEVICES] =
-            {"has GPUs with too little memory, or lacks the label nvidia.com/gpu.memory",
-             "have GPUs with too little memory, or lack the label nvidia.com/gpu.memory"},
         [REFUSAL_VOLUME_ELSEWHERE] = {"cannot reach its volumes", "cannot reach its volumes"},
         [REFUSAL_VOLUME_FAILED] = {"is avoided for now, since its volume could not be made there",
                                    "are avoided for now, since its volume could not be made there"},
@@ -132,6 +128,15 @@ static void explain_refusal(struct arena *arena, struct text *out, const struct 
                                "have no free volume for its claims, and can have none made"},
         [REFUSAL_VOLUME_IN_USE] = {"is barred by another pod's use of its volume",
                                    "are barred by another pod's use of its volume"},
+        [REFUSAL_DEVICES_CLOSED] = {"takes no GPU work, since a shared GPU lost its reservation",
+                                    "take no GPU work, since shared GPUs lost their reservations"},
+        [REFUSAL_INDIVISIBLE] = {"has no NVIDIA GPU to share", "have no NVIDIA GPU to share"},
+        [REFUSAL_SLICES] = {"uses MIG, so its GPUs cannot be shared",
+                            "use MIG, so their GPUs cannot be shared"},
+        [REFUSAL_REPLICAS] = {"offers replicas of its GPUs, which cannot be divided again",
+                              "offer replicas of their GPUs, which cannot be divided again"},
+        [REFUSAL_NO_SLOT_TO_OPEN] = {"lacks a pod slot for the pod that would reserve a GPU",
+                                     "lack a pod slot for the pod that would reserve a GPU"},
         [REFUSAL_PORT] = {"has its host port in use", "have its host port in use"},
     };
     bool several = reason->refusals[refusal] > 1;
@@ -140,6 +145,11 @@ static void explain_refusal(struct arena *arena, struct text *out, const struct 
     if (refusal == REFUSAL_FULL_DEVICES) {
         text_add(out, several ? "lack " : "lacks ");
         explain_fraction(arena, out, reason);
+        return;
+    }
+    if (refusal == REFUSAL_SMALL_DEVICES) {
+        text_printf(out, "%s no GPU of %lld MiB, by the label nvidia.com/gpu.memory",
+                    several ? "have" : "has", (long long)reason->fraction.memory_mib);
         return;
     }
     if (phrases[refusal][several]) {

@@ -10,7 +10,6 @@
 #define ACCOUNT "kai-resource-reservation"
 #define MANAGED_BY_LABEL "app.kubernetes.io/managed-by"
 #define WANTED_ANNOTATION "allot.scheduler/wanted-gpu"
-#define DEVICES_ANNOTATION "allot.scheduler/gpus"
 
 enum {
     DEVICES_VERSION = 1,
@@ -48,7 +47,7 @@ bool gpu_reservation_read(const struct doc *pod, struct gpu_reservation *reserva
     *reservation = (struct gpu_reservation){
         .group = meta_label(pod, GPU_GROUP_LABEL),
         .node = doc_string(pod, "spec.nodeName"),
-        .device = sound_device(meta_annotation(pod, GPU_DEVICE_ANNOTATION)),
+        .device = sound_device(meta_annotation(pod, GPU_REPORT_ANNOTATION)),
         .wanted = sound_device(meta_annotation(pod, WANTED_ANNOTATION)),
         .made_by_allot = str_equal(meta_label(pod, MANAGED_BY_LABEL), "allot"),
         .ended = pod_read_phase(pod) != PHASE_LIVE || doc_at(pod, "metadata.deletionTimestamp"),
@@ -163,7 +162,7 @@ struct doc *gpu_reservation_report(struct arena *arena, const char *uid, const c
     struct doc *metadata = doc_put_object(arena, patch, "metadata");
 
     doc_put_string(arena, metadata, "uid", uid);
-    doc_put_string(arena, doc_put_object(arena, metadata, "annotations"), GPU_DEVICE_ANNOTATION,
+    doc_put_string(arena, doc_put_object(arena, metadata, "annotations"), GPU_REPORT_ANNOTATION,
                    device);
     return patch;
 }
@@ -174,7 +173,7 @@ struct doc *gpu_reservation_prerequisite(struct arena *arena, size_t index,
     static const struct {
         struct kind kind;
         const char *content;
-    } rows[] = {
+    } rows[GPU_RESERVATION_PREREQUISITES] = {
         {{"Namespace", "namespaces", {"v1"}, .cluster_scoped = true}, "{}"},
         {{"ServiceAccount", "serviceaccounts", {"v1"}}, "{}"},
         {{"Role", "roles", {"rbac.authorization.k8s.io/v1"}},
@@ -186,8 +185,6 @@ struct doc *gpu_reservation_prerequisite(struct arena *arena, size_t index,
     };
     struct error unused;
 
-    if (index >= ARRAY_LEN(rows))
-        return NULL;
     *kind = &rows[index].kind;
 
     const char *content = rows[index].content;
@@ -201,7 +198,7 @@ struct doc *gpu_reservation_prerequisite(struct arena *arena, size_t index,
     return object;
 }
 
-static bool is_group_label(const char *key)
+bool gpu_is_group_label(const char *key)
 {
     return str_equal(key, GPU_GROUP_LABEL) || str_starts(key, GPU_GROUP_LABEL "/");
 }
@@ -218,7 +215,7 @@ struct gpu_groups gpu_groups_read(struct arena *arena, const struct doc *pod)
     size_t found = 0;
 
     DOC_EACH(label, labels) {
-        if (is_group_label(label->key) && !str_empty(doc_scalar(label, "")))
+        if (gpu_is_group_label(label->key) && !str_empty(doc_scalar(label, "")))
             groups.names[found++] = label->text;
     }
     qsort(groups.names, found, sizeof(*groups.names), by_string);
@@ -235,7 +232,7 @@ struct doc *gpu_groups_write(struct arena *arena, struct gpu_groups groups,
     struct doc *labels = doc_new(arena, DOC_OBJECT, NULL);
 
     for (size_t i = 0; i < pairs_count(present_labels); i++) {
-        if (is_group_label(present_labels->items[i].key))
+        if (gpu_is_group_label(present_labels->items[i].key))
             doc_put(arena, labels, present_labels->items[i].key, DOC_NULL, NULL);
     }
     for (size_t i = 0; i < groups.count; i++) {
@@ -259,12 +256,12 @@ void gpu_devices_write(struct arena *arena, struct doc *annotations, struct gpu_
         doc_put_string(arena, doc_put_object(arena, &record, "groups"), groups.names[i],
                        devices[i]);
     json_write(&json, &record);
-    doc_put_string(arena, annotations, DEVICES_ANNOTATION, arena_strdup(arena, json.bytes));
+    doc_put_string(arena, annotations, GPU_DEVICES_ANNOTATION, arena_strdup(arena, json.bytes));
 }
 
 const char *gpu_devices_read(struct arena *arena, const struct doc *pod, const char *group)
 {
-    const char *text = meta_annotation(pod, DEVICES_ANNOTATION);
+    const char *text = meta_annotation(pod, GPU_DEVICES_ANNOTATION);
     struct error unused;
     const struct doc *record =
         text ? doc_first(documents_parse(arena, "", text, strlen(text), &unused)) : NULL;

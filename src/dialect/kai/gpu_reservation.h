@@ -4,7 +4,6 @@
  * reservation pod asks the kubelet for a whole GPU, and reports which one it got. */
 #pragma once
 
-#include "base/vec.h"
 #include "dialect/core/writes.h"
 #include "dialect/kinds/table.h"
 
@@ -15,7 +14,8 @@
 #define POD_UID_VARIABLE "POD_UID"
 
 #define GPU_GROUP_LABEL "runai-gpu-group"
-#define GPU_DEVICE_ANNOTATION "run.ai/reserve_for_gpu_index"
+#define GPU_REPORT_ANNOTATION "run.ai/reserve_for_gpu_index"
+#define GPU_DEVICES_ANNOTATION "allot.scheduler/gpus"
 
 /* Borrows from the document. */
 struct gpu_reservation {
@@ -45,8 +45,12 @@ struct doc *gpu_reservation_write(struct arena *arena, const struct gpu_reservat
 /* The merge patch by which it reports its device. `uid` may be NULL. */
 struct doc *gpu_reservation_report(struct arena *arena, const char *uid, const char *device);
 
+enum {
+    GPU_RESERVATION_PREREQUISITES = 4
+};
+
 /* What reservation pods need, as in deploy/gpu-sharing.yaml: their namespace, their account and
- * its one right. NULL past the last. But for the namespace, allot does not read these kinds. */
+ * its one right. But for the namespace, allot does not read these kinds. */
 struct doc *gpu_reservation_prerequisite(struct arena *arena, size_t index,
                                          const struct kind **kind);
 
@@ -55,6 +59,7 @@ struct gpu_groups {
     size_t count;
 };
 
+bool gpu_is_group_label(const char *key);
 /* The groups that a pod's labels name, each once. */
 struct gpu_groups gpu_groups_read(struct arena *arena, const struct doc *pod);
 /* The labels for a merge patch that leaves a pod in exactly these groups. */

@@ -1,11 +1,11 @@
 #include "dialect/kai/gpu_wiring.h"
 
 #include "base/map.h"
+#include "dialect/core/fraction.h"
 #include "dialect/core/meta.h"
-#include "engine/resources.h"
+#include "dialect/core/request.h"
 #include "format/json_patch.h"
 
-#define PREFIX_ANNOTATION "runai/shared-gpu-configmap"
 #define EXTRA_SUFFIX "-evar"
 #define CDI_PREFIX "k8s.device-plugin.nvidia.com/gpu="
 
@@ -16,33 +16,6 @@ enum {
 };
 
 static const char *const variables[] = {GPU_VISIBLE_VARIABLE, "GPU_PORTION", "RUNAI_NUM_OF_GPUS"};
-
-static bool find_among(const struct doc *pod, bool init, const char *name,
-                       struct gpu_container *container)
-{
-    size_t index = 0;
-
-    DOC_EACH(each, doc_at(pod, init ? "spec.initContainers" : "spec.containers")) {
-        if (doc_is(each, DOC_OBJECT) && (!name || str_equal(doc_string(each, "name"), name))) {
-            *container = (struct gpu_container){each, index, init};
-            return true;
-        }
-        index++;
-    }
-    return false;
-}
-
-bool gpu_container_find(const struct doc *pod, struct gpu_container *container, struct error *err)
-{
-    const char *name = meta_annotation(pod, GPU_CONTAINER_ANNOTATION);
-
-    if (!name)
-        return find_among(pod, false, NULL, container) ||
-               error_set(err, "spec.containers must list at least one container");
-    return find_among(pod, true, name, container) || find_among(pod, false, name, container) ||
-           error_set(err, "annotation " GPU_CONTAINER_ANNOTATION ": it has no container '%.64s'",
-                     name);
-}
 
 /* The start of `name` as a DNS label. */
 static const char *label_from(struct arena *arena, const char *name, size_t most_bytes)
@@ -135,10 +108,10 @@ void gpu_wiring_add(struct arena *arena, struct doc *pod, uint64_t seed, const c
     struct gpu_container container;
     struct error refused_by_validation;
 
-    if (!gpu_container_find(pod, &container, &refused_by_validation))
+    if (!fraction_container(pod, &container, &refused_by_validation))
         return;
 
-    const char *prefix = meta_annotation(pod, PREFIX_ANNOTATION);
+    const char *prefix = meta_annotation(pod, GPU_MAP_PREFIX_ANNOTATION);
 
     if (str_empty(prefix))
         prefix = new_prefix(arena, pod, seed);
@@ -147,7 +120,7 @@ void gpu_wiring_add(struct arena *arena, struct doc *pod, uint64_t seed, const c
 
     doc_put_string(arena,
                    doc_put_object(arena, doc_put_object(arena, pod, "metadata"), "annotations"),
-                   PREFIX_ANNOTATION, prefix);
+                   GPU_MAP_PREFIX_ANNOTATION, prefix);
     for (size_t i = 0; i < ARRAY_LEN(variables); i++)
         point_variable(arena, doc_ensure_array(arena, container.doc, "env"), variables[i], map);
     add_extra_source(arena, container.doc, arena_printf(arena, "%s" EXTRA_SUFFIX, map));
@@ -158,11 +131,11 @@ void gpu_wiring_add(struct arena *arena, struct doc *pod, uint64_t seed, const c
 
 const char *gpu_wiring_read(struct arena *arena, const struct doc *pod)
 {
-    const char *prefix = meta_annotation(pod, PREFIX_ANNOTATION);
+    const char *prefix = meta_annotation(pod, GPU_MAP_PREFIX_ANNOTATION);
     struct gpu_container container;
     struct error unused;
 
-    if (str_empty(prefix) || !gpu_container_find(pod, &container, &unused))
+    if (str_empty(prefix) || !fraction_container(pod, &container, &unused))
         return NULL;
 
     const char *map = main_name_of(arena, prefix, &container);
@@ -173,7 +146,7 @@ const char *gpu_wiring_read(struct arena *arena, const struct doc *pod)
 
 static void put_grant(struct arena *arena, struct doc *data, const struct gpu_grant *grant)
 {
-    long long hundredths = GREATER((grant->share * 100 + GPU_UNIT / 2) / GPU_UNIT, 1);
+    long long hundredths = GREATER((grant->share * 100 + NANO / 2) / NANO, 1);
     SCOPED(text) struct text devices = {0};
 
     for (size_t i = 0; i < grant->count; i++)
@@ -216,6 +189,13 @@ struct doc *gpu_map_rewrite(struct arena *arena, const struct doc *map)
                    doc_get(doc_first(doc_at(map, "metadata.ownerReferences")), "uid"));
     json_patch_add(arena, patch, "add", "/data", doc_get(map, "data"));
     return patch;
+}
+
+const char *gpu_received_type(const struct shape *shape)
+{
+    return shape->fraction.count              ? "Fraction"
+           : request_has_mig(&shape->request) ? "MigInstance"
+                                              : "Regular";
 }
 
 bool gpu_operator_uses_cdi(const struct doc *cluster_policy)

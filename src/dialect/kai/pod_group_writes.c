@@ -1,3 +1,5 @@
+#include "dialect/kai/gpu_reservation.h"
+#include "dialect/kai/gpu_wiring.h"
 #include "dialect/kai/pod_group.h"
 
 #include "dialect/kai/names.h"
@@ -55,8 +57,9 @@ static void put_missing(struct arena *arena, struct doc *object, const struct pa
 static void put_labels_and_annotations(struct arena *arena, struct doc *metadata,
                                        const struct group_source *source)
 {
-    static const char *const own_annotations[] = {POD_GROUP_ANNOTATION, BOUND_QUEUE_ANNOTATION,
-                                                  HOLD_ANNOTATION, TIMED_OUT_ANNOTATION};
+    static const char *const own_annotations[] = {POD_GROUP_ANNOTATION,   BOUND_QUEUE_ANNOTATION,
+                                                  HOLD_ANNOTATION,        TIMED_OUT_ANNOTATION,
+                                                  GPU_DEVICES_ANNOTATION, GPU_RECEIVED_ANNOTATION};
     const struct meta *meta = source->described->meta;
     struct doc *annotations = put_pairs(arena, metadata, "annotations", meta->annotations);
     struct doc *labels = put_pairs(arena, metadata, "labels", meta->labels);
@@ -68,6 +71,10 @@ static void put_labels_and_annotations(struct arena *arena, struct doc *metadata
     }
     for (size_t i = 0; i < ARRAY_LEN(own_annotations); i++)
         doc_remove(annotations, own_annotations[i]);
+    for (size_t i = 0; i < pairs_count(meta->labels); i++) {
+        if (gpu_is_group_label(meta->labels->items[i].key))
+            doc_remove(labels, meta->labels->items[i].key);
+    }
     doc_put_string(arena, annotations, TOP_OWNER_ANNOTATION,
                    top_owner_metadata(arena, &source->top->self));
 }

@@ -21,6 +21,7 @@ enum kind_id {
     KIND_BUDGET,
     KIND_LIMIT_RANGE,
     KIND_RUNTIME_CLASS,
+    KIND_GPU_OPERATOR,
     KIND_KAI_TOPOLOGY,
     KIND_CLAIM, /* the first of storage */
     KIND_VOLUME,

@@ -176,6 +176,10 @@ struct review_context *reconciler_take_review_context(struct reconciler *reconci
                                                             context->has_default_priority);
     context->blind_to_volumes = volumes_unread_kind(reconciler) != NULL;
     context->hash = hash_number(context->hash, context->blind_to_volumes);
+    context->gpu_runtime_class = arena_strdup(&context->arena, sharing_runtime_class(reconciler));
+    context->refuses_fractions = !reconciler->policy.gpu_sharing.enabled;
+    context->hash =
+        hash_string(context->hash + context->refuses_fractions, context->gpu_runtime_class);
     list_namespaces(reconciler, context);
     return context;
 }

@@ -2,6 +2,7 @@
 #include "base/timestamp.h"
 #include "dialect/core/affinity.h"
 #include "dialect/core/defaults.h"
+#include "dialect/core/fraction.h"
 #include "dialect/core/volumes.h"
 #include "dialect/kai/names.h"
 #include "dialect/kai/records.h"
@@ -175,6 +176,8 @@ static void derive_set(struct derivation *derivation, const struct doc *given, b
                                reserved || done ? 0 : doc_int(given, "minCount", 0),
                                foreseeable && needs_nodes(derivation, pod)};
     derive_wish(derivation, given, pod, set);
+    if (fraction_is_asked(pod) && binds_itself(derivation->situation, pod))
+        derivation->flaw = arena_printf(arena, "pod set '%s': " FRACTIONS_NEED_QUEUE, set->name);
     if (pod_names_scheduler(pod, reconciler->scheduler_names) && pod_unchecked_constraint(pod))
         derivation->flaw = arena_printf(arena,
                                         "its pods name allot as their scheduler and have %s, which "
