@@ -37,7 +37,11 @@ spec:
                   type: object
                   description: binpack (the default) takes the fullest node that fits, and spread the emptiest.
                   properties:
-                    gpu: {type: string, description: 'For pods that ask for GPUs, by free GPUs.'}
+                    gpu:
+                      type: string
+                      description: >-
+                        For pods that ask for GPUs, by free GPUs. It may also be fragmentation-aware,
+                        which takes the node whose room the pods that came lately would miss least.
                     cpu: {type: string, description: 'For all other pods, by free CPU.'}
                 actions:
                   type: object

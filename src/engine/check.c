@@ -215,5 +215,5 @@ bool engine_check(struct engine *engine, struct error *err)
     }
     /* Last, because it also shows that the trials above were undone. */
     return admission_check(engine, err) && check_shares(engine, err) && crowds_check(engine, err) &&
-           check_nodes(engine, err);
+           packing_check(engine, err) && check_nodes(engine, err);
 }

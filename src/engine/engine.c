@@ -51,6 +51,7 @@ void engine_free(struct engine *engine)
 {
     if (!engine)
         return;
+    packing_enable(engine, false);
     engine_settle_accounts(engine);
     engine_note_new_demand(engine);
     assert(!engine->nodes.count && !engine->queues.count && !engine->shapes.count);
@@ -99,6 +100,7 @@ void engine_set_policy(struct engine *engine, const struct engine_policy *policy
         LIST_EACH(node, &engine->present_nodes, struct node, listed)
             node_index_touch(index, node);
     }
+    packing_enable(engine, policy->strategies[METER_GPU] == STRATEGY_FRAGMENTATION_AWARE);
     engine->ledger_version++;
     engine->consolidate_after_ms =
         LESSER(engine->consolidate_after_ms, engine->now_ms + policy->consolidation_interval_ms);
@@ -145,7 +147,8 @@ static bool try_line(struct engine *engine, struct line *line, struct decision *
  * work or not by the state of everything. */
 static bool retry_crowded_lines(struct engine *engine)
 {
-    uint64_t version = engine->ledger_version + engine->reservations_version + engine->ticks;
+    uint64_t version = engine->ledger_version + engine->reservations_version + engine->ticks +
+                       engine->prices_version;
 
     if (!engine->crowded_lines.count || engine->crowded_lines_version == version)
         return false;
@@ -170,6 +173,7 @@ bool engine_decide(struct engine *engine, struct decision *decision)
     decision->claimant = NULL;
     for (;;) {
         engine_settle_accounts(engine);
+        packing_settle(engine);
         if (holds_start_next(engine, decision) ||
             (engine->policy.allocate && seats_hand_over(engine, decision)) ||
             admission_finish_claim(engine, decision))

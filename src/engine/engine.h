@@ -8,6 +8,7 @@
 #include "engine/hold.h"
 #include "engine/line.h"
 #include "engine/offer.h"
+#include "engine/packing.h"
 #include "engine/reservation.h"
 
 struct engine {
@@ -27,6 +28,8 @@ struct engine {
     VEC(uint32_t) spare_node_ids;
     struct list present_nodes;
     struct node_index indexes[INDEX_COUNT];
+    struct packing *packing; /* NULL under another strategy */
+    uint64_t prices_version;
     total pool[METER_COUNT]; /* usable capacity, less what other schedulers' pods hold */
     uint64_t ledger_version, nodes_version;
     struct map topologies, crowds, tallies;

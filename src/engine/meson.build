@@ -7,6 +7,7 @@ engine_dep = declare_dependency(
     'history.c', 'hold.c', 'line.c', 'node.c', 'node_index.c', 'order.c', 'placement.c', 'queue.c',
     'reason.c', 'reservation.c', 'rights.c', 'scout.c', 'selector.c', 'shape.c', 'share.c', 'txn.c',
     'topology.c', 'usage.c', 'victims.c', 'workload.c',
+    'mix.c', 'packing.c', 'worth.c',
     'admission.c', 'candidates.c', 'check_tickets.c', 'flavor.c', 'offer.c', 'preemption.c', 'quota.c',
     'domain_candidates.c', 'flavor_topology.c', 'seats.c', 'ticket.c', 'ticket_line.c',
     'attachments.c', 'disks.c', 'storage.c',

@@ -16,7 +16,7 @@ static struct node_rank rank_of(const struct node_index *index, const struct nod
 
     return (struct node_rank){
         .last_resort = index->meter != METER_GPU && node->accounts[METER_GPU].capacity > 0,
-        .score = index->strategy == STRATEGY_BINPACK ? free : -free / capacity,
+        .score = index->strategy == STRATEGY_SPREAD ? -free / capacity : free,
     };
 }
 
@@ -183,4 +183,41 @@ struct node *node_index_first_fit(struct node_index *index, const struct shape *
 {
     refile_stale(index);
     return search(index, index->root, shape, shares);
+}
+
+struct bargain {
+    node_cost *cost;
+    void *context;
+    struct node *node;
+    int64_t least;
+};
+
+static void search_cheapest(struct node_index *index, const struct index_entry *tree,
+                            const struct shape *shape, struct bargain *best)
+{
+    for (; tree && may_hold(tree, shape, false); tree = tree->right) {
+        search_cheapest(index, tree->left, shape, best);
+        if (!bitset_has(&shape->constraint->nodes, tree->node->id))
+            continue;
+
+        int64_t cost = best->cost(best->context, tree->node, shape, index->view);
+
+        if (best->node && cost >= best->least)
+            continue;
+        index->visits++;
+        if (node_takes(tree->node, shape, index->view)) {
+            best->node = tree->node;
+            best->least = cost;
+        }
+    }
+}
+
+struct node *node_index_cheapest_fit(struct node_index *index, const struct shape *shape,
+                                     node_cost *cost, void *context)
+{
+    struct bargain best = {cost, context};
+
+    refile_stale(index);
+    search_cheapest(index, index->root, shape, &best);
+    return best.node;
 }

@@ -13,7 +13,8 @@ struct shape;
 
 enum strategy {
     STRATEGY_BINPACK,
-    STRATEGY_SPREAD
+    STRATEGY_SPREAD,
+    STRATEGY_FRAGMENTATION_AWARE /* see packing.h; among equals, as binpack */
 };
 
 /* GPU pods go by free GPUs, and all others by free CPU. Each has an index for each view. */
@@ -60,5 +61,13 @@ void node_index_resummarise(struct node_index *index);
 /* The best node that takes the shape, whose constraint is cached, or NULL. With `shares`, it must
  * take its fraction without opening a device. */
 struct node *node_index_first_fit(struct node_index *index, const struct shape *shape, bool shares);
+
+typedef int64_t node_cost(void *context, const struct node *node, const struct shape *shape,
+                          enum view view);
+
+/* The same, but the best of those that cost least. It asks the cost of every node that seems to
+ * have room, and looks closer only at one that is cheaper than all before it. */
+struct node *node_index_cheapest_fit(struct node_index *index, const struct shape *shape,
+                                     node_cost *cost, void *context);
 /* Whether `a` is preferred to `b` as they are now. */
 bool node_index_prefers(const struct node_index *index, const struct node *a, const struct node *b);

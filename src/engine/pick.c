@@ -7,6 +7,7 @@ enum merit {
     MERIT_TOLERANCE,
     MERIT_PREFERENCE,
     MERIT_THINNESS,
+    MERIT_WORTH_KEPT,
     MERIT_SHARING,
     MERIT_COUNT
 };
@@ -14,6 +15,7 @@ enum merit {
 struct contest {
     struct node_index *index;
     const struct shape *shape;
+    struct packing *packing;
     struct node *best;
     int64_t merits[MERIT_COUNT];
 };
@@ -26,7 +28,7 @@ struct node_index *pick_index(struct engine *engine, const struct shape *shape, 
 
 static bool likes_to_share(const struct node_index *index, const struct shape *shape)
 {
-    return shape->fraction.count && index->strategy != STRATEGY_SPREAD;
+    return shape->fraction.count && index->strategy == STRATEGY_BINPACK;
 }
 
 static bool has_preferences(const struct shape *shape)
@@ -49,6 +51,8 @@ static void enter(struct contest *contest, struct node *node)
         [MERIT_PREFERENCE] =
             constraint_liking(shape->constraint, node) + rules_liking(shape, node, RULE_LEAN),
         [MERIT_THINNESS] = rules_liking(shape, node, RULE_THIN),
+        [MERIT_WORTH_KEPT] =
+            contest->packing ? -packing_loss(contest->packing, node, shape, index->view) : 0,
         [MERIT_SHARING] =
             likes_to_share(index, shape) && node_shares_device(node, shape, index->view),
     };
@@ -72,13 +76,15 @@ struct spot pick_on(struct engine *engine, struct shape *shape, enum view view, 
     if (!devices_choose(node, &shape->fraction, view, engine->policy.strategies[METER_GPU], slots,
                         &fresh))
         devices_force(node, &shape->fraction, slots);
+    else if (engine->packing && shape->fraction.count == 1 && !shape->fraction.landed)
+        packing_choose_device(engine->packing, node, shape, view, slots);
     return (struct spot){node, shape_land(shape, node, slots)};
 }
 
 struct spot pick_by_visiting(struct engine *engine, struct shape *shape, enum view view,
                              const struct scope *scope)
 {
-    struct contest contest = {pick_index(engine, shape, view), shape};
+    struct contest contest = {pick_index(engine, shape, view), shape, engine->packing};
     const struct bitset *allowed = &shape->constraint->nodes;
 
     constraint_cache(engine, shape->constraint);
@@ -104,6 +110,8 @@ struct spot pick_spot(struct engine *engine, struct shape *shape, enum view view
         likes_to_share(index, shape) ? node_index_first_fit(index, shape, true) : NULL;
 
     node = node ? node : node_index_first_fit(index, shape, false);
+    if (node && engine->packing && !has_preferences(shape))
+        node = packing_improve(engine->packing, index, shape, node);
     if (node &&
         (has_preferences(shape) || constraint_taints(shape->constraint, node, REFUSAL_NONE)))
         return pick_by_visiting(engine, shape, view, NULL);

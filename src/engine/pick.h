@@ -1,9 +1,9 @@
 /* pick.h - the best node for one pod.
  *
  * Among the nodes that take it, the first difference decides: fewer soft taints; more weight of its
- * preferences and of the pods that it leans toward; thinner company; for a fraction that is packed,
- * a device that is open already; and last the strategy. Where only the last two can differ, the
- * index answers without visiting every node. */
+ * preferences and of the pods that it leans toward; thinner company; the least loss of worth
+ * (packing.h) or, under binpack, a device that is open already; and last the index's order. Where
+ * only the last two can differ, the index answers without trying every node. */
 #pragma once
 
 #include "engine/workload.h"

@@ -55,6 +55,8 @@ static struct shape *shape_new(struct engine *engine, const struct shape_spec *s
     if (spec->fraction.count)
         shape->least[METER_GPU] = 0;
     shape->fraction = spec->fraction;
+    shape->size_hash = hash_bytes(hash_bytes(0, shape->least, sizeof(shape->least)),
+                                  &spec->fraction, sizeof(spec->fraction));
     shape->base = shape;
     shape->crowd_count = spec->crowd_count;
     shape->rule_count = spec->rule_count;

@@ -38,6 +38,7 @@ struct shape {
     struct constraint *constraint;
     struct storage *storage; /* or NULL */
     struct fraction fraction;
+    uint64_t size_hash; /* of the basic request and the fraction */
     struct crowd **crowds;
     struct rule *rules; /* by kind */
     size_t crowd_count, rule_count;

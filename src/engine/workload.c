@@ -237,6 +237,7 @@ void pod_set(struct engine *engine, struct pod *pod, const struct pod_facts *fac
     if (new.role)
         new.role = intern(&engine->names, new.role);
     change_facts(engine, pod, &new, false);
+    packing_note_pod(engine, pod);
     shape_drop(engine, old.shape);
     node_drop(engine, old.node);
     if (old.role)

@@ -57,6 +57,7 @@ struct pod {
     int64_t position;      /* of the seat that it is or took, from 1; or 0 */
     int64_t won_ms;        /* when it was placed in room that others were evicted from, or 0 */
     bool stuck;            /* leaving, but long overdue */
+    bool sighted;          /* see packing_note_pod */
     bool seat;             /* the engine's own; see seats.h */
     bool doomed;           /* in the trial at hand */
     struct heap_slot slot; /* in its run, among its lane's evictable pods, or among the leavers */

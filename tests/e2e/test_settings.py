@@ -41,6 +41,16 @@ def test_the_strategy_changes_live_and_a_bad_one_is_not_applied(site: Site) -> N
     site.create(pod("packed"))
     site.expect({"packed": "a"})
 
+    # The pod that named its node was seen before the change, and now that node is kept for its like.
+    picky = pod("picky")
+    picky["spec"]["nodeSelector"] = {"kubernetes.io/hostname": "a"}
+    site.create(picky)
+    site.expect({"picky": "a"})
+    set_strategy(site, "fragmentation-aware")
+    assert "placed by fragmentation-aware" in shard_condition(site)["message"]
+    site.create(pod("considerate"))
+    site.expect({"considerate": "b"})
+
 
 def test_strict_kai_changes_live_and_outlasts_a_bad_setting(site: Site) -> None:
     site.create(node("n"), queue("q", quota=4))

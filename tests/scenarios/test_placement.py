@@ -149,7 +149,7 @@ def test_a_bad_strategy_leaves_the_last_good_one():
     shards = [shard({"placementStrategy": {"gpu": s}}, at=t) for t, s in enumerate(["spread", "x"])]
     result = place([nodes(2), shards], job("work", pods=2, at=5))
     assert sorted(result.placed().values()) == ["n0", "n1"]
-    assert "expected binpack or spread, got 'x'; the last good settings stay" in result.warnings
+    assert "spread or fragmentation-aware, got 'x'; the last good settings stay" in result.warnings
 
 
 def test_pods_without_gpus_take_gpu_nodes_last():

@@ -511,7 +511,8 @@ static void run_cluster(uint64_t seed, struct tally *tally)
     world->interfere = watch_intents;
     /* The model knows rights alone. Reservations have scenarios and histories of their own. */
     world_apply(world, "SchedulingShard", "default",
-                "spec: {actions: {reserve: {enabled: false}}}");
+                "spec: {actions: {reserve: {enabled: false}}, placementStrategy: {gpu: %s}}",
+                seed % 8 ? "binpack" : "fragmentation-aware");
 
     int first_leaf = build_cluster(world);
 

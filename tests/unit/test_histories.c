@@ -166,7 +166,8 @@ static void change_rarely_changed(struct world *world, int node_names)
         break;
     case 5:
         world_apply(world, "SchedulingShard", "default", "spec: {placementStrategy: {%s}}",
-                    ONE_OF(world, "gpu: spread", "gpu: binpack", "cpu: spread", "cpu: binpack"));
+                    ONE_OF(world, "gpu: spread", "gpu: binpack", "cpu: spread", "cpu: binpack",
+                           "gpu: fragmentation-aware"));
         break;
     default:
         world_apply(world, "ConfigMap", "kai-scheduler-config",
@@ -238,6 +239,9 @@ static int64_t run_history(uint64_t seed)
     struct error err;
 
     world->interfere = watch_bindings;
+    if (seed % 3 == 0)
+        world_apply(world, "SchedulingShard", "default",
+                    "spec: {placementStrategy: {gpu: fragmentation-aware}}");
     for (int i = 0; i < NAMES + node_names; i++) {
         change_node(world, node_names);
         if (i < NAMES) {

@@ -16,8 +16,10 @@ enum {
     TURNS_IN_WINDOW = 6
 };
 
-static const char *const strategy_names[] = {
-    [STRATEGY_BINPACK] = "binpack", [STRATEGY_SPREAD] = "spread", NULL};
+static const char *const strategy_names[] = {[STRATEGY_BINPACK] = "binpack",
+                                             [STRATEGY_SPREAD] = "spread",
+                                             [STRATEGY_FRAGMENTATION_AWARE] = "fragmentation-aware",
+                                             NULL};
 static const char *const window_names[] = {
     [WINDOW_SLIDING] = "sliding", [WINDOW_TUMBLING] = "tumbling", [WINDOW_CRON] = "cron", NULL};
 
@@ -209,11 +211,13 @@ const struct doc *settings_read_shard(struct arena *arena, const struct doc *sha
     for (int meter = 0; meter < STRATEGY_METERS; meter++) {
         const struct doc *strategies = doc_get(spec, "placementStrategy");
         const char *key = unit_of(meter)->key;
+        int strategy = choice_at(strategies, key, strategy_names);
 
-        if (choice_at(strategies, key, strategy_names) < 0) {
-            remark(remarks, SEVERITY_ERROR,
-                   "spec.placementStrategy.%s: expected binpack or spread, got '%.64s'", key,
-                   doc_string(strategies, key));
+        if (strategy < 0 || (strategy == STRATEGY_FRAGMENTATION_AWARE && meter != METER_GPU)) {
+            remark(
+                remarks, SEVERITY_ERROR, "spec.placementStrategy.%s: expected %s, got '%.64s'", key,
+                meter == METER_GPU ? "binpack, spread or fragmentation-aware" : "binpack or spread",
+                doc_string(strategies, key));
         }
     }
     if (str_starts(doc_scalar(spec, "kValue"), "-"))
