@@ -1,7 +1,6 @@
 #include "engine/device.h"
 
 #include "engine/engine.h"
-#include "engine/seats.h"
 
 void fraction_charge(const struct fraction *fraction, int64_t device_mib, struct resources *request)
 {
@@ -13,7 +12,6 @@ void fraction_charge(const struct fraction *fraction, int64_t device_mib, struct
         all = all * fraction->memory_mib / device_mib;
     request->basic[METER_GPU] = GREATER((int64_t)(all / GPU_DUST), 1);
     request->gpu_dust = (int64_t)(all % GPU_DUST);
-    request->gpu_mib = fraction->memory_mib * fraction->count;
     request->fractional = true;
 }
 
@@ -83,42 +81,41 @@ uint16_t device_unused_slot(const struct node *node, uint16_t from)
 
 /* What is left for opening devices: each takes a whole one and a pod slot, beside the pod's own. */
 struct purse {
-    int64_t left[VIEW_COUNT];
-    int64_t unused; /* now, promised or not */
+    int64_t now, soon;
 };
+
+static int64_t fewer_of(total gpus, total slots)
+{
+    return (int64_t)LESSER(gpus, slots - 1);
+}
 
 static struct purse purse_of(const struct node *node)
 {
     struct account whole = node_named_account(node, node->device_spec.resource);
     const struct account *slots = &node->accounts[DIMENSION_PODS];
-    struct purse purse;
 
-    for (int view = 0; view < VIEW_COUNT; view++) {
-        total gpus = account_room(whole, view);
-
-        purse.left[view] = (int64_t)LESSER(gpus, node->free[view][DIMENSION_PODS] - 1);
-    }
-    purse.unused = (int64_t)LESSER(whole.capacity - whole.booked[BOOK_USED],
-                                   slots->capacity - slots->booked[BOOK_USED] - 1);
-    return purse;
+    return (struct purse){
+        fewer_of(whole.capacity - whole.booked[BOOK_USED],
+                 slots->capacity - slots->booked[BOOK_USED]),
+        fewer_of(account_room(whole, VIEW_SOON), account_room(*slots, VIEW_SOON))};
 }
 
-/* `device` is NULL for a fresh one. */
+/* `device` is NULL for a fresh one. One whose pods are leaving may have been promised whole, and
+ * one that is only promised may not have been vacated yet. */
 static bool pay_for(struct purse *purse, const struct node *node, const struct device *device,
                     total cost, enum view view)
 {
+    bool opens_now = view == VIEW_NOW && !(device && is_open(device));
+    bool opens_soon = !device || !device_stays_open(device);
+
     if (device && room_on(node, device, view) < cost)
         return false;
-    if (view == VIEW_NOW && !(device && is_open(device)) && purse->unused-- < 1)
+    if (device && device->pods[BOOK_USED] > device->pods[BOOK_LEAVING])
+        return true;
+    if (purse->soon < opens_soon || (opens_now && purse->now < 1))
         return false;
-    /* One that is only promised may have been promised a whole GPU that is not there yet. */
-    if (device && device_stays_open(device))
-        return device->pods[BOOK_USED] > device->pods[BOOK_LEAVING] || purse->left[VIEW_SOON] >= 0;
-    /* One whose pods are leaving may have been promised whole. */
-    if (purse->left[VIEW_SOON] < 1 || (!device && purse->left[view] < 1))
-        return false;
-    purse->left[VIEW_SOON]--;
-    purse->left[VIEW_NOW] -= !device;
+    purse->now -= opens_now;
+    purse->soon -= opens_soon;
     return true;
 }
 
@@ -180,9 +177,7 @@ bool devices_choose(const struct node *node, const struct fraction *fraction, en
         VEC_EACH(device, &node->devices) {
             struct purse trial = purse;
 
-            if (!is_chosen(slots, i, device->slot) &&
-                (view == VIEW_SOON || device->pods[BOOK_USED]) &&
-                pay_for(&trial, node, device, cost, view) &&
+            if (!is_chosen(slots, i, device->slot) && pay_for(&trial, node, device, cost, view) &&
                 (!best || goes_before(node, device, best, view, spreads)))
                 best = device;
         }
@@ -269,15 +264,6 @@ void device_keep(struct engine *engine, struct node *node, uint16_t slot, int si
     end_change(engine, node, device);
     node_refresh_free(engine, node);
     node_note_change(engine, node, sign < 0);
-}
-
-void devices_close(struct engine *engine, struct node *node, bool closed)
-{
-    if (node->devices_closed == closed)
-        return;
-    node->devices_closed = closed;
-    node_note_change(engine, node, !closed);
-    seats_review_node(engine, node);
 }
 
 static int by_size(const void *a, const void *b)

@@ -157,22 +157,6 @@ static bool could_hold(const struct search *search)
     return true;
 }
 
-static bool place_in_one_domain(const struct search *search)
-{
-    AUTO_FREE struct node **nodes = xcalloc(search->sites.count, sizeof(*nodes));
-    const struct site *sites = search->sites.items;
-
-    for (size_t first = 0, end = 0; first < search->sites.count; first = end) {
-        for (; end < search->sites.count && str_equal(sites[first].domain, sites[end].domain);
-             end++)
-            nodes[end] = sites[end].node;
-        if (sites[first].domain &&
-            place_greedily(&search->job, &(struct scope){nodes + first, end - first}))
-            return true;
-    }
-    return false;
-}
-
 /* Places the part's last `left` pods on the sites from `from` on, and then the later parts. Alike
  * pods take sites in rising order, unless their order matters. */
 static bool descend(struct search *search, const struct bid_part *part, int64_t left, size_t from)
@@ -203,12 +187,51 @@ static bool descend(struct search *search, const struct bid_part *part, int64_t 
     return false;
 }
 
+static bool descend_from_start(struct search *search)
+{
+    attempt_undo_to(search->job.attempt, search->job.mark);
+    return descend(search, search->job.parts, search->job.parts[0].count, 0);
+}
+
+static bool place_in_one_domain(struct search *search)
+{
+    AUTO_FREE struct node **nodes = xcalloc(search->sites.count, sizeof(*nodes));
+    struct site *sites = search->sites.items;
+    bool found = false;
+
+    for (uint32_t first = 0, end = 0; !found && first < search->sites.count; first = end) {
+        for (; end < search->sites.count && str_equal(sites[first].domain, sites[end].domain); end++)
+            nodes[end] = sites[end].node;
+
+        struct search within = {search->job, {sites + first, end - first}, search->steps_left};
+
+        attempt_undo_to(search->job.attempt, search->job.mark);
+        found = sites[first].domain && could_hold(&within) &&
+                (place_greedily(&within.job, &(struct scope){nodes + first, end - first}) || descend_from_start(&within));
+        search->steps_left = within.steps_left;
+    }
+    return found;
+}
+
+/* Whether each pod must be in the domain of the first. */
+static bool all_join_each_other(const struct job *job)
+{
+    for (size_t i = 0; i < job->count; i++) {
+        const struct shape *shape = job->parts[i].run->shape;
+
+        if (!shape_has_rule(shape, RULE_JOIN) || !shape->rules[0].of_own_crowd || shape->rules[0].tally != job->parts[0].run->shape->rules[0].tally)
+            return false;
+    }
+    return true;
+}
+
 static bool place_by_search(const struct job *job, int64_t pod_count, const struct scope *scope)
 {
     struct engine *engine = job->attempt->txn.engine;
     AUTO_FREE struct bid_part *parts = xcalloc(job->count, sizeof(*parts));
+    int64_t steps = pod_count <= MOST_SEARCHED_PODS ? MOST_SEARCH_STEPS : 0;
     struct search search = {{job->attempt, parts, job->count, job->mark},
-                            .steps_left = MOST_SEARCH_STEPS};
+                            .steps_left = steps};
 
     attempt_undo_to(job->attempt, job->mark);
     memcpy(parts, job->parts, job->count * sizeof(*parts));
@@ -223,13 +246,9 @@ static bool place_by_search(const struct job *job, int64_t pod_count, const stru
     }
     VEC_SORT(&search.sites, by_site);
 
-    bool possible = could_hold(&search), found = possible && place_in_one_domain(&search);
+    bool found = could_hold(&search) && (place_in_one_domain(&search) || (!all_join_each_other(job) && descend_from_start(&search)));
 
-    if (possible && !found && pod_count <= MOST_SEARCHED_PODS) {
-        attempt_undo_to(job->attempt, job->mark);
-        found = descend(&search, parts, parts[0].count, 0);
-    }
-    engine->steps += (uint64_t)(MOST_SEARCH_STEPS - search.steps_left);
+    engine->steps += (uint64_t)(steps - search.steps_left);
     VEC_RELEASE(&search.sites);
     return found;
 }

@@ -7,7 +7,7 @@
  *   2. for pods that must lie together, the same within each of their domains;
  *   3. a depth-first search, bounded in steps, that tries only one of several alike nodes.
  *
- * Pods of 3, 3, 2, 2 and 2 GPUs need the third to fit on nodes with 7 and 5 free. */
+ * Two nodes of 8 GPUs hold two pods of 2 and four of 3 only as 2 + 3 + 3 each.  */
 #pragma once
 
 #include "engine/attempt.h"

@@ -22,6 +22,7 @@ struct room_hold *hold_make(struct engine *engine, const struct bid *bid, const 
     struct room_hold *hold = NEW(struct room_hold);
 
     hold->workload = workload;
+    hold->made_ms = engine->now_ms;
     hold->blocks = bid->completes && (bid->pod_count > 1 || workload->gang.sets.count > 1 ||
                                       bid->completes->minimum > 1);
     hold->expires_ms = GREATER(earlier ? earlier->expires_ms : 0,
@@ -217,13 +218,6 @@ void holds_note_nodes(struct engine *engine)
     }
 }
 
-static bool has_lost_room(struct engine *engine, const struct room_hold *hold)
-{
-    /* A gang that has lost a member since needs more than this. */
-    return !keeps_promises(engine, hold) || hold->workload->queue->fault ||
-           !pod_set_whole(hold->workload->sets);
-}
-
 static void lift(struct engine *engine, const struct room_hold *hold, int sign)
 {
     VEC_EACH(pod, &hold->pods) {
@@ -231,6 +225,52 @@ static void lift(struct engine *engine, const struct room_hold *hold, int sign)
         queue_shift(hold->workload->queue->lane, (*pod)->facts.shape, hold->workload->preemptible,
                     -sign);
     }
+}
+
+/* Two holds can spoil each other's spread in turn, so a young one is left alone. */
+static bool has_lost_company(struct engine *engine, const struct room_hold *hold)
+{
+    SCOPED(txn) struct txn txn = {engine};
+    size_t kept = 0;
+
+    if (!hold->has_rules || engine->now_ms < hold->made_ms + SECOND_MS)
+        return false;
+
+    AUTO_FREE bool *booked = xcalloc(hold->pods.count, sizeof(*booked));
+
+    lift(engine, hold, 1);
+    for (size_t former = SIZE_MAX; former != kept;) {
+        former = kept;
+        for (size_t i = 0; i < hold->pods.count; i++) {
+            const struct pod *pod = hold->pods.items[i];
+
+            if (booked[i] || rules_refusal(pod->promised_shape, pod->promised_node, VIEW_SOON))
+                continue;
+            txn_book(&txn, pod->promised_node, pod->promised_shape, BOOK_PROMISED);
+            booked[i] = true;
+            kept++;
+        }
+    }
+    txn_undo_to(&txn, 0);
+    lift(engine, hold, -1);
+    return kept < hold->pods.count;
+}
+
+static bool has_lost_room(struct engine *engine, const struct room_hold *hold)
+{
+    /* A gang that has lost a member since needs more than this. */
+    return !keeps_promises(engine, hold) || has_lost_company(engine, hold) ||
+           hold->workload->queue->fault || !pod_set_whole(hold->workload->sets);
+}
+
+/* On the node that it was promised, if that takes it now. */
+static struct spot own_spot(struct engine *engine, const struct pod *pod)
+{
+    if (node_takes(pod->promised_node, pod->promised_shape, VIEW_NOW))
+        return (struct spot){pod->promised_node, pod->promised_shape};
+    return pick_on(engine, pod->facts.shape, VIEW_NOW,
+                   node_takes(pod->promised_node, pod->facts.shape, VIEW_NOW) ? pod->promised_node
+                                                                              : NULL);
 }
 
 /* Finds each pod real room, on its own node if it can. Sets *blocked if a queue has none yet. */
@@ -247,25 +287,26 @@ static bool find_real_room(struct engine *engine, const struct room_hold *hold, 
     *blocked =
         queue_blocker(hold->workload->queue->lane, request, hold->workload->preemptible, VIEW_NOW)
             .queue;
-    for (int anywhere = 0; anywhere < 2 && !*blocked; anywhere++) {
+    if (*blocked)
+        return false;
+    /* A pod that has been booked may be the company that another needs. */
+    for (size_t former = SIZE_MAX; txn.steps.count != former;) {
+        former = txn.steps.count;
         for (size_t i = 0; i < hold->pods.count; i++) {
-            const struct pod *pod = hold->pods.items[i];
-
-            if (spots[i].node)
-                continue;
-            if (node_takes(pod->promised_node, pod->promised_shape, VIEW_NOW))
-                spots[i] = (struct spot){pod->promised_node, pod->promised_shape};
-            else if (node_takes(pod->promised_node, pod->facts.shape, VIEW_NOW))
-                spots[i] = pick_on(engine, pod->facts.shape, VIEW_NOW, pod->promised_node);
-            else if (anywhere && !workload_is_laid_out(engine, hold->workload))
-                spots[i] = pick_spot(engine, pod->facts.shape, VIEW_NOW, NULL);
-            if (spots[i].node)
+            if (!spots[i].node && (spots[i] = own_spot(engine, hold->pods.items[i])).node)
                 txn_book(&txn, spots[i].node, spots[i].shape, BOOK_USED);
-            else if (anywhere)
-                return false;
         }
     }
-    return !*blocked;
+    for (size_t i = 0; i < hold->pods.count; i++) {
+        if (spots[i].node)
+            continue;
+        if (!workload_is_laid_out(engine, hold->workload))
+            spots[i] = pick_spot(engine, hold->pods.items[i]->facts.shape, VIEW_NOW, NULL);
+        if (!spots[i].node)
+            return false;
+        txn_book(&txn, spots[i].node, spots[i].shape, BOOK_USED);
+    }
+    return true;
 }
 
 static bool follows_blocking_hold(const struct room_hold *hold)

@@ -21,7 +21,7 @@ struct room_hold {
     bool blocks; /* the workload's later holds need it to start first */
     bool cost_evictions;
     bool has_rules; /* pods on other nodes can take its room away */
-    int64_t expires_ms;
+    int64_t made_ms, expires_ms;
     struct link of_workload, of_shape, to_review;
     struct heap_slot timer;
 };

@@ -1,7 +1,7 @@
 """Where a pod may go."""
 
 from e2e.manifests import with_metadata, with_spec
-from e2e.site import Site
+from e2e.site import Site, eventually
 from testbed import Json, node, pod
 
 AWAY_FROM_WEB = {
@@ -88,7 +88,7 @@ def test_init_containers_and_sidecars_count(site: Site) -> None:
     site.expect({"p": "large"})
 
 
-def test_constraints_that_are_not_checked_wait_and_say_so(site: Site) -> None:
+def test_constraints_that_cannot_be_met_wait_and_say_so(site: Site) -> None:
     spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
     specs: dict[str, Json] = {
         "affinity": {"affinity": {"podAffinity": AWAY_FROM_WEB}},
@@ -102,6 +102,20 @@ def test_constraints_that_are_not_checked_wait_and_say_so(site: Site) -> None:
     site.expect({"soft": "n"})
     for name in specs:
         site.expect_message(name, name)
+
+
+def test_a_node_whose_kubelet_refuses_a_pod_is_avoided(site: Site) -> None:
+    site.cluster.kubelet.pause()
+    broken = site.create(node("a-broken", gpus=4))
+    site.create(node("sound"), pod("refused"))
+    site.expect({"refused": "a-broken"})
+    status = {"phase": "Failed", "reason": "UnexpectedAdmissionError"}
+    site.api.patch("pods", "refused", {"status": status}, subresource="status")
+    site.create(pod("again", 4), pod("large", 8))
+    site.cluster.kubelet.resume()
+    site.expect({"again": "sound"})
+    site.expect_message("large", "since its kubelet refused a pod")
+    eventually(lambda: [reason for reason, _ in site.events(broken)], ["KubeletRefusedPod"])
 
 
 def test_a_running_pods_anti_affinity_keeps_ours_out(site: Site) -> None:

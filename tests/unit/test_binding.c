@@ -130,7 +130,43 @@ TEST(a_gang_waits_for_its_owner_to_be_seen)
     assert_int_equal(world->bindings, 0);
 }
 
-RUN_TESTS(cmocka_unit_test(a_passing_failure_keeps_the_room),
+static int64_t seconds_until_bound(struct world *world, const char *pod)
+{
+    int64_t seconds = 0;
+
+    world_pod(world, pod, "team", 1);
+    for (world_settle(world); !world_node_of(world, pod) && seconds < 1000; seconds++)
+        world_run(world, SECOND_MS);
+    return seconds;
+}
+
+TEST(a_node_that_keeps_refusing_is_avoided_for_longer_each_time)
+{
+    static const struct {
+        const char *reason;
+        int64_t quiet_ms, seconds;
+    } cases[] = {
+        {"Evicted", 0, 0}, {"OutOfnvidia.com/gpu", 0, 10}, {"UnexpectedAdmissionError", 0, 20}, {"NodePorts", 0, 40}, {"OutOfcpu", HOUR_MS, 10},
+    };
+    AUTO(world) struct world *world = world_new(0);
+    const char *pod = "first";
+
+    world_queue(world, "team", 0, -1);
+    world_node(world, "node", 8);
+    assert_int_equal(seconds_until_bound(world, pod), 0);
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        world_run(world, cases[i].quiet_ms);
+        world_apply(world, "Pod", pod, "status: {phase: Failed, reason: %s}", cases[i].reason);
+        pod = arena_printf(&world->arena, "pod%zu", i);
+        assert_int_equal(seconds_until_bound(world, pod), cases[i].seconds);
+    }
+
+    /* An old refusal is no news to a fresh start. */
+    world_restart(world);
+    assert_int_equal(seconds_until_bound(world, "last"), 0);
+}
+
+RUN_TESTS(cmocka_unit_test(a_node_that_keeps_refusing_is_avoided_for_longer_each_time), cmocka_unit_test(a_passing_failure_keeps_the_room),
           cmocka_unit_test(a_refused_pod_says_why_and_blocks_nobody),
           cmocka_unit_test(a_binding_that_only_seemed_to_fail_is_not_undone),
           cmocka_unit_test(a_pod_holds_its_node_until_the_watch_shows_it_there),
