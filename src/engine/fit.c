@@ -200,14 +200,16 @@ static bool place_in_one_domain(struct search *search)
     bool found = false;
 
     for (uint32_t first = 0, end = 0; !found && first < search->sites.count; first = end) {
-        for (; end < search->sites.count && str_equal(sites[first].domain, sites[end].domain); end++)
+        for (; end < search->sites.count && str_equal(sites[first].domain, sites[end].domain);
+             end++)
             nodes[end] = sites[end].node;
 
         struct search within = {search->job, {sites + first, end - first}, search->steps_left};
 
         attempt_undo_to(search->job.attempt, search->job.mark);
         found = sites[first].domain && could_hold(&within) &&
-                (place_greedily(&within.job, &(struct scope){nodes + first, end - first}) || descend_from_start(&within));
+                (place_greedily(&within.job, &(struct scope){nodes + first, end - first}) ||
+                 descend_from_start(&within));
         search->steps_left = within.steps_left;
     }
     return found;
@@ -219,7 +221,8 @@ static bool all_join_each_other(const struct job *job)
     for (size_t i = 0; i < job->count; i++) {
         const struct shape *shape = job->parts[i].run->shape;
 
-        if (!shape_has_rule(shape, RULE_JOIN) || !shape->rules[0].of_own_crowd || shape->rules[0].tally != job->parts[0].run->shape->rules[0].tally)
+        if (!shape_has_rule(shape, RULE_JOIN) || !shape->rules[0].of_own_crowd ||
+            shape->rules[0].tally != job->parts[0].run->shape->rules[0].tally)
             return false;
     }
     return true;
@@ -230,8 +233,7 @@ static bool place_by_search(const struct job *job, int64_t pod_count, const stru
     struct engine *engine = job->attempt->txn.engine;
     AUTO_FREE struct bid_part *parts = xcalloc(job->count, sizeof(*parts));
     int64_t steps = pod_count <= MOST_SEARCHED_PODS ? MOST_SEARCH_STEPS : 0;
-    struct search search = {{job->attempt, parts, job->count, job->mark},
-                            .steps_left = steps};
+    struct search search = {{job->attempt, parts, job->count, job->mark}, .steps_left = steps};
 
     attempt_undo_to(job->attempt, job->mark);
     memcpy(parts, job->parts, job->count * sizeof(*parts));
@@ -246,7 +248,9 @@ static bool place_by_search(const struct job *job, int64_t pod_count, const stru
     }
     VEC_SORT(&search.sites, by_site);
 
-    bool found = could_hold(&search) && (place_in_one_domain(&search) || (!all_join_each_other(job) && descend_from_start(&search)));
+    bool found =
+        could_hold(&search) && (place_in_one_domain(&search) ||
+                                (!all_join_each_other(job) && descend_from_start(&search)));
 
     engine->steps += (uint64_t)(steps - search.steps_left);
     VEC_RELEASE(&search.sites);

@@ -115,7 +115,7 @@ def test_a_node_whose_kubelet_refuses_a_pod_is_avoided(site: Site) -> None:
     site.cluster.kubelet.resume()
     site.expect({"again": "sound"})
     site.expect_message("large", "since its kubelet refused a pod")
-    eventually(lambda: [reason for reason, _ in site.events(broken)], ["KubeletRefusedPod"])
+    eventually(lambda: site.events(broken), [("Warning", "KubeletRefusedPod")])
 
 
 def test_a_running_pods_anti_affinity_keeps_ours_out(site: Site) -> None:

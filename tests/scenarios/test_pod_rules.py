@@ -64,7 +64,9 @@ def zones(result):
 def test_affinity_waits_for_its_company_and_then_joins_it():
     follower = pod("p", spec=toward(term("zone")))
     cluster = zoned([1], [8, 8])
-    assert "3 are not near the pods that its affinity asks for" in place(cluster, follower).why("p")[1]
+    assert (
+        "3 are not near the pods that its affinity asks for" in place(cluster, follower).why("p")[1]
+    )
     result = place(cluster, follower, running_on("web", "b1", at=50))
     assert (result.placed()["p"][0], result.times("bind", "p")) == ("b", [50])
 
@@ -163,7 +165,10 @@ def test_the_company_that_a_claimant_needs_is_not_its_victim():
 
 def preferring(*weighted):
     terms = [
-        {"weight": weight, "preference": {"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}}
+        {
+            "weight": weight,
+            "preference": {"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]},
+        }
         for weight, key, value in weighted
     ]
     return {"affinity": {"nodeAffinity": {PREFERRED: terms}}}
@@ -199,7 +204,11 @@ def test_preferred_pod_affinity_works_both_ways():
     [leaning("podAntiAffinity", 10, term("zone")), spread(whenUnsatisfiable="ScheduleAnyway")],
 )
 def test_soft_rules_spread_as_far_as_there_is_room(spec):
-    assert zones(place(zoned([1], [8], [8]), web_job(pods=7, spec=spec))) == {"a": 1, "b": 3, "c": 3}
+    assert zones(place(zoned([1], [8], [8]), web_job(pods=7, spec=spec))) == {
+        "a": 1,
+        "b": 3,
+        "c": 3,
+    }
 
 
 def test_a_gang_of_unlike_pods_is_not_lost_to_its_first_choice():

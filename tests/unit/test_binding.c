@@ -146,7 +146,8 @@ TEST(a_node_that_keeps_refusing_is_avoided_for_longer_each_time)
         const char *reason;
         int64_t quiet_ms, seconds;
     } cases[] = {
-        {"Evicted", 0, 0}, {"OutOfnvidia.com/gpu", 0, 10}, {"UnexpectedAdmissionError", 0, 20}, {"NodePorts", 0, 40}, {"OutOfcpu", HOUR_MS, 10},
+        {"Evicted", 0, 0},    {"OutOfnvidia.com/gpu", 0, 10}, {"UnexpectedAdmissionError", 0, 20},
+        {"NodePorts", 0, 40}, {"OutOfcpu", HOUR_MS, 10},
     };
     AUTO(world) struct world *world = world_new(0);
     const char *pod = "first";
@@ -166,7 +167,8 @@ TEST(a_node_that_keeps_refusing_is_avoided_for_longer_each_time)
     assert_int_equal(seconds_until_bound(world, "last"), 0);
 }
 
-RUN_TESTS(cmocka_unit_test(a_node_that_keeps_refusing_is_avoided_for_longer_each_time), cmocka_unit_test(a_passing_failure_keeps_the_room),
+RUN_TESTS(cmocka_unit_test(a_node_that_keeps_refusing_is_avoided_for_longer_each_time),
+          cmocka_unit_test(a_passing_failure_keeps_the_room),
           cmocka_unit_test(a_refused_pod_says_why_and_blocks_nobody),
           cmocka_unit_test(a_binding_that_only_seemed_to_fail_is_not_undone),
           cmocka_unit_test(a_pod_holds_its_node_until_the_watch_shows_it_there),

@@ -99,11 +99,16 @@ static const char *random_membership(struct world *world)
 
 static const char *random_rule(struct world *world)
 {
-    const char *term = arena_printf(&world->arena, "topologyKey: zone, labelSelector: {matchLabels: {kai.scheduler/subgroup-name: %s}}", pick(world, "r", 2));
+    const char *term = arena_printf(
+        &world->arena,
+        "topologyKey: zone, labelSelector: {matchLabels: {kai.scheduler/subgroup-name: %s}}",
+        pick(world, "r", 2));
 
     if (!world_random(world, 3))
         return arena_printf(&world->arena, "topologySpreadConstraints: [{maxSkew: 1, %s}]", term);
-    return arena_printf(&world->arena, "affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{%s}]}}", ONE_OF(world, "podAffinity", "podAntiAffinity"), term);
+    return arena_printf(&world->arena,
+                        "affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{%s}]}}",
+                        ONE_OF(world, "podAffinity", "podAntiAffinity"), term);
 }
 
 static void add_pod(struct world *world, int node_names)
@@ -116,7 +121,8 @@ static void add_pod(struct world *world, int node_names)
     const char *extra = ONE_OF(world, "", "", "", ", example.com/nic: 1");
     const char *ports = ONE_OF(world, "", "", "", "", "{hostPort: 80}");
     const char *spec = ONE_OF(world, "hostname: a", "hostname: a", "nodeSelector: {zone: z0}",
-                              "tolerations: [{operator: Exists}]", "schedulingGates: [{name: g}]", random_rule(world));
+                              "tolerations: [{operator: Exists}]", "schedulingGates: [{name: g}]",
+                              random_rule(world));
     const char *scheduler = "allot";
 
     if (world_random(world, 10) == 0) {

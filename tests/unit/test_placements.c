@@ -223,9 +223,11 @@ static void run_history(uint64_t seed, struct tallies *tallies)
             decide(yard, tallies);
             yard_check(yard);
         }
-        /* With the victims gone, whoever they went for has started, unless it has lost its company. */
+        /* With the victims gone, whoever they went for has started, unless it has lost its company.
+         */
         for (size_t i = 0; step % 2 && i < yard->engine->hold_timers.slots.count; i++) {
-            const struct workload *waiting = HEAP_AT(&yard->engine->hold_timers, i, struct room_hold, timer)->workload;
+            const struct workload *waiting =
+                HEAP_AT(&yard->engine->hold_timers, i, struct room_hold, timer)->workload;
             bool joins = false;
 
             LIST_EACH(pod, &waiting->pods, struct pod, member)
