@@ -1,6 +1,7 @@
 #include "engine/device.h"
 
 #include "engine/engine.h"
+#include "engine/seats.h"
 
 void fraction_charge(const struct fraction *fraction, int64_t device_mib, struct resources *request)
 {
@@ -12,6 +13,7 @@ void fraction_charge(const struct fraction *fraction, int64_t device_mib, struct
         all = all * fraction->memory_mib / device_mib;
     request->basic[METER_GPU] = GREATER((int64_t)(all / GPU_DUST), 1);
     request->gpu_dust = (int64_t)(all % GPU_DUST);
+    request->gpu_mib = fraction->memory_mib * fraction->count;
     request->fractional = true;
 }
 
@@ -177,7 +179,9 @@ bool devices_choose(const struct node *node, const struct fraction *fraction, en
         VEC_EACH(device, &node->devices) {
             struct purse trial = purse;
 
-            if (!is_chosen(slots, i, device->slot) && pay_for(&trial, node, device, cost, view) &&
+            if (!is_chosen(slots, i, device->slot) &&
+                (view == VIEW_SOON || device->pods[BOOK_USED]) &&
+                pay_for(&trial, node, device, cost, view) &&
                 (!best || goes_before(node, device, best, view, spreads)))
                 best = device;
         }
@@ -264,6 +268,15 @@ void device_keep(struct engine *engine, struct node *node, uint16_t slot, int si
     end_change(engine, node, device);
     node_refresh_free(engine, node);
     node_note_change(engine, node, sign < 0);
+}
+
+void devices_close(struct engine *engine, struct node *node, bool closed)
+{
+    if (node->devices_closed == closed)
+        return;
+    node->devices_closed = closed;
+    node_note_change(engine, node, !closed);
+    seats_review_node(engine, node);
 }
 
 static int by_size(const void *a, const void *b)
