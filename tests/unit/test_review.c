@@ -327,7 +327,65 @@ TEST(kueue_objects_are_refused)
         expect_verdict(&claims[i]);
 }
 
-RUN_TESTS(cmocka_unit_test(jobs_are_suspended), cmocka_unit_test(pods_are_gated_and_handed_over),
+#define HALF NOTES("gpu-fraction: '0.5'")
+#define PREFIXED NOTES("runai/shared-gpu-configmap: my.prefix")
+#define FROM_MAP(name, map)                                                                        \
+    "{name: " name ", valueFrom: {configMapKeyRef: {name: " map ", key: " name "}}}"
+#define WIRED(map, more)                                                                           \
+    "env: [" FROM_MAP("NVIDIA_VISIBLE_DEVICES", map) ", " more FROM_MAP(                           \
+        "GPU_PORTION", map) ", " FROM_MAP("RUNAI_NUM_OF_GPUS",                                     \
+                                          map) "], envFrom: [{configMapRef: {name: " map           \
+                                               "-evar, optional: false}}]"
+#define MAP_VOLUME(name, map) SPEC("volumes: [{name: " name "-vol, configMap: {name: " map "}}]")
+#define FIRST_IS_WIRED                                                                             \
+    SPEC("containers: [{name: a, " WIRED("my.prefix-0", "") "}]")                                  \
+    MAP_VOLUME("my-prefix-0", "my.prefix-0")
+
+TEST(containers_are_wired_to_shared_gpus)
+{
+    static const struct claim claims[] = {
+        {"the first", "Pod", HANDED_OVER HALF PREFIXED, NULL, FIRST_IS_WIRED},
+        {"its own value is replaced in place", "Pod",
+         HANDED_OVER HALF PREFIXED SPEC("containers: [{name: a, env: [{name: "
+                                        "NVIDIA_VISIBLE_DEVICES, value: all}, {name: B}]}]"),
+         NULL,
+         SPEC("containers: [{name: a, " WIRED("my.prefix-0", "{name: B}, ") "}]")
+             MAP_VOLUME("my-prefix-0", "my.prefix-0")},
+        {"an init container by name", "Pod",
+         HANDED_OVER HALF PREFIXED NOTES("gpu-fraction-container-name: c")
+             SPEC("initContainers: [{name: b}, {name: c}]"),
+         NULL,
+         SPEC("initContainers: [{name: b}, {name: c, " WIRED("my.prefix-i1", "") "}]")
+             MAP_VOLUME("my-prefix-i1", "my.prefix-i1")},
+        {"not another scheduler's", "Pod", HALF},
+        {"not one that has its node", "Pod", HANDED_OVER HALF SPEC("nodeName: a")},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(claims); i++)
+        expect_mutation(&claims[i]);
+}
+
+TEST(fractions_are_refused)
+{
+    static const struct claim claims[] = {
+        {"a malformed one", "Pod", HANDED_OVER NOTES("gpu-memory: 1Gi"), NULL, "a whole number"},
+        {"not another scheduler's", "Pod", NOTES("gpu-memory: 1Gi")},
+        {"not for an old fault", "Pod", HANDED_OVER NOTES("gpu-memory: 1Gi"), LABELS("a: b")},
+        {"a waiting pod may ask for less", "Pod", HANDED_OVER HALF PREFIXED FIRST_IS_WIRED,
+         NOTES("gpu-fraction: '0.1'")},
+        {"but not for none", "Pod", HANDED_OVER HALF PREFIXED FIRST_IS_WIRED,
+         NOTES("gpu-fraction: null"), "create it again"},
+        {"a placed pod may not", "Pod", HANDED_OVER HALF SPEC("nodeName: a"),
+         NOTES("gpu-fraction: '0.1'"), "once the pod has a node"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(claims); i++)
+        expect_verdict(&claims[i]);
+}
+
+RUN_TESTS(cmocka_unit_test(containers_are_wired_to_shared_gpus),
+          cmocka_unit_test(fractions_are_refused), cmocka_unit_test(jobs_are_suspended),
+          cmocka_unit_test(pods_are_gated_and_handed_over),
           cmocka_unit_test(serving_kinds_tell_their_pods),
           cmocka_unit_test(evictions_spend_no_retries), cmocka_unit_test(work_is_refused),
           cmocka_unit_test(kueue_objects_are_refused))
