@@ -59,19 +59,22 @@ const struct queue *view_next_changed_queue(struct reconciler *reconciler)
     return queue;
 }
 
-static int by_slot(const void *a, const void *b)
+static int by_number(const void *a, const void *b)
 {
     return COMPARE(*(const uint16_t *)a, *(const uint16_t *)b);
 }
 
-static struct device_list devices_of(struct arena *arena, const struct fraction *fraction)
+static struct device_list devices_of(const struct reconciler *reconciler, struct arena *arena,
+                                     const struct pod_facts *facts)
 {
+    const struct fraction *fraction = &facts->shape->fraction;
     size_t count = (size_t)fraction->count;
-    uint16_t *slots = ARENA_NEW(arena, uint16_t, count);
+    uint16_t *numbers = ARENA_NEW(arena, uint16_t, count);
 
-    memcpy(slots, fraction->devices, count * sizeof(*slots));
-    qsort(slots, count, sizeof(*slots), by_slot);
-    return (struct device_list){slots, count};
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = sharing_device_number(reconciler, facts->node, fraction->devices[i]);
+    qsort(numbers, count, sizeof(*numbers), by_number);
+    return (struct device_list){numbers, count};
 }
 
 struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, const char *namespace,
@@ -84,7 +87,7 @@ struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, con
     if (entry && entry->pod.facts.shape)
         view.gpus = entry->pod.facts.shape->request.basic[METER_GPU];
     if (entry && entry->pod.facts.shape && entry->pod.facts.shape->fraction.landed)
-        view.devices = devices_of(arena, &entry->pod.facts.shape->fraction);
+        view.devices = devices_of(reconciler, arena, &entry->pod.facts);
     if (!pod)
         return view;
     if (pod->group) {

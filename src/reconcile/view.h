@@ -26,7 +26,7 @@ const struct queue *view_next_changed_queue(struct reconciler *reconciler);
 
 /* The shared GPUs of one node, by number, in rising order. */
 struct device_list {
-    const uint16_t *slots;
+    const uint16_t *numbers;
     size_t count;
 };
 

@@ -21,7 +21,7 @@ static void put_devices(struct arena *arena, struct doc *object, struct device_l
     struct doc *list = doc_put_array(arena, object, "devices");
 
     for (size_t i = 0; i < devices.count; i++)
-        doc_put_int(arena, list, NULL, devices.slots[i]);
+        doc_put_int(arena, list, NULL, devices.numbers[i]);
 }
 
 static void put_pod(struct arena *arena, struct doc *object, const struct pod_result *result)

@@ -2,7 +2,7 @@
 
 import pytest
 from kueue import cluster_queue, queued, waits
-from manifests import GPU, classes, job, node, pod, pod_group, queue, settings, thing
+from manifests import GPU, classes, job, node, pod, pod_group, queue, settings, shard, thing
 from simulator import lint, simulate
 
 MEMORY = "nvidia.com/gpu.memory"
@@ -160,6 +160,12 @@ def test_a_fraction_reclaims_a_borrowed_whole_gpu():
     objects = [gpu_node(), queue("a"), queue("b", 1), job("borrow", "a")]
     result = simulate(objects, part_job("owed", 4096, "b", pods=2, at=10), until=700)
     assert (result.times("evict"), result.times("bind", "owed")) == ([10], [40, 40])
+
+
+def test_a_device_number_stays_below_the_count_of_gpus():
+    objects = [gpu_node(), queue("a"), queue("b", 1), shard({"placementStrategy": {"gpu": "spread"}})]
+    result = simulate(objects, part("borrow", 0.75, "a"), part("owed", 0.75, "b", at=10))
+    assert devices(result) == {"owed": [0]}
 
 
 def test_weights_divide_gpus_between_fractions():

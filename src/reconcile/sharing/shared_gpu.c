@@ -77,12 +77,53 @@ static struct shared_gpu *find_group(const struct gpu_host *host, const char *gr
     return NULL;
 }
 
+static struct shared_gpu *find_slot(const struct gpu_host *host, uint16_t slot)
+{
+    LIST_EACH(gpu, &host->gpus, struct shared_gpu, of_host) {
+        if (gpu->slot == slot)
+            return gpu;
+    }
+    return NULL;
+}
+
+uint16_t sharing_device_number(const struct reconciler *reconciler, const struct node *node,
+                               uint16_t slot)
+{
+    const struct gpu_host *host = map_get(&reconciler->sharing.hosts, node->name);
+    const struct shared_gpu *gpu = host ? find_slot(host, slot) : NULL;
+
+    return gpu ? gpu->number : slot;
+}
+
+static bool is_number_taken(const struct gpu_host *host, uint16_t number)
+{
+    LIST_EACH(gpu, &host->gpus, struct shared_gpu, of_host) {
+        if (gpu->number == number)
+            return true;
+    }
+    return false;
+}
+
+/* A slot that was promised while others were still open may lie beyond the node's GPUs. */
+static uint16_t number_for(const struct gpu_host *host, uint16_t slot)
+{
+    const struct node *node = host->node;
+    uint16_t number = 0;
+
+    if (slot < node_named_account(node, node->device_spec.resource).capacity &&
+        !is_number_taken(host, slot))
+        return slot;
+    while (is_number_taken(host, number))
+        number++;
+    return number;
+}
+
 static struct shared_gpu *gpu_new(struct reconciler *reconciler, struct gpu_host *host,
                                   uint16_t slot, const char *group)
 {
     struct shared_gpu *gpu = NEW(struct shared_gpu);
 
-    *gpu = (struct shared_gpu){host, slot, xstrdup(group)};
+    *gpu = (struct shared_gpu){host, slot, number_for(host, slot), xstrdup(group)};
     list_add(&host->gpus, &gpu->of_host);
     device_keep(reconciler->engine, host->node, slot, 1);
     return gpu;
@@ -116,10 +157,8 @@ struct shared_gpu *shared_gpu_of_slot(struct reconciler *reconciler, const struc
     SCOPED(arena) struct arena arena = {0};
     const char *group;
 
-    LIST_EACH(gpu, &host->gpus, struct shared_gpu, of_host) {
-        if (gpu->slot == slot)
-            return gpu;
-    }
+    if (find_slot(host, slot))
+        return find_slot(host, slot);
     do
         group = gpu_group_name(&arena, hash_string(seed++, node->name));
     while (find_group(host, group));

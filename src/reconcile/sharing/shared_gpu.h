@@ -27,6 +27,7 @@ struct reservation_order {
 struct shared_gpu {
     struct gpu_host *host;
     uint16_t slot;
+    uint16_t number; /* by which people know it */
     char *group;
     char *device; /* that its bound users were given, or NULL if that is not known */
     struct list uses, reservations;

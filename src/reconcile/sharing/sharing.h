@@ -55,5 +55,8 @@ void sharer_annotate(struct reconciler *reconciler, const struct managed_pod *po
                      struct doc *annotations);
 /* For a pod that has just been bound. */
 void sharer_announce(struct reconciler *reconciler, const struct managed_pod *pod);
+/* What to call an open slot: a number below the node's count of GPUs. */
+uint16_t sharing_device_number(const struct reconciler *reconciler, const struct node *node,
+                               uint16_t slot);
 /* The runtime class for pods that are to see a GPU, or NULL. */
 const char *sharing_runtime_class(const struct reconciler *reconciler);
