@@ -163,7 +163,12 @@ def test_a_fraction_reclaims_a_borrowed_whole_gpu():
 
 
 def test_a_device_number_stays_below_the_count_of_gpus():
-    objects = [gpu_node(), queue("a"), queue("b", 1), shard({"placementStrategy": {"gpu": "spread"}})]
+    objects = [
+        gpu_node(),
+        queue("a"),
+        queue("b", 1),
+        shard({"placementStrategy": {"gpu": "spread"}}),
+    ]
     result = simulate(objects, part("borrow", 0.75, "a"), part("owed", 0.75, "b", at=10))
     assert devices(result) == {"owed": [0]}
 

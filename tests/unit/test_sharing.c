@@ -337,6 +337,23 @@ TEST(a_reservation_that_never_reports_is_given_up)
     expect_bound(&rig, (const char *[]){"pod"}, 1);
 }
 
+TEST(a_gang_moves_on_from_a_node_that_gives_no_gpu)
+{
+    AUTO(world) struct world *world = world_new(0);
+    struct rig rig = {world};
+
+    world_node(world, "broken", 2);
+    world_node(world, "sound", GPUS);
+    world_queue(world, "team", GPUS, -1);
+    gang(&rig, "0.5");
+    world_run(world, SECOND_MS);
+    expect_text("the first choice", world_node_of(world, a_reservation(&rig)), "broken");
+    world_apply(world, "Pod", a_reservation(&rig), "status: {phase: Failed}");
+    run(&rig, 3 * SECOND_MS);
+    expect_text("the first pod", world_node_of(world, "gang-0"), "sound");
+    expect_text("the second pod", world_node_of(world, "gang-1"), "sound");
+}
+
 TEST(a_gang_is_not_bound_while_one_reservation_fails)
 {
     SCOPED(rig) struct rig rig = {.silent = true};
@@ -485,6 +502,7 @@ RUN_TESTS(cmocka_unit_test(without_faults_each_gpu_is_reserved_once),
           cmocka_unit_test(any_one_write_may_fail_or_be_the_last_before_a_crash),
           cmocka_unit_test(a_preemptor_takes_over_its_victims_reservation),
           cmocka_unit_test(a_reservation_that_never_reports_is_given_up),
+          cmocka_unit_test(a_gang_moves_on_from_a_node_that_gives_no_gpu),
           cmocka_unit_test(a_gang_is_not_bound_while_one_reservation_fails),
           cmocka_unit_test(a_gang_that_loses_a_pod_before_its_bindings_lets_go),
           cmocka_unit_test(a_config_map_of_another_is_not_overwritten),

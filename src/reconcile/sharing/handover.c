@@ -153,6 +153,7 @@ void sharer_fail(struct reconciler *reconciler, struct sharer *sharer, const cha
     AUTO_FREE char *message = str_printf("it cannot share a GPU of node %s: %s",
                                          sharer->uses[0].gpu->host->node->name, why);
 
+    sharer_note_failure(reconciler, sharer);
     sharer->step = SHARER_FAILED;
     chore_cancel(reconciler, &sharer->chore);
     binding_fail(reconciler, pod, FAILURE, message);

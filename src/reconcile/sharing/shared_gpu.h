@@ -78,8 +78,9 @@ struct sharer {
     struct fraction fraction; /* it stays as it was when the pod was placed */
     struct gpu_use *uses;
     size_t use_count;
-    char *map;       /* its main ConfigMap; NULL if no webhook has wired it */
-    bool map_exists; /* the one of the present step */
+    char *map;                /* its main ConfigMap; NULL if no webhook has wired it */
+    VEC(char *) failed_nodes; /* on which its workload got no GPU; the latest last */
+    bool map_exists;          /* the one of the present step */
     struct chore chore;
 };
 
@@ -121,6 +122,8 @@ void lost_gpu_rest(struct reconciler *reconciler, struct shared_gpu *gpu);
 
 /* `uses` has room for one more. */
 void sharer_join(struct sharer *sharer, struct shared_gpu *gpu);
+/* Has the pods of its workload prefer any other node to the one that it has. */
+void sharer_note_failure(struct reconciler *reconciler, const struct sharer *sharer);
 /* Leaves it unplaced. */
 void sharer_leave(struct reconciler *reconciler, struct sharer *sharer);
 

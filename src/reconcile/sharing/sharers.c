@@ -1,7 +1,12 @@
 /* A pod that asks for a fraction, and which shared GPUs it uses. */
+#include "dialect/core/affinity.h"
 #include "dialect/core/fraction.h"
 #include "dialect/kai/gpu_wiring.h"
 #include "reconcile/sharing/shared_gpu.h"
+
+enum {
+    MOST_FAILED_NODES = 8
+};
 
 void sharer_leave(struct reconciler *reconciler, struct sharer *sharer)
 {
@@ -77,6 +82,9 @@ void sharer_forget(struct reconciler *reconciler, struct pod_entry *entry)
     if (!entry->sharer)
         return;
     sharer_leave(reconciler, entry->sharer);
+    VEC_EACH(node, &entry->sharer->failed_nodes)
+        free(*node);
+    VEC_RELEASE(&entry->sharer->failed_nodes);
     free(entry->sharer->map);
     free(STEAL(entry->sharer));
 }
@@ -139,6 +147,62 @@ void sharer_review(const struct reconciler *reconciler, struct managed_pod *pod)
         hold_set(&pod->unshared, "Misconfigured", FRACTIONS_NEED_QUEUE);
     else
         hold_clear(&pod->unshared);
+}
+
+static void remember_failure(struct sharer *sharer, const char *node)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < sharer->failed_nodes.count; i++) {
+        char *former = sharer->failed_nodes.items[i];
+
+        if (str_equal(former, node) || (!i && sharer->failed_nodes.count == MOST_FAILED_NODES))
+            free(former);
+        else
+            sharer->failed_nodes.items[kept++] = former;
+    }
+    sharer->failed_nodes.count = (uint32_t)kept;
+    VEC_PUSH(&sharer->failed_nodes, xstrdup(node));
+}
+
+void sharer_note_failure(struct reconciler *reconciler, const struct sharer *sharer)
+{
+    const struct pod_facts *facts = &sharer->entry->pod.facts;
+
+    if (!group_of(facts->workload))
+        return;
+    LIST_EACH(pod, &facts->workload->pods, struct pod, member) {
+        struct pod_entry *entry = CONTAINER_OF(pod, struct pod_entry, pod);
+
+        if (entry->sharer && entry->sharer->step != SHARER_BOUND) {
+            remember_failure(entry->sharer, facts->node->name);
+            pod_touch(reconciler, entry->managed);
+        }
+    }
+}
+
+/* Only a preference, since the fault may lie with every node, or have been mended. */
+bool sharer_shape(struct arena *arena, const struct pod_entry *entry, struct shape_spec *spec)
+{
+    const struct sharer *sharer = entry->sharer;
+    struct constraint_spec *constraint = &spec->constraint;
+
+    if (!sharer || !sharer->failed_nodes.count || sharer->step == SHARER_BOUND)
+        return false;
+
+    struct preference *all = ARENA_NEW(arena, struct preference, constraint->preference_count + 1);
+    struct requirement elsewhere = {NULL, MATCH_NOT_IN, (const char **)sharer->failed_nodes.items,
+                                    sharer->failed_nodes.count};
+    int64_t weight = 1; /* it outweighs the pod's own */
+
+    for (size_t i = 0; i < constraint->preference_count; i++) {
+        all[i] = constraint->preferences[i];
+        weight += all[i].weight;
+    }
+    all[constraint->preference_count++] =
+        (struct preference){selector_of_one(arena, elsewhere), weight};
+    constraint->preferences = all;
+    return true;
 }
 
 struct shape *sharer_land(const struct pod_entry *entry, struct shape *shape)

@@ -48,6 +48,8 @@ bool sharer_observe(struct reconciler *reconciler, struct pod_entry *entry, cons
 void sharer_forget(struct reconciler *reconciler, struct pod_entry *entry);
 /* Sets or clears the pod's `unshared`. */
 void sharer_review(const struct reconciler *reconciler, struct managed_pod *pod);
+/* Adds what it has learned of nodes, and returns whether there was anything. */
+bool sharer_shape(struct arena *arena, const struct pod_entry *entry, struct shape_spec *spec);
 /* The shape on the devices that the pod's labels name; if they name none, the shape itself. */
 struct shape *sharer_land(const struct pod_entry *entry, struct shape *shape);
 /* Adds to the annotations of its Binding. */
