@@ -150,6 +150,22 @@ static int by_fitness(const void *left, const void *right)
     return COMPARE(a->scope.nodes, b->scope.nodes);
 }
 
+/* How many of the scope's nodes lie in domains of that level before the one with that id. */
+static size_t count_before(const struct scope *scope, int level, uint32_t id)
+{
+    size_t low = 0, high = scope->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (topology_domain(scope->topology, scope->nodes[middle], level) < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* The scope's domains at that level, the best first. `near` may be NULL. */
 static struct domains domains_of(struct layout *layout, const struct scope *scope, int level,
                                  const struct needs *needs, const struct node *near)
@@ -161,8 +177,7 @@ static struct domains domains_of(struct layout *layout, const struct scope *scop
         uint32_t id = topology_domain(topology, scope->nodes[first], level);
         int shared = nearness(topology, scope->nodes[first], near);
 
-        while (end < scope->count && topology_domain(topology, scope->nodes[end], level) == id)
-            end++;
+        end = count_before(scope, level, id + 1);
         VEC_PUSH(&domains.list,
                  {{scope->nodes + first, end - first, topology}, LESSER(shared, level + 1)});
         measure(layout, &VEC_LAST(&domains.list), needs);
@@ -171,22 +186,17 @@ static struct domains domains_of(struct layout *layout, const struct scope *scop
     return domains;
 }
 
-/* The part of the scope that the party may use at all. */
-static struct scope territory(struct layout *layout, const struct party *party,
-                              const struct scope *outer)
+/* The part of the scope that the party may use at that level: with an anchor, only its domain. */
+static struct scope territory(const struct party *party, struct scope scope, int level)
 {
-    struct scope scope = in_order_of(layout, party->topology, outer);
-    size_t first = 0, end;
-
-    if (!party->anchor)
+    if (!party->anchor || !scope.count)
         return scope;
-    while (first < scope.count &&
-           nearness(party->topology, scope.nodes[first], party->anchor) <= party->required)
-        first++;
-    for (end = first; end < scope.count &&
-                      nearness(party->topology, scope.nodes[end], party->anchor) > party->required;)
-        end++;
-    return (struct scope){scope.count ? scope.nodes + first : NULL, end - first, scope.topology};
+
+    uint32_t id = topology_domain(scope.topology, party->anchor, level);
+    size_t first = count_before(&scope, level, id);
+
+    return (struct scope){scope.nodes + first, count_before(&scope, level, id + 1) - first,
+                          scope.topology};
 }
 
 /* The tightest of the nearest domains that holds so many, or else the roomiest of them. */
@@ -459,19 +469,17 @@ static bool place(struct layout *layout, const struct party *party, const struct
     if (placed || !party->topology)
         return placed || place_inside(layout, party, outer, near);
 
-    struct scope scope = territory(layout, party, outer);
+    struct scope whole = in_order_of(layout, party->topology, outer);
     const struct node *own = party->anchor ? party->anchor : near;
 
     layout->depth++;
     for (int level = GREATER(party->preferred, party->required);
          !placed && level >= party->required; level--) {
+        struct scope scope = territory(party, whole, level);
         SCOPED(domains) struct domains domains = domains_of(layout, &scope, level, &needs, own);
 
         VEC_EACH(domain, &domains.list) {
-            /* Pods that join others would rather share a wider domain than have one of their own.
-             */
-            if (!domain->holds_needed || (party->anchor && domain->nearness <= level) ||
-                skipped-- > 0)
+            if (!domain->holds_needed || skipped-- > 0)
                 continue;
             placed = place_inside(layout, party, &domain->scope, own);
             if (placed || has_spent(layout, MOST_STEPS))
@@ -527,7 +535,8 @@ static bool clear(struct layout *layout, const struct party *party, const struct
     if (!party->topology)
         return clear_inside(layout, party, outer);
 
-    struct scope scope = territory(layout, party, outer);
+    struct scope scope =
+        territory(party, in_order_of(layout, party->topology, outer), party->required);
     SCOPED(needs) struct needs needs = needs_of(layout, party);
     SCOPED(domains)
     struct domains domains = domains_of(layout, &scope, party->required, &needs, NULL);
