@@ -93,6 +93,8 @@ struct constraint *constraint_hold(struct engine *engine, const struct constrain
     if (!constraint) {
         constraint = NEW(struct constraint);
         constraint->spec = copy_spec(&constraint->arena, spec);
+        for (size_t i = 0; i < spec->preference_count; i++)
+            constraint->most_liking += spec->preferences[i].weight;
         text_add_bytes(&constraint->key, key.bytes, key.length);
         map_put_bytes(&engine->constraints, constraint->key.bytes, key.length, constraint);
     }

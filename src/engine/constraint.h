@@ -96,6 +96,7 @@ struct constraint {
     struct link cached;
     struct bitset nodes;  /* by id, while cached */
     VEC(int32_t) likings; /* the same, if it has preferences */
+    int64_t most_liking;  /* that a node can have */
     uint64_t mark;        /* one bit that its nodes carry in the index, or 0 */
 };
 

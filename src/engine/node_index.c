@@ -163,26 +163,37 @@ static bool may_hold(const struct index_entry *tree, const struct shape *shape, 
     return (tree->marks & shape->constraint->mark) == shape->constraint->mark;
 }
 
-static struct node *search(struct node_index *index, const struct index_entry *tree,
-                           const struct shape *shape, bool shares)
+static bool meets(const struct node *node, const struct shape *shape, enum view view,
+                  enum demand_on_node demand)
 {
-    for (; tree && may_hold(tree, shape, shares); tree = tree->right) {
-        struct node *found = search(index, tree->left, shape, shares);
+    if (demand != MUST_PLEASE)
+        return demand == MUST_FIT || node_shares_device(node, shape, view);
+    return !constraint_taints(shape->constraint, node, REFUSAL_NONE) &&
+           constraint_liking(shape->constraint, node) + rules_liking(shape, node, RULE_LEAN) ==
+               shape->constraint->most_liking;
+}
+
+static struct node *search(struct node_index *index, const struct index_entry *tree,
+                           const struct shape *shape, enum demand_on_node demand)
+{
+    for (; tree && may_hold(tree, shape, demand == MUST_SHARE); tree = tree->right) {
+        struct node *found = search(index, tree->left, shape, demand);
 
         index->visits++;
         if (found)
             return found;
         if (node_takes(tree->node, shape, index->view) &&
-            (!shares || node_shares_device(tree->node, shape, index->view)))
+            meets(tree->node, shape, index->view, demand))
             return tree->node;
     }
     return NULL;
 }
 
-struct node *node_index_first_fit(struct node_index *index, const struct shape *shape, bool shares)
+struct node *node_index_first_fit(struct node_index *index, const struct shape *shape,
+                                  enum demand_on_node demand)
 {
     refile_stale(index);
-    return search(index, index->root, shape, shares);
+    return search(index, index->root, shape, demand);
 }
 
 struct bargain {

@@ -58,9 +58,16 @@ void node_index_touch(struct node_index *index, struct node *node);
 void node_index_remove(struct node_index *index, struct node *node);
 /* Recomputes every summary, after the marks of many nodes changed. */
 void node_index_resummarise(struct node_index *index);
-/* The best node that takes the shape, whose constraint is cached, or NULL. With `shares`, it must
- * take its fraction without opening a device. */
-struct node *node_index_first_fit(struct node_index *index, const struct shape *shape, bool shares);
+
+enum demand_on_node {
+    MUST_FIT,
+    MUST_SHARE,  /* and take its fraction without opening a device */
+    MUST_PLEASE, /* and meet every preference, with no soft taint and no pod that it leans from */
+};
+
+/* The best node that takes the shape, whose constraint is cached, or NULL. */
+struct node *node_index_first_fit(struct node_index *index, const struct shape *shape,
+                                  enum demand_on_node demand);
 
 typedef int64_t node_cost(void *context, const struct node *node, const struct shape *shape,
                           enum view view);

@@ -96,6 +96,26 @@ struct spot pick_by_visiting(struct engine *engine, struct shape *shape, enum vi
     return pick_on(engine, shape, view, contest.best);
 }
 
+/* Whether no node can do better than one which has nothing against it. */
+static bool can_be_pleased(const struct engine *engine, const struct shape *shape)
+{
+    for (size_t i = 0; i < shape->rule_count; i++) {
+        if (shape->rules[i].spec.kind == RULE_LEAN && shape->rules[i].spec.amount > 0)
+            return false;
+    }
+    return !engine->packing && !shape->fraction.count && !shape_has_rule(shape, RULE_THIN);
+}
+
+static struct spot pick_by_preference(struct engine *engine, struct shape *shape, enum view view)
+{
+    struct node *node =
+        can_be_pleased(engine, shape)
+            ? node_index_first_fit(pick_index(engine, shape, view), shape, MUST_PLEASE)
+            : NULL;
+
+    return node ? pick_on(engine, shape, view, node) : pick_by_visiting(engine, shape, view, NULL);
+}
+
 struct spot pick_spot(struct engine *engine, struct shape *shape, enum view view,
                       const struct scope *scope)
 {
@@ -107,14 +127,14 @@ struct spot pick_spot(struct engine *engine, struct shape *shape, enum view view
         return pick_by_visiting(engine, shape, view, scope);
 
     struct node *node =
-        likes_to_share(index, shape) ? node_index_first_fit(index, shape, true) : NULL;
+        likes_to_share(index, shape) ? node_index_first_fit(index, shape, MUST_SHARE) : NULL;
 
-    node = node ? node : node_index_first_fit(index, shape, false);
+    node = node ? node : node_index_first_fit(index, shape, MUST_FIT);
     if (node && engine->packing && !has_preferences(shape))
         node = packing_improve(engine->packing, index, shape, node);
     if (node &&
         (has_preferences(shape) || constraint_taints(shape->constraint, node, REFUSAL_NONE)))
-        return pick_by_visiting(engine, shape, view, NULL);
+        return pick_by_preference(engine, shape, view);
     return pick_on(engine, shape, view, node);
 }
 
@@ -122,7 +142,7 @@ bool pick_has_gained(struct engine *engine, struct shape *shape)
 {
     constraint_cache(engine, shape->constraint);
     if (engine->gained_nodes.count > FEW_NODES || rules_are_stirred(engine, shape))
-        return node_index_first_fit(pick_index(engine, shape, VIEW_NOW), shape, false) != NULL;
+        return node_index_first_fit(pick_index(engine, shape, VIEW_NOW), shape, MUST_FIT) != NULL;
     LIST_EACH(node, &engine->gained_nodes, struct node, gained) {
         if (node_takes(node, shape, VIEW_NOW))
             return true;
