@@ -109,8 +109,8 @@ def read_pods(folder: Path, mix: str, nodes: list[Room]) -> list[Pod]:
     if mix in DERIVED:
         return DERIVED[mix](read_pods(folder, "default", nodes), nodes)
     return [
-        Pod(*(int(row[key]) for key in ("cpu_milli", "memory_mib", "num_gpu", "gpu_milli")))
-        for row in read_rows(folder / f"openb_pod_list_{mix}.csv")
+        Pod(int(r["cpu_milli"]), int(r["memory_mib"]), int(r["num_gpu"]), int(r["gpu_milli"]))
+        for r in read_rows(folder / f"openb_pod_list_{mix}.csv")
     ]
 
 

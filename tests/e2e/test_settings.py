@@ -41,7 +41,7 @@ def test_the_strategy_changes_live_and_a_bad_one_is_not_applied(site: Site) -> N
     site.create(pod("packed"))
     site.expect({"packed": "a"})
 
-    # The pod that named its node was seen before the change, and now that node is kept for its like.
+    # It learns from a pod that came before the change, and keeps that pod's node for its like.
     picky = pod("picky")
     picky["spec"]["nodeSelector"] = {"kubernetes.io/hostname": "a"}
     site.create(picky)

@@ -205,12 +205,15 @@ static bool let_leavers_go(struct yard *yard)
 
 static void run_history(uint64_t seed, struct tallies *tallies)
 {
+    static const enum strategy strategies[] = {STRATEGY_SPREAD, STRATEGY_BINPACK,
+                                               STRATEGY_FRAGMENTATION_AWARE, STRATEGY_BINPACK,
+                                               STRATEGY_FRAGMENTATION_AWARE};
     /* Some clusters are large enough to be searched through the index. */
     int node_count = seed % 6 ? 8 : YARD_NODES;
     AUTO(yard) struct yard *yard = yard_new(seed, node_count / 2);
     struct engine_policy policy = engine_default_policy();
 
-    policy.strategies[METER_GPU] = seed % 5 ? STRATEGY_BINPACK : STRATEGY_SPREAD;
+    policy.strategies[METER_GPU] = strategies[seed % ARRAY_LEN(strategies)];
     engine_set_policy(yard->engine, &policy);
     for (int i = 0; i < node_count; i++)
         yard_node(yard, i, node_count > 8 ? 1 + i % 2 : 2 + 2 * yard_random(yard, 2), 8);
