@@ -16,6 +16,11 @@ enum {
     GANG_ALL = -1
 };
 
+/* In place of a number of pods: more follow, and what they will ask for is not known yet. */
+enum {
+    UNLIKE_PODS_FOLLOW = INT32_MAX
+};
+
 struct gang_set {
     char *name;
     uint32_t parent; /* an earlier set; the root is set 0 */

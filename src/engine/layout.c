@@ -16,6 +16,7 @@ struct layout {
     struct attempt *attempt;
     struct engine *engine;
     struct victims *victims; /* or NULL */
+    const struct party_tree *tree;
     struct arena arena;
     uint64_t first_step;
     VEC(const struct party_part *) parts; /* of each assignment */
@@ -458,6 +459,17 @@ static void note_misfit(struct layout *layout, const struct party *party, const 
     }
 }
 
+/* Pods that do not exist yet will have to join the first ones, so those take a domain with room for
+ * them too. Without that, the tightest domain would be the worst. */
+static void expect_more(const struct layout *layout, const struct party *party, struct needs *needs)
+{
+    const struct workload *workload = layout->tree->workload;
+    int64_t expected = workload->terms.expected_pods;
+
+    if (expected == UNLIKE_PODS_FOLLOW || party == layout->tree->root)
+        needs->list.items->wanted += GREATER(expected - (int64_t)workload->pods.count, 0);
+}
+
 static bool place(struct layout *layout, const struct party *party, const struct scope *outer,
                   const struct node *near)
 {
@@ -472,6 +484,7 @@ static bool place(struct layout *layout, const struct party *party, const struct
     struct scope whole = in_order_of(layout, party->topology, outer);
     const struct node *own = party->anchor ? party->anchor : near;
 
+    expect_more(layout, party, &needs);
     layout->depth++;
     for (int level = GREATER(party->preferred, party->required);
          !placed && level >= party->required; level--) {
@@ -638,7 +651,7 @@ static bool finish(struct layout *layout, const struct party_tree *tree, bool pl
 bool layout_place(struct attempt *attempt, const struct party_tree *tree, const struct scope *scope)
 {
     struct engine *engine = attempt->txn.engine;
-    struct layout layout = {attempt, engine, .first_step = engine->steps};
+    struct layout layout = {attempt, engine, NULL, tree, .first_step = engine->steps};
 
     return finish(&layout, tree, place(&layout, tree->root, scope, NULL));
 }
@@ -646,7 +659,7 @@ bool layout_place(struct attempt *attempt, const struct party_tree *tree, const 
 bool layout_clear(struct attempt *attempt, const struct party_tree *tree, struct victims *victims)
 {
     struct engine *engine = attempt->txn.engine;
-    struct layout layout = {attempt, engine, victims, .first_step = engine->steps};
+    struct layout layout = {attempt, engine, victims, tree, .first_step = engine->steps};
 
     return finish(&layout, tree, clear(&layout, tree->root, NULL));
 }

@@ -234,6 +234,7 @@ bool party_tree_build(struct engine *engine, const struct bid *bid, struct party
 {
     struct builder builder = {engine, bid, &tree->arena, misfit};
 
+    tree->workload = bid->workload;
     if (workload_is_laid_out(engine, bid->workload))
         tree->root = bid->workload->ticket ? build_ticket(&builder) : build_gang(&builder);
     return !misfit->kind;

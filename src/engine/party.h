@@ -25,6 +25,7 @@ struct party {
 
 struct party_tree {
     struct party *root; /* NULL if nothing in the bid has a wish */
+    const struct workload *workload;
     struct arena arena;
 };
 

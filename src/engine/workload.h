@@ -110,6 +110,7 @@ struct workload_terms {
     int64_t gang_grace_ms;       /* how long it may stay broken; or INHERITED, or NEVER */
     int64_t timed_out;           /* 1: all of it is to be evicted */
     uint64_t family;             /* shared by the workloads of one owner */
+    int64_t expected_pods;       /* once its owner has made all; or 0, or UNLIKE_PODS_FOLLOW */
 };
 
 struct workload_spec {

@@ -175,6 +175,8 @@ static bool is_lasting(const struct explanation *why)
         return numbers->asked > numbers->bound;
     if (numbers->kind >= REASON_PROMISED && numbers->kind <= REASON_STOPPED)
         return false;
+    if (numbers->misfit >= MISFIT_NO_DOMAIN)
+        return !numbers->domains && !numbers->anchored;
     if (numbers->kind != REASON_NO_ROOM)
         return !str_equal(why->reason, "SchedulingGated");
     for (int i = 0; i <= DIMENSION_COUNT; i++) {
@@ -194,7 +196,8 @@ static void audit_waiting(struct reconciler *reconciler, struct findings *findin
     if (!reconciler->shelves[KIND_QUEUE].objects.count &&
         str_equal(why.reason, "QueueDoesNotExist"))
         find(findings, SEVERITY_NOTE, subject, "%s", why.message);
-    else if (str_starts(why.reason, "Invalid") && why.numbers.kind != REASON_QUEUE_FAULT)
+    else if (str_starts(why.reason, "Invalid") && why.numbers.kind != REASON_QUEUE_FAULT &&
+             why.numbers.misfit != MISFIT_UNKNOWN_TOPOLOGY)
         find(findings, SEVERITY_ERROR, subject, "%s", why.message);
     else if (is_lasting(&why))
         findings_add(findings,

@@ -202,6 +202,15 @@ static const char *choose_class(const struct reconciler *reconciler,
     return facts->source.default_class;
 }
 
+/* It bears only on the choice of a domain. */
+static int64_t expected_pods(const struct group *group, const struct group_facts *facts)
+{
+    const struct ancestor *ruler = facts->source.ruler;
+    const struct gang_rule *rule = ruler && facts->generated.source ? ruler->rule : NULL;
+
+    return rule && (!rule->opening || is_opening(group, rule->opening)) ? rule->pods : 0;
+}
+
 void group_derive(struct reconciler *reconciler, const struct group *group,
                   struct group_facts *facts)
 {
@@ -253,6 +262,7 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
         .gang_grace_ms = str_starts(grace, "-") ? NEVER : text_duration(grace, INHERITED),
         .timed_out = facts->limit_ms && facts->limit_ms <= group->expired_limit_ms,
         .family = hash_string(0, first->generated ? source->top->self.uid : group->key),
+        .expected_pods = expected_pods(group, facts),
     };
     /* What runs stays in its queue, even if it was bound as a member of another group. */
     if (first->node &&

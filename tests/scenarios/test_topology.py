@@ -29,7 +29,7 @@ def test_racks_of_one_name_in_two_zones_are_two_racks(dialect):
     result = simulate(racks(a1=2, b1=2), dialect.setup(), dialect.work(3, "rack"), until=10)
     reason, message = dialect.why(result)
     assert (result.running(), reason) == ({}, dialect.NO_ROOM)
-    assert "rack" in message
+    assert ("rack" in message, result.warnings) == (True, "")
 
 
 def test_work_starts_when_a_domain_has_room(dialect):

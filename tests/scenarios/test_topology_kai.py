@@ -3,7 +3,7 @@
 import pytest
 from manifests import job, member, pod_group, queue, template
 from simulator import lint, simulate
-from test_gangs import jobset, kubeflow, owner, ray_cluster
+from test_gangs import jobset, kubeflow, leader_worker_set, owner, ray_cluster
 from test_kinds import annotated, clique_set, lws, pytorch
 from topologies import HOST, Kai, by_rank, host, kai_notes, racks, racks_of, topology
 
@@ -77,6 +77,25 @@ def test_elastic_pods_stay_in_the_domain_that_has_room_for_them():
     result = simulate(racks(a1=1, a2=4, b1=5), Kai.setup(), work)
     assert list(rack_by_pod(result).values()) == ["a2"] * 4
     assert len(simulate(racks(a1=3, b1=3), Kai.setup(), work, until=10).placed()) == 3
+
+
+def test_pods_that_are_made_one_by_one_start_where_all_will_fit():
+    spec = {"replicas": 3, "template": template(8)}
+    work = owner("apps/v1", "StatefulSet", spec, annotations=kai_notes("rack"))
+    assert racks_of(simulate(racks(a1=1, a2=3, b1=4), Kai.setup(), work)) == ["a2"] * 3
+
+
+def test_a_leader_that_starts_alone_takes_the_roomiest_domain():
+    work = leader_worker_set(1, startupPolicy="LeaderReady")
+    work["metadata"]["annotations"] = kai_notes("rack")
+    result = simulate(small_racks(a1=1, b1=3), Kai.setup(), work)
+    assert (racks_of(result), result.events("evict")) == (["b1"] * 3, [])
+
+
+def test_lint_only_warns_of_a_topology_that_may_be_in_the_cluster():
+    status, _, findings = lint(queue("q"), Kai.work(1, "rack"))
+    assert status == 0
+    assert any("topology 'net', which does not exist" in said for _, _, said in findings)
 
 
 def test_subgroups_choose_within_their_parents_domain():

@@ -66,8 +66,11 @@ static void change_pod_group(struct world *world)
 
     world_apply(world, "PodGroup", name,
                 "spec: {minMember: null, minSubGroup: null, subGroups: null}");
-    world_apply(world, "PodGroup", name, "spec: {queue: %s, priorityClassName: %s, %s}", queue,
-                class_name, gang);
+    world_apply(world, "PodGroup", name, "spec: {queue: %s, priorityClassName: %s, %s%s}", queue,
+                class_name, gang,
+                str_ends(name, "0")
+                    ? ", topologyConstraint: {topology: net, requiredTopologyLevel: zone}"
+                    : "");
 }
 
 static void change_job(struct world *world)
@@ -257,6 +260,7 @@ static int64_t run_history(uint64_t seed)
     if (seed % 3 == 0)
         world_apply(world, "SchedulingShard", "default",
                     "spec: {placementStrategy: {gpu: fragmentation-aware}}");
+    world_apply(world, "Topology.kai.scheduler", "net", "spec: {levels: [{nodeLabel: zone}]}");
     for (int i = 0; i < NAMES + node_names; i++) {
         change_node(world, node_names);
         if (i < NAMES) {

@@ -44,7 +44,7 @@ static const struct kind *kind_named(const char *name)
 {
     size_t id = 0;
 
-    while (!str_equal(kind_at(id)->name, name))
+    while (!str_equal(str_or(kind_at(id)->full_name, kind_at(id)->name), name))
         id++;
     return kind_at(id);
 }

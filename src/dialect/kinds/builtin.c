@@ -23,9 +23,9 @@ static bool job_gang(const struct doc *object, const struct doc *spec, struct ga
 {
     int64_t minimum = 1;
 
-    (void)spec;
     if (!row_min_member(object, &minimum, err))
         return false;
+    rule->pods = row_job_parallelism(spec);
     gang_add(&rule->gang, 0, NULL, minimum);
     return true;
 }
@@ -102,6 +102,16 @@ static void stateful_set_templates(const struct doc *spec, struct pod_templates 
         !str_equal(doc_string(spec, "podManagementPolicy"), "Parallel");
 }
 
+static bool stateful_set_gang(const struct doc *object, const struct doc *spec,
+                              struct gang_rule *rule, struct error *err)
+{
+    (void)object;
+    (void)err;
+    rule->pods = row_count(spec, "replicas", 1);
+    gang_add(&rule->gang, 0, NULL, 1);
+    return true;
+}
+
 const struct workload_kind job_kind = {
     .spec_path = "spec",
     .suspend_path = "spec.suspend",
@@ -139,5 +149,6 @@ const struct workload_kind stateful_set_kind = {
     .spec_path = "spec",
     .rolls = true,
     .read_templates = stateful_set_templates,
+    .read_gang = stateful_set_gang,
     .admission = &(const struct admission_rule){"statefulset", true, replica_set},
 };

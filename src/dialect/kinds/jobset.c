@@ -96,6 +96,7 @@ static bool jobset_gang(const struct doc *object, const struct doc *spec, struct
         jobs++;
         at_once += !comes_later(spec, job);
     }
+    rule->pods = at_once < jobs ? UNLIKE_PODS_FOLLOW : 0;
     if (!row_min_member(object, &at_once, err))
         return false;
     rule->gang.sets.items[0].minimum = LESSER(at_once, jobs);

@@ -104,6 +104,7 @@ static bool pytorch_gang(const struct doc *object, const struct doc *specs, stru
 
     if (!read_minimum(object, specs, elastic, &minimum, err))
         return false;
+    rule->pods = LESSER(all_replicas(specs), INT32_MAX);
     gang_add(&rule->gang, 0, NULL, GANG_ALL);
     if (masters && !add_role(rule, &rule->gang, "Master", master, masters, err))
         return false;

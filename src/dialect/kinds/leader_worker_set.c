@@ -145,6 +145,7 @@ static bool lws_gang(const struct doc *object, const struct doc *spec, struct ga
         return false;
     if (!workers_come_later(spec))
         return true;
+    rule->pods = UNLIKE_PODS_FOLLOW;
     rule->opening = OPENING_WHILE_LEAD_ALONE;
     return add_sets(rule, &rule->opening_gang, &replica, false, err);
 }
