@@ -125,13 +125,13 @@ def run_examples(site: KueueSite, folder: Path) -> None:
     for flavor in ("empty", "taints", "tolerations"):
         examples.delete(examples.create(f"admin/resource-flavor-{flavor}.yaml"))
 
-    setup = examples.create("admin/single-clusterqueue-setup.yaml", "tas/sample-queues.yaml")
+    setup = examples.create("admin/single-clusterqueue-setup.yaml", "tas/sample-gpu-queues.yaml")
     examples.expect_refused("jobs/*-tas-*", "flavor 'default-flavor' has no topologyName")
     examples.run("serving-workloads/*-tas.yaml")
     examples.run("jobs/*", "pods-kueue/*", "serving-workloads/*", "tas/*-job-*")
     examples.delete(setup)
 
-    setup = examples.create("admission-fs/*-setup.yaml", "tas/sample-gpu-queues.yaml")
+    setup = examples.create("admission-fs/*-setup.yaml", "tas/sample-queues.yaml")
     examples.run("admission-fs/*")
     eventually(
         lambda: {conditions(each)["Active"] for each in site.api.list("clusterqueues")},
