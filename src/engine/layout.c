@@ -1,5 +1,6 @@
 #include "engine/layout.h"
 
+#include "engine/domains.h"
 #include "engine/engine.h"
 #include "engine/fit.h"
 #include "engine/scout.h"
@@ -23,215 +24,6 @@ struct layout {
     int depth, misfit_depth;
     int skipped; /* domains that the next party is to pass over */
 };
-
-/* The pods of one shape under a party. */
-struct need {
-    struct bid_part part;
-    int64_t wanted; /* with those that wait beyond the minimum */
-};
-
-struct needs {
-    VEC(struct need) list; /* the largest pods first */
-    int64_t pods;
-};
-
-struct domain {
-    struct scope scope;
-    int nearness;
-    int64_t room; /* for the largest pods */
-    bool holds_needed, holds_wanted;
-};
-
-struct domains {
-    VEC(struct domain) list;
-};
-
-static void needs_release(struct needs *needs)
-{
-    VEC_RELEASE(&needs->list);
-}
-
-static void domains_release(struct domains *domains)
-{
-    VEC_RELEASE(&domains->list);
-}
-
-static void add_need(struct needs *needs, struct bid_part part)
-{
-    int64_t wanted = GREATER(part.count, (int64_t)part.run->pods.slots.count);
-
-    needs->pods += part.count;
-    VEC_EACH(need, &needs->list) {
-        if (need->part.run->shape == part.run->shape) {
-            need->part.count += part.count;
-            need->wanted += wanted;
-            return;
-        }
-    }
-    VEC_PUSH(&needs->list, {part, wanted});
-}
-
-static void gather_needs(struct needs *needs, const struct party *party)
-{
-    for (const struct party_part *part = party->parts; part; part = part->next)
-        add_need(needs, part->part);
-    for (const struct party *child = party->first_child; child; child = child->next_sibling)
-        gather_needs(needs, child);
-}
-
-static struct needs needs_of(struct layout *layout, const struct party *party)
-{
-    struct needs needs = {0};
-
-    gather_needs(&needs, party);
-    VEC_SORT(&needs.list, part_compare_size);
-    VEC_EACH(need, &needs.list)
-        constraint_cache(layout->engine, need->part.run->shape->constraint);
-    return needs;
-}
-
-/* The nodes of the scope that are in the topology, in its order. */
-static struct scope in_order_of(struct layout *layout, const struct topology *topology,
-                                const struct scope *scope)
-{
-    if (scope && scope->topology == topology)
-        return *scope;
-    if (!scope)
-        return (struct scope){topology->nodes.items, topology->nodes.count, topology};
-
-    SCOPED(bitset) struct bitset members = {0};
-    struct scope ordered = {ARENA_NEW(&layout->arena, struct node *, scope->count), 0, topology};
-
-    for (size_t i = 0; i < scope->count; i++)
-        bitset_set(&members, scope->nodes[i]->id, true);
-    VEC_EACH(node, &topology->nodes) {
-        if (bitset_has(&members, (*node)->id))
-            ordered.nodes[ordered.count++] = *node;
-    }
-    return ordered;
-}
-
-/* How many levels, from the widest, two nodes have in common. */
-static int nearness(const struct topology *topology, const struct node *a, const struct node *b)
-{
-    int level = 0;
-
-    while (b && level < topology->level_count &&
-           topology_domain(topology, a, level) == topology_domain(topology, b, level))
-        level++;
-    return level;
-}
-
-static void measure(struct layout *layout, struct domain *domain, const struct needs *needs)
-{
-    domain->holds_needed = domain->holds_wanted = true;
-    VEC_EACH(need, &needs->list) {
-        int64_t room = 0;
-
-        for (size_t i = 0; i < domain->scope.count; i++)
-            room += node_room_for(domain->scope.nodes[i], need->part.run->shape,
-                                  layout->attempt->view, INT32_MAX);
-        domain->room = need == needs->list.items ? room : domain->room;
-        domain->holds_needed &= room >= need->part.count;
-        domain->holds_wanted &= room >= need->wanted;
-        layout->engine->steps += domain->scope.count;
-    }
-}
-
-static int by_fitness(const void *left, const void *right)
-{
-    const struct domain *a = left, *b = right;
-
-    if (a->nearness != b->nearness)
-        return COMPARE(b->nearness, a->nearness);
-    if (a->holds_wanted != b->holds_wanted)
-        return COMPARE(b->holds_wanted, a->holds_wanted);
-    if (a->room != b->room)
-        return a->holds_wanted ? COMPARE(a->room, b->room) : COMPARE(b->room, a->room);
-    return COMPARE(a->scope.nodes, b->scope.nodes);
-}
-
-/* How many of the scope's nodes lie in domains of that level before the one with that id. */
-static size_t count_before(const struct scope *scope, int level, uint32_t id)
-{
-    size_t low = 0, high = scope->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (topology_domain(scope->topology, scope->nodes[middle], level) < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* The scope's domains at that level, the best first. `near` may be NULL. */
-static struct domains domains_of(struct layout *layout, const struct scope *scope, int level,
-                                 const struct needs *needs, const struct node *near)
-{
-    const struct topology *topology = scope->topology;
-    struct domains domains = {0};
-
-    for (size_t first = 0, end = 0; first < scope->count; first = end) {
-        uint32_t id = topology_domain(topology, scope->nodes[first], level);
-        int shared = nearness(topology, scope->nodes[first], near);
-
-        end = count_before(scope, level, id + 1);
-        VEC_PUSH(&domains.list,
-                 {{scope->nodes + first, end - first, topology}, LESSER(shared, level + 1)});
-        measure(layout, &VEC_LAST(&domains.list), needs);
-    }
-    VEC_SORT(&domains.list, by_fitness);
-    return domains;
-}
-
-/* The part of the scope that the party may use at that level: with an anchor, only its domain. */
-static struct scope territory(const struct party *party, struct scope scope, int level)
-{
-    if (!party->anchor || !scope.count)
-        return scope;
-
-    uint32_t id = topology_domain(scope.topology, party->anchor, level);
-    size_t first = count_before(&scope, level, id);
-
-    return (struct scope){scope.nodes + first, count_before(&scope, level, id + 1) - first,
-                          scope.topology};
-}
-
-/* The tightest of the nearest domains that holds so many, or else the roomiest of them. */
-static struct domain *next_domain(const struct domains *domains, int64_t left)
-{
-    struct domain *best = NULL;
-
-    VEC_EACH(domain, &domains->list) {
-        if (!domain->room || (best && domain->nearness < best->nearness))
-            continue;
-        if (!best || (best->room >= left ? domain->room >= left && domain->room < best->room
-                                         : domain->room > best->room))
-            best = domain;
-    }
-    return best;
-}
-
-/* Books up to so many pods in as few domains as it can, from that level down. Returns how many. */
-static int64_t fill(struct layout *layout, struct bid_part part, const struct scope *scope,
-                    int level, const struct node *near)
-{
-    if (level == scope->topology->level_count || scope->count == 1)
-        return attempt_fill(layout->attempt, part.run, part.count, scope);
-
-    struct need need = {part, part.count};
-    SCOPED(domains)
-    struct domains domains = domains_of(layout, scope, level, &(struct needs){{&need, 1}}, near);
-    int64_t left = part.count;
-
-    for (struct domain *domain; left && (domain = next_domain(&domains, left)); domain->room = 0)
-        left -= fill(layout, (struct bid_part){part.run, LESSER(left, domain->room)},
-                     &domain->scope, level + 1, near);
-    return part.count - left;
-}
 
 static bool has_spent(const struct layout *layout, uint64_t steps)
 {
@@ -314,7 +106,8 @@ static bool place_parts(struct layout *layout, const struct party *party, const 
                    (!party->topology || GREATER(party->required, party->preferred) > LEVEL_NONE);
 
     for (size_t i = 0; compact && i < count; i++)
-        compact = fill(layout, parts[i], scope, 0, last_node(layout, mark, near)) == parts[i].count;
+        compact = domains_fill(layout->attempt, parts[i], scope, 0,
+                               last_node(layout, mark, near)) == parts[i].count;
     if (!compact && count) {
         undo_to(layout, mark);
         if (!fit_parts(layout->attempt, parts, count, scope))
@@ -389,10 +182,11 @@ static bool place_all_together(struct layout *layout, const struct party *party,
     if (!find_narrowest(party, &topology, &level) || !topology)
         return false;
 
-    struct scope scope = in_order_of(layout, topology, outer);
+    struct scope scope = scope_in_order_of(&layout->arena, topology, outer);
     SCOPED(batch) struct batch batch = batch_of(party, true);
-    SCOPED(needs) struct needs needs = needs_of(layout, party);
-    SCOPED(domains) struct domains domains = domains_of(layout, &scope, level, &needs, NULL);
+    SCOPED(needs) struct needs needs = needs_of(layout->engine, party);
+    SCOPED(domains)
+    struct domains domains = domains_of(layout->attempt, &scope, level, &needs, NULL);
     size_t mark = attempt_mark(layout->attempt);
 
     VEC_EACH(domain, &domains.list) {
@@ -417,7 +211,7 @@ static bool place_inside(struct layout *layout, const struct party *party,
     if (!failed)
         return true;
     undo_to(layout, mark);
-    if (has_alike_members(party))
+    if (has_alike_members(party) || (!party->parts && party->first_child == party->last_child))
         return false;
     for (int tries = 0; tries < MOST_TRIES && !has_spent(layout, MOST_COMPARING_STEPS); tries++) {
         layout->skipped = first->topology && first != party ? tries : 0;
@@ -473,7 +267,7 @@ static void expect_more(const struct layout *layout, const struct party *party, 
 static bool place(struct layout *layout, const struct party *party, const struct scope *outer,
                   const struct node *near)
 {
-    SCOPED(needs) struct needs needs = needs_of(layout, party);
+    SCOPED(needs) struct needs needs = needs_of(layout->engine, party);
     bool placed = !needs.pods;
     int skipped = layout->skipped;
 
@@ -481,15 +275,16 @@ static bool place(struct layout *layout, const struct party *party, const struct
     if (placed || !party->topology)
         return placed || place_inside(layout, party, outer, near);
 
-    struct scope whole = in_order_of(layout, party->topology, outer);
+    struct scope whole = scope_in_order_of(&layout->arena, party->topology, outer);
     const struct node *own = party->anchor ? party->anchor : near;
 
     expect_more(layout, party, &needs);
     layout->depth++;
     for (int level = GREATER(party->preferred, party->required);
          !placed && level >= party->required; level--) {
-        struct scope scope = territory(party, whole, level);
-        SCOPED(domains) struct domains domains = domains_of(layout, &scope, level, &needs, own);
+        struct scope scope = scope_of_party(party, whole, level);
+        SCOPED(domains)
+        struct domains domains = domains_of(layout->attempt, &scope, level, &needs, own);
 
         VEC_EACH(domain, &domains.list) {
             if (!domain->holds_needed || skipped-- > 0)
@@ -525,22 +320,6 @@ static bool clear_inside(struct layout *layout, const struct party *party,
     return true;
 }
 
-/* Whether the nodes would hold the pods if they were empty. */
-static bool is_large_enough(const struct scope *scope, const struct needs *needs)
-{
-    for (int dimension = 0; dimension < DIMENSION_COUNT; dimension++) {
-        total left = 0;
-
-        for (size_t i = 0; i < scope->count; i++)
-            left += scope->nodes[i]->accounts[dimension].capacity;
-        VEC_EACH(need, &needs->list)
-            left -= (total)need->part.count * need->part.run->shape->least[dimension];
-        if (left < 0)
-            return false;
-    }
-    return true;
-}
-
 static bool clear(struct layout *layout, const struct party *party, const struct scope *outer)
 {
     if (place(layout, party, outer, NULL))
@@ -548,11 +327,11 @@ static bool clear(struct layout *layout, const struct party *party, const struct
     if (!party->topology)
         return clear_inside(layout, party, outer);
 
-    struct scope scope =
-        territory(party, in_order_of(layout, party->topology, outer), party->required);
-    SCOPED(needs) struct needs needs = needs_of(layout, party);
+    struct scope scope = scope_of_party(
+        party, scope_in_order_of(&layout->arena, party->topology, outer), party->required);
+    SCOPED(needs) struct needs needs = needs_of(layout->engine, party);
     SCOPED(domains)
-    struct domains domains = domains_of(layout, &scope, party->required, &needs, NULL);
+    struct domains domains = domains_of(layout->attempt, &scope, party->required, &needs, NULL);
     size_t mark = attempt_mark(layout->attempt), pieces = layout->victims->pieces.count;
     const struct domain *best = domains.list.count == 1 ? domains.list.items : NULL;
     struct cost least = {0};
@@ -562,7 +341,7 @@ static bool clear(struct layout *layout, const struct party *party, const struct
          i++) {
         const struct domain *domain = &domains.list.items[i];
 
-        if (is_large_enough(&domain->scope, &needs) &&
+        if (scope_is_large_enough(&domain->scope, &needs) &&
             clear_inside(layout, party, &domain->scope)) {
             struct cost cost = victims_cost(layout->victims, pieces);
 
@@ -632,7 +411,7 @@ static void put_in_order(struct layout *layout, const struct party_tree *tree)
 static bool finish(struct layout *layout, const struct party_tree *tree, bool placed)
 {
     struct plan *plan = layout->attempt->plan;
-    SCOPED(needs) struct needs needs = needs_of(layout, tree->root);
+    SCOPED(needs) struct needs needs = needs_of(layout->engine, tree->root);
 
     if (placed) {
         put_in_order(layout, tree);
