@@ -111,11 +111,15 @@ static bool suffice(const struct node *node, const struct storage *storage,
     return count <= limit->count;
 }
 
+/* With nothing promised, what fits now can stay, even by sharing with a pod that is leaving. */
 bool attachments_suffice(const struct node *node, const struct storage *storage, enum view view)
 {
     VEC_EACH(limit, &node->attachments.limits) {
-        if (!suffice(node, storage, limit, VIEW_SOON) ||
-            (view == VIEW_NOW && !suffice(node, storage, limit, VIEW_NOW)))
+        bool now = suffice(node, storage, limit, VIEW_NOW);
+
+        if (now && !attachments_booked(node, BOOK_PROMISED))
+            continue;
+        if ((view == VIEW_NOW && !now) || !suffice(node, storage, limit, VIEW_SOON))
             return false;
     }
     return true;

@@ -29,5 +29,5 @@ void attachments_count_attached(struct engine *engine, struct node *node, struct
 void attachments_book(struct engine *engine, struct node *node, const struct storage *storage,
                       int booking, int sign);
 bool attachments_suffice(const struct node *node, const struct storage *storage, enum view view);
-/* For check.c: how many mounts are booked. */
+/* How many mounts are booked. */
 int64_t attachments_booked(const struct node *node, int booking);

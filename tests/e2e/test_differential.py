@@ -242,4 +242,6 @@ def was_decisive(rule: str, cases: list[Case]) -> bool:
 def test_every_rule_was_decisive(cases: list[Case]) -> None:
     """The simulator, which agrees on the cases as they were, says what they are without it."""
     first = cases[: CLUSTERS_AT_ONCE * ROUNDS]
-    assert not [rule for rule in ABLATIONS if not was_decisive(rule, first)]
+    with ThreadPoolExecutor(2) as pool:
+        decisive = [*pool.map(lambda rule: was_decisive(rule, first), ABLATIONS)]
+    assert not [rule for rule, was in zip(ABLATIONS, decisive, strict=True) if not was]
