@@ -197,8 +197,10 @@ def describe(case: Case) -> str:
     return f"round {case.round} of `{replay}`: allot {case.allot}, kube {case.kube}{shown}"
 
 
-def in_rounds(cases: list[Case]) -> list[list[Case]]:
-    return [[each for each in cases if each.round == number] for number in range(ROUNDS)]
+def handfuls(cases: list[Case]) -> list[list[Case]]:
+    """The cases of one handful are of different clusters, so they can be simulated together."""
+    rounds = [[each for each in cases if each.round == number] for number in range(ROUNDS)]
+    return [each[i : i + 50] for each in reversed(rounds) for i in range(0, len(each), 50)]
 
 
 def test_they_never_disagree(cases: list[Case]) -> None:
@@ -207,7 +209,7 @@ def test_they_never_disagree(cases: list[Case]) -> None:
 
 
 def test_the_simulator_agrees_too(cases: list[Case]) -> None:
-    for played in in_rounds(cases):
+    for played in handfuls(cases):
         verdicts = simulate([each.objects for each in played])
         disputed = [
             c for c, placed in zip(played, verdicts, strict=True) if placed != c.kube.placed
@@ -224,17 +226,15 @@ def test_both_verdicts_are_common(cases: list[Case]) -> None:
 
 
 def was_decisive(rule: str, cases: list[Case]) -> bool:
-    """Tries a few cases at a time, since one that changes its verdict is enough."""
-    for played in reversed(in_rounds(cases)):
-        for start in range(0, len(played), 50):
-            changed = []
-            for case in played[start : start + 50]:
-                objects = json.loads(json.dumps(case.objects))
-                ABLATIONS[rule](objects)
-                if objects != case.objects:
-                    changed.append((objects, case.kube.placed))
-            if changed and simulate([each for each, _ in changed]) != [was for _, was in changed]:
-                return True
+    for played in handfuls(cases):
+        changed = []
+        for case in played:
+            objects = json.loads(json.dumps(case.objects))
+            ABLATIONS[rule](objects)
+            if objects != case.objects:
+                changed.append((objects, case.kube.placed))
+        if changed and simulate([each for each, _ in changed]) != [was for _, was in changed]:
+            return True
     return False
 
 
