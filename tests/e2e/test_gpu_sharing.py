@@ -1,11 +1,12 @@
 """Fractions on the real control plane. Reservation pods run allot, with a stand-in for NVML."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
 import pytest
 
-from e2e.manifests import job, manifest, settings, with_metadata, with_spec
+from e2e.manifests import job, manifest, owned_by, settings, with_metadata, with_spec
 from e2e.site import PATIENCE, Site, eventually
 from testbed import GPU, ROOT, ApiError, Json, Scheduler, node, pod, queue, wait_for
 from testbed.device_plugin import RESERVATIONS, DevicePlugin
@@ -229,3 +230,52 @@ def test_beside_kai_its_reservations_are_left_alone(idle_site, plugin):
     site.create(sharer("next"))
     site.expect({"next": "Unschedulable"})
     assert "kai" in reservations(site)
+
+
+def test_the_documented_rights_are_needed_and_enough(idle_site, plugin):
+    site, rbac = idle_site, "rbac.authorization.k8s.io"
+
+    def grant(name: str, *rules: tuple[str, str, str], namespace: str = "") -> None:
+        kind = "Role" if namespace else "ClusterRole"
+        metadata = {"name": name, "namespace": namespace}
+        role = {"apiVersion": f"{rbac}/v1", "kind": kind, "metadata": metadata}
+        keys = ("apiGroups", "resources", "verbs")
+        listed = [
+            dict(zip(keys, (each.split(",") for each in rule), strict=True)) for rule in rules
+        ]
+        binding = {"kind": f"{kind}Binding", "subjects": [{"kind": "User", "name": "guest"}]}
+        reference = {"roleRef": {"apiGroup": rbac, "kind": kind, "name": name}}
+        site.create(role | {"rules": listed}, role | binding | reference)
+
+    site.cluster.apply(ROOT / "deploy/gpu-sharing.yaml")
+    grant(
+        "before-sharing",
+        ("*", "*", "list,watch"),
+        (",events.k8s.io", "pods/binding,pods/status,events", "create,patch"),
+        ("scheduling.run.ai", "*", "*"),
+    )
+    config = site.cluster.write_kubeconfig("guest", {"token": site.cluster.guest_token})
+    site.scheduler = Scheduler(site.cluster, kubeconfig=config)
+    # As KAI's webhook left it, with a ConfigMap from an attempt that failed.
+    wired = sharer("wired", more={"runai/shared-gpu-configmap": "kai"})
+    key = {"configMapKeyRef": {"name": "kai-0", "key": VISIBLE}}
+    wired["spec"]["containers"][0]["env"] = [{"name": VISIBLE, "valueFrom": key}]
+    owner = owned_by(site.create(gpu_node("node", 2), pod("plain"), wired))
+    stale = {"name": "kai-0", "ownerReferences": owner}
+    site.create(
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": stale, "data": {VISIBLE: "x"}}
+    )
+    try:
+        site.scheduler.start()
+        site.expect({"plain": "node"})
+        site.expect_message("wired", "its reservation pod cannot be created", "forbidden")
+        grant("sharing", ("", "pods", "patch"), ("", "configmaps", "create,patch"))
+        grant("sharing", ("", "pods", "create,get,delete"), namespace=RESERVATIONS)
+        obj = bound(site, "wired")
+        assert environment(site, obj, obj["spec"]["containers"][0]) == {VISIBLE: "GPU-node-1"}
+        site.api.delete("pods", "wired")
+        eventually(lambda: reservations(site), {})
+    finally:
+        for name in ("before-sharing", "sharing"):
+            with contextlib.suppress(ApiError):
+                site.api.delete("clusterrolebindings", name)

@@ -7,7 +7,8 @@
 #include "format/documents.h"
 #include "format/json.h"
 
-#define ACCOUNT "kai-resource-reservation"
+/* The account, its role and their namespace all have one name. */
+#define ACCOUNT GPU_RESERVATION_NAMESPACE
 #define MANAGED_BY_LABEL "app.kubernetes.io/managed-by"
 #define WANTED_ANNOTATION "allot.scheduler/wanted-gpu"
 
@@ -193,8 +194,7 @@ struct doc *gpu_reservation_prerequisite(struct arena *arena, size_t index,
 
     write_header(arena, object,
                  &(struct reference){(*kind)->api_versions[0], (*kind)->name,
-                                     inside ? GPU_RESERVATION_NAMESPACE : NULL,
-                                     inside ? ACCOUNT : GPU_RESERVATION_NAMESPACE});
+                                     inside ? GPU_RESERVATION_NAMESPACE : NULL, ACCOUNT});
     return object;
 }
 
