@@ -73,8 +73,8 @@ void mix_learn(struct engine *engine, struct mix *mix)
             forget(engine, mix, class);
     }
     VEC_EACH(shape, &mix->sighted) {
-        struct pod_class *class = class_for(engine, mix, *shape);
         const int64_t *asked = (*shape)->request.basic;
+        struct pod_class *class = class_for(engine, mix, *shape);
 
         class->weight++;
         class->millicores += ((double)asked[METER_CPU] - class->millicores) / class->weight;

@@ -182,7 +182,7 @@ static void list_buyers(struct engine *engine, struct prices *prices, const stru
 /* fill(f) is the mean, over the shares s that fit, of s + fill(f - s). */
 static void tabulate_supply(struct prices *prices)
 {
-    double odds[FILL_STEPS + 1] = {0}, fill[FILL_STEPS + 1], weight = 0, fitting = 0;
+    double odds[FILL_STEPS + 1] = {0}, fill[FILL_STEPS + 1] = {0}, weight = 0, fitting = 0;
     int shares[MOST_BUYERS], share_count = 0;
 
     for (size_t i = 0; i < prices->buyer_count; i++) {
