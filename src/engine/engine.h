@@ -54,19 +54,19 @@ struct engine {
 
     /* evict.c */
     struct map cascades; /* by family */
-    int deepest_cascade;
     VEC(int64_t) eviction_times;
     size_t next_eviction_time;
     int64_t last_gone_by_ms;    /* of the latest claim's victims */
     int64_t victims_gone_by_ms; /* of all victims */
     int64_t sweep_at_ms, swept_ms, consolidate_after_ms, consolidating_until_ms;
     uint64_t sweeps, consolidation_sweep, wasted_steps;
+    int deepest_cascade;
 
     /* history.c */
+    bool has_creditors;
     int64_t history_kept_ms; /* 0: none is */
     int64_t tick_ms, tick_at_ms;
     uint64_t ticks;
-    bool has_creditors;
 
     /* What there is to catch up on. */
     bool forest_stale, sweep_wanted;

@@ -274,7 +274,8 @@ static enum refusal device_shortage(const struct node *node, const struct fracti
         return node->device_spec.why_not ? node->device_spec.why_not : REFUSAL_INDIVISIBLE;
     if (fraction->memory_mib > node->device_spec.memory_mib)
         return REFUSAL_SMALL_DEVICES;
-    if (devices_choose(node, fraction, view, STRATEGY_BINPACK, slots, &fresh))
+    if (node_may_have_device(node->free[view], fraction) &&
+        devices_choose(node, fraction, view, STRATEGY_BINPACK, slots, &fresh))
         return REFUSAL_NONE;
     return account_free(node_named_account(node, node->device_spec.resource), view) >=
                    fraction->count

@@ -105,6 +105,13 @@ static inline bool node_takes(const struct node *node, const struct shape *shape
            node_shortage(node, shape, view, &unused) == REFUSAL_NONE;
 }
 
+/* A quick test on what is free: a fraction needs room on an open device, or a whole one. */
+static inline bool node_may_have_device(const int64_t free[INDEXED_COUNT],
+                                        const struct fraction *fraction)
+{
+    return free[METER_GPU] >= GPU_UNIT || free[INDEXED_SHARE] >= GREATER(fraction->share, 1);
+}
+
 /* Whether the shape has a fraction that fits on devices which are open already. */
 static inline bool node_shares_device(const struct node *node, const struct shape *shape,
                                       enum view view)

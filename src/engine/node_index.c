@@ -156,6 +156,8 @@ static bool may_hold(const struct index_entry *tree, const struct shape *shape, 
 {
     if (shares && tree->most_free[INDEXED_SHARE] < GREATER(shape->fraction.share, 1))
         return false;
+    if (shape->fraction.count && !node_may_have_device(tree->most_free, &shape->fraction))
+        return false;
     for (int i = 0; i < DIMENSION_COUNT; i++) {
         if (shape->least[i] > tree->most_free[i])
             return false;

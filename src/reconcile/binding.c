@@ -1,8 +1,8 @@
 /* A placed pod's way to its node: for most pods one write, the Binding.
  *
- * Some pods must be prepared first. The pods that were placed in one decision then form a party,
+ * Some pods must be prepared first. The pods that were placed in one decision then form a convoy,
  * and none is bound until all can be. If one fails or drops out, all let go of their nodes. What
- * is placed beyond a gang's minimum meanwhile follows that party: it waits for it, and shares its
+ * is placed beyond a gang's minimum meanwhile follows that convoy: it waits for it, and shares its
  * failure.
  *
  * A failed Binding may still have happened, and the rest of a gang counts on its room. So the pod
@@ -17,7 +17,7 @@ enum {
     SILENT_PREPARATION_MS = 2000
 };
 
-struct party {
+struct convoy {
     struct list pods;
     size_t unprepared; /* preparations, of all its pods; and one while it follows */
     bool broken;
@@ -36,23 +36,23 @@ static const struct preparer *const preparers[] = {
 
 static const struct chore_type bind_chore;
 
-static struct party *party_of(const struct managed_pod *pod)
+static struct convoy *convoy_of(const struct managed_pod *pod)
 {
-    return pod->of_party.list ? CONTAINER_OF(pod->of_party.list, struct party, pods) : NULL;
+    return pod->of_convoy.list ? CONTAINER_OF(pod->of_convoy.list, struct convoy, pods) : NULL;
 }
 
-static void break_party(struct reconciler *reconciler, struct party *party)
+static void break_convoy(struct reconciler *reconciler, struct convoy *convoy)
 {
-    party->broken = true;
-    list_add(&reconciler->due_parties, &party->due);
+    convoy->broken = true;
+    list_add(&reconciler->due_convoys, &convoy->due);
     reconciler->settled = false;
 }
 
 void binding_forget(struct reconciler *reconciler, struct managed_pod *pod)
 {
     if (pod->binding == BINDING_PREPARING) {
-        break_party(reconciler, party_of(pod));
-        list_remove(&pod->of_party);
+        break_convoy(reconciler, convoy_of(pod));
+        list_remove(&pod->of_convoy);
     }
     for (size_t i = 0; binding_holds_node(pod->binding) && preparers[i]; i++)
         preparers[i]->end(reconciler, pod);
@@ -144,11 +144,11 @@ static void want_binding(struct reconciler *reconciler, struct managed_pod *pod)
     chore_want(reconciler, &pod->bind, &bind_chore);
 }
 
-static struct party *open_gang_of(const struct reconciler *reconciler, const struct group *group)
+static struct convoy *open_gang_of(const struct reconciler *reconciler, const struct group *group)
 {
-    LIST_EACH(party, &reconciler->open_gangs, struct party, open) {
-        if (party->group == group)
-            return party;
+    LIST_EACH(convoy, &reconciler->open_gangs, struct convoy, open) {
+        if (convoy->group == group)
+            return convoy;
     }
     return NULL;
 }
@@ -156,7 +156,7 @@ static struct party *open_gang_of(const struct reconciler *reconciler, const str
 void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_t count)
 {
     const struct group *group = count ? managed_of(pods[0])->group : NULL;
-    struct party *leader = group ? open_gang_of(reconciler, group) : NULL;
+    struct convoy *leader = group ? open_gang_of(reconciler, group) : NULL;
     size_t unprepared = leader != NULL;
 
     for (size_t i = 0; i < count; i++) {
@@ -174,21 +174,21 @@ void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_
         }
     }
 
-    struct party *party = unprepared ? NEW(struct party) : NULL;
+    struct convoy *convoy = unprepared ? NEW(struct convoy) : NULL;
 
     if (leader) {
-        list_add(&leader->followers, &party->following);
-    } else if (party && group && count > 1) {
-        party->group = group;
-        list_add(&reconciler->open_gangs, &party->open);
+        list_add(&leader->followers, &convoy->following);
+    } else if (convoy && group && count > 1) {
+        convoy->group = group;
+        list_add(&reconciler->open_gangs, &convoy->open);
     }
     for (size_t i = 0; i < count; i++) {
         struct managed_pod *pod = managed_of(pods[i]);
 
-        if (party) {
-            party->unprepared = unprepared;
+        if (convoy) {
+            convoy->unprepared = unprepared;
             pod->binding = BINDING_PREPARING;
-            list_add(&party->pods, &pod->of_party);
+            list_add(&convoy->pods, &pod->of_convoy);
             pod_report(reconciler, pod, SILENT_PREPARATION_MS);
         } else {
             want_binding(reconciler, pod);
@@ -196,10 +196,10 @@ void binding_start(struct reconciler *reconciler, struct pod *const *pods, size_
     }
 }
 
-static void count_prepared(struct reconciler *reconciler, struct party *party)
+static void count_prepared(struct reconciler *reconciler, struct convoy *convoy)
 {
-    if (--party->unprepared == 0) {
-        list_add(&reconciler->due_parties, &party->due);
+    if (--convoy->unprepared == 0) {
+        list_add(&reconciler->due_convoys, &convoy->due);
         reconciler->settled = false;
     }
 }
@@ -207,14 +207,14 @@ static void count_prepared(struct reconciler *reconciler, struct party *party)
 void binding_prepared(struct reconciler *reconciler, struct managed_pod *pod,
                       const struct preparer *preparer)
 {
-    struct party *party = party_of(pod);
+    struct convoy *convoy = convoy_of(pod);
 
-    for (size_t step = 0; party && preparers[step]; step++) {
+    for (size_t step = 0; convoy && preparers[step]; step++) {
         if (preparers[step] != preparer || !(pod->unprepared >> step & 1))
             continue;
         pod->unprepared &= ~(1U << step);
-        count_prepared(reconciler, party);
-        if (party->unprepared)
+        count_prepared(reconciler, convoy);
+        if (convoy->unprepared)
             pod_report(reconciler, pod, SILENT_PREPARATION_MS);
     }
 }
@@ -236,54 +236,56 @@ void binding_explain(struct reconciler *reconciler, const struct managed_pod *po
 void binding_fail(struct reconciler *reconciler, struct managed_pod *pod, const char *reason,
                   const char *message)
 {
-    struct party *party = party_of(pod);
+    struct convoy *convoy = convoy_of(pod);
 
-    if (!party || party->failure.reason)
+    if (!convoy || convoy->failure.reason)
         return;
-    hold_set(&party->failure, reason, "%s", message);
-    party->culprit = xstrdup(pod->entry->object.name);
-    break_party(reconciler, party);
+    hold_set(&convoy->failure, reason, "%s", message);
+    convoy->culprit = xstrdup(pod->entry->object.name);
+    break_convoy(reconciler, convoy);
 }
 
-static void turn_back(struct reconciler *reconciler, const struct party *party,
+static void turn_back(struct reconciler *reconciler, const struct convoy *convoy,
                       struct managed_pod *pod)
 {
-    const struct hold *failure = &party->failure;
+    const struct hold *failure = &convoy->failure;
 
     if (!failure->reason) {
         binding_forget(reconciler, pod);
         pod_touch(reconciler, pod);
         return;
     }
-    if (str_equal(party->culprit, pod->entry->object.name))
+    if (str_equal(convoy->culprit, pod->entry->object.name))
         hold_set(&pod->refusal, failure->reason, "%s", failure->message);
     else
         hold_set(&pod->refusal, failure->reason, "pod %s of its gang cannot be bound: %s",
-                 party->culprit, failure->message);
+                 convoy->culprit, failure->message);
     back_off(reconciler, pod);
 }
 
 void bindings_settle(struct reconciler *reconciler)
 {
-    for (struct party *party; (party = LIST_POP(&reconciler->due_parties, struct party, due));) {
-        LIST_EACH(pod, &party->pods, struct managed_pod, of_party) {
-            list_remove(&pod->of_party);
+    for (struct convoy *convoy;
+         (convoy = LIST_POP(&reconciler->due_convoys, struct convoy, due));) {
+        LIST_EACH(pod, &convoy->pods, struct managed_pod, of_convoy) {
+            list_remove(&pod->of_convoy);
             chore_cancel(reconciler, &pod->condition);
             want_binding(reconciler, pod);
-            if (party->broken)
-                turn_back(reconciler, party, pod);
+            if (convoy->broken)
+                turn_back(reconciler, convoy, pod);
         }
-        for (struct party *next; (next = LIST_POP(&party->followers, struct party, following));) {
-            if (party->broken)
-                break_party(reconciler, next);
+        for (struct convoy *next;
+             (next = LIST_POP(&convoy->followers, struct convoy, following));) {
+            if (convoy->broken)
+                break_convoy(reconciler, next);
             else
                 count_prepared(reconciler, next);
         }
-        list_remove(&party->open);
-        list_remove(&party->following);
-        hold_clear(&party->failure);
-        free(party->culprit);
-        free(party);
+        list_remove(&convoy->open);
+        list_remove(&convoy->following);
+        hold_clear(&convoy->failure);
+        free(convoy->culprit);
+        free(convoy);
     }
 }
 

@@ -74,7 +74,7 @@ static void catch_up(struct reconciler *reconciler)
         groups_follow_holds(reconciler);
         kueue_settle(reconciler);
     } while (reconciler->companies.stale_selections.count || reconciler->stale_pods.count ||
-             reconciler->due_parties.count || reconciler->volumes.stale_users.count ||
+             reconciler->due_convoys.count || reconciler->volumes.stale_users.count ||
              reconciler->sharing.stale_hosts.count);
 }
 

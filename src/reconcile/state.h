@@ -62,7 +62,7 @@ struct reconciler {
     struct volumes_state volumes;
     struct sharing_state sharing;
 
-    struct list due_parties, open_gangs; /* see binding.c */
+    struct list due_convoys, open_gangs; /* see binding.c */
     struct list stale_pods, stale_groups;
     bool settled; /* nothing is stale, and the engine has nothing to decide */
     uint64_t warned_forest_version;
@@ -228,7 +228,7 @@ struct managed_pod {
 
     enum binding binding;
     unsigned unprepared; /* a bit for each preparer that it waits for */
-    struct link of_party;
+    struct link of_convoy;
     struct hold refusal;
     uint8_t refusals;
     uint32_t reasons_announced; /* a bit for each reason that had its event */
