@@ -95,6 +95,11 @@ def test_a_claim_that_cannot_be_used_says_why(objects, words):
     assert words in message
 
 
+def test_too_many_volumes_are_refused():
+    result = simulate(HOSTS, pod("p", spec=using(*map(str, range(1001)))))
+    assert result.why("p")[1] == "it has more than the limit of 1000 claims and disks"
+
+
 def test_an_ephemeral_volume_takes_no_claim_of_another():
     result = simulate(HOSTS, LOCAL, bound_pair("p-scratch"), pod("p", spec=SCRATCH))
     assert result.why("p")[1] == "its volume claim 'p-scratch' was not made for this pod"

@@ -104,6 +104,8 @@ struct pod_volumes pod_read_volumes(struct arena *arena, const struct doc *spec,
 
     DOC_EACH(volume, doc_get(spec, "volumes"))
         most += source_of(volume) ? 1 + doc_count(doc_get(source_of(volume), "monitors")) : 0;
+    if (most > MOST_POD_VOLUMES)
+        return (struct pod_volumes){.too_many = true};
 
     struct pod_volumes volumes = {ARENA_NEW(arena, struct pod_volume, most)};
 

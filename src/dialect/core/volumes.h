@@ -60,9 +60,14 @@ struct pod_volume {
     bool read_only;     /* then only with those that write */
 };
 
+enum {
+    MOST_POD_VOLUMES = 1000
+};
+
 struct pod_volumes {
     struct pod_volume *items;
     size_t count;
+    bool too_many; /* then none is read */
 };
 
 /* Cheap, and allocates nothing. */

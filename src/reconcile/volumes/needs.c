@@ -89,6 +89,9 @@ const char *needs_obstacle(struct reconciler *reconciler, const struct volume_us
     if (unread)
         return arena_printf(&reconciler->scratch, "it has volumes, and allot may not list %s",
                             unread->plural);
+    if (user->volumes.too_many)
+        return arena_printf(&reconciler->scratch,
+                            "it has more than the limit of %d claims and disks", MOST_POD_VOLUMES);
     for (size_t i = 0; i < user->volumes.count; i++) {
         const struct pod_volume *volume = &user->volumes.items[i];
 
@@ -352,7 +355,7 @@ bool volumes_shape_template(struct reconciler *reconciler, struct arena *arena,
         return true;
 
     struct pod_volumes volumes = pod_read_volumes(arena, doc_get(pod, "spec"), NULL);
-    bool known = !volumes_unread_kind(reconciler);
+    bool known = !volumes_unread_kind(reconciler) && !volumes.too_many;
 
     for (size_t i = 0; known && i < volumes.count; i++) {
         const struct pod_volume *volume = &volumes.items[i];
