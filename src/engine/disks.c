@@ -21,7 +21,7 @@ struct disk {
     struct pairs *labels;
     bool chosen;    /* in the check at hand */
     bool was_taken; /* at the last settling */
-    struct link touched;
+    struct link changed;
     char name[];
 };
 
@@ -151,7 +151,7 @@ static void free_if_unused(struct disk *disk)
 {
     if (disk->depot || disk->takers)
         return;
-    list_remove(&disk->touched);
+    list_remove(&disk->changed);
     free(disk->labels);
     free(disk);
 }
@@ -175,23 +175,37 @@ void disk_withdraw(struct engine *engine, struct disk *disk)
     free_if_unused(disk);
 }
 
+static bool suits(const struct disk *disk, const struct want *want)
+{
+    return !disk->takers && !disk->chosen && disk->bytes >= want->bytes &&
+           disk->form == want->form && !(want->abilities & ~disk->abilities) &&
+           selector_matches(&want->labels, NULL, disk->labels);
+}
+
 static struct disk *smallest_in(const struct depot *depot, const struct want *want)
 {
     for (size_t i = place_of(depot, want->bytes, ""); i < depot->disks.count; i++) {
         struct disk *disk = depot->disks.items[i];
 
-        if (!disk->takers && !disk->chosen && disk->form == want->form &&
-            !(want->abilities & ~disk->abilities) &&
-            selector_matches(&want->labels, NULL, disk->labels))
+        if (suits(disk, want))
             return disk;
     }
     return NULL;
 }
 
-static struct disk *smallest_on(const struct node *node, const struct want *want)
+/* A promise or a seat is lifted to be checked, and must then get back the disks that it had. */
+static struct disk *best_on(const struct disks *disks, const struct node *node,
+                            const struct want *want)
 {
     struct disk *best = NULL;
 
+    LIST_EACH(disk, &disks->returned, struct disk, changed) {
+        if (disk->depot->pool == want->pool && bitset_has(&disk->depot->nodes, node->id) &&
+            suits(disk, want) && (!best || goes_before(disk, best->bytes, best->name)))
+            best = disk;
+    }
+    if (best)
+        return best;
     VEC_EACH(depot, &node->disks.depots) {
         struct disk *disk = (*depot)->pool == want->pool && !(*depot)->is_capacity
                                 ? smallest_in(*depot, want)
@@ -228,7 +242,7 @@ static bool choose(const struct node *node, const struct storage *storage, struc
         if (shared)
             disks[i] = bitset_has(&shared->depot->nodes, node->id) ? shared : NULL;
         else if (want->takes_disk)
-            disks[i] = smallest_on(node, want);
+            disks[i] = best_on(storage->disks, node, want);
         if (disks[i])
             disks[i]->chosen = true;
         else
@@ -256,6 +270,14 @@ bool disks_suffice(const struct node *node, const struct storage *storage, const
     return all;
 }
 
+static void note_change(struct engine *engine, struct disk *disk)
+{
+    if (disk->was_taken == (disk->takers > 0))
+        list_remove(&disk->changed);
+    else
+        list_add(disk->takers ? &engine->disks.taken : &engine->disks.returned, &disk->changed);
+}
+
 static void take(struct engine *engine, struct node *node, const struct storage *storage,
                  int booking)
 {
@@ -271,7 +293,7 @@ static void take(struct engine *engine, struct node *node, const struct storage 
         disk->taken_for = storage->spec.wants[i].id;
         if (disk->taken_for)
             map_put_bytes(&engine->disks.shared, &disk->taken_for, sizeof(disk->taken_for), disk);
-        list_add(&engine->disks.touched, &disk->touched);
+        note_change(engine, disk);
     }
 }
 
@@ -289,7 +311,7 @@ static void give_back(struct engine *engine, struct node *node, const struct sto
         if (!disk || --disk->takers)
             continue;
         unshare(engine, disk);
-        list_add(&engine->disks.touched, &disk->touched);
+        note_change(engine, disk);
         free_if_unused(disk);
     }
     free(entry->disks);
@@ -308,9 +330,12 @@ void disks_book(struct engine *engine, struct node *node, const struct storage *
 
 void disks_settle(struct engine *engine)
 {
-    for (struct disk *disk; (disk = LIST_POP(&engine->disks.touched, struct disk, touched));) {
-        if (disk->was_taken && !disk->takers)
-            note_nodes(engine, disk->depot, true);
-        disk->was_taken = disk->takers;
+    struct disk *disk;
+
+    while ((disk = LIST_POP(&engine->disks.taken, struct disk, changed)))
+        disk->was_taken = true;
+    while ((disk = LIST_POP(&engine->disks.returned, struct disk, changed))) {
+        disk->was_taken = false;
+        note_nodes(engine, disk->depot, true);
     }
 }

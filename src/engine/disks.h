@@ -22,8 +22,8 @@ struct supply_spec {
 /* Part of the engine. */
 struct disks {
     struct map depots;
-    struct map shared;   /* the disks that are taken, by the id of their want */
-    struct list touched; /* taken or given back since the last settling */
+    struct map shared;           /* the disks that are taken, by the id of their want */
+    struct list taken, returned; /* since the last settling */
 };
 
 /* Part of a node. Zeroed, it is empty. */

@@ -375,7 +375,7 @@ def test_a_bad_provision_time_is_refused():
     assert "allot.scheduler/provision-time" in err
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(10), 17, 34])
 def test_random_histories_never_give_out_more_than_there_is(seed):
     """The checker runs after every step, through gangs, evictions and slow provisioning."""
     rng = random.Random(seed)

@@ -190,8 +190,10 @@ static void add_claim(struct needs *needs, struct claim_entry *claim, bool share
     const struct volume_entry *volume = claim_volume(needs->reconciler, claim);
     const struct class_reading *class = class_named(needs->reconciler, reading->terms.class_name);
     uint64_t id = hash_string(0, claim->object.key) | 1;
-    struct mount mount =
-        volume ? volume->reading.mount : (struct mount){class ? class->driver : NULL, id};
+    /* Until it is bound it counts as it did when its node was chosen, under its class's driver. */
+    struct mount mount = volume && reading->volume_name
+                             ? volume->reading.mount
+                             : (struct mount){class ? class->driver : NULL, id};
 
     /* Pods that wait stay alike, but one on a node must be matched with its VolumeAttachment. */
     if (needs->waits && !shared)
