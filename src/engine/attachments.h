@@ -22,7 +22,7 @@ void attachments_set_limits(struct engine *engine, struct node *node,
                             const struct attach_limit *limits, size_t count);
 /* Counts (1) or uncounts (-1) a volume that the cluster says is attached. The caller holds the node
  * meanwhile. */
-void attachments_count_attached(struct engine *engine, struct node *node, struct mount volume,
+void attachments_count_attached(struct engine *engine, struct node *node, struct mount mount,
                                 bool stuck, int sign);
 
 /* For node.c. `booking` is an enum booking. */

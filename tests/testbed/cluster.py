@@ -23,6 +23,8 @@ _CONTROLLERS = (
     "ephemeral-volume,persistentvolume-binder,pv-protection,pvc-protection,"
     "namespace,replicaset,replicationcontroller,statefulset,ttl-after-finished"
 )
+# A claim that is seen before its volume waits for the next pass, 15 s later by default.
+_PROMPT_BINDER = "--pvclaimbinder-sync-period=500ms"
 _NO_RATE_LIMIT = ["--kube-api-qps=100000", "--kube-api-burst=100000"]
 
 
@@ -167,7 +169,9 @@ class Cluster:
         wait_for(lambda: self.api.answers("/api/v1/namespaces/default"), "the default namespace")
 
         if self._with_controllers:
-            self._spawn_client("kube-controller-manager", f"--controllers={_CONTROLLERS}")
+            self._spawn_client(
+                "kube-controller-manager", f"--controllers={_CONTROLLERS}", _PROMPT_BINDER
+            )
         self.kubelet = Kubelet(self.api)
         self._cleanup.callback(self.kubelet.pause)
         if self._with_kubelet:

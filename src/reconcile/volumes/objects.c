@@ -37,12 +37,13 @@ static bool update_claim(struct reconciler *reconciler, struct object *object,
                          const struct doc *doc)
 {
     struct claim_entry *claim = (struct claim_entry *)object;
-    SCOPED(arena) struct arena former = claim->arena;
+    struct arena former = claim->arena;
     const char *former_node = claim->reading.selected_node;
 
     claim->arena = (struct arena){0};
     claim->reading = claim_read(&claim->arena, doc);
     claim_observe(reconciler, claim, former_node);
+    arena_release(&former);
     return true;
 }
 
