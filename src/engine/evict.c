@@ -258,6 +258,31 @@ static bool search_by_right(struct engine *engine, struct line *line, struct cla
     return open & ACTION_PREEMPT && search_by_both_rights(claimant, claim);
 }
 
+/* Reserved pods were booked during the search, and so passed for company, or evened out a spread.
+ * A claim that counts on them could never start. */
+static bool keeps_rules_unaided(struct engine *engine, const struct claim_plan *claim)
+{
+    SCOPED(txn) struct txn txn = {engine};
+    size_t count = claim->plan.assignments.count, kept = 0;
+    AUTO_FREE bool *booked = xcalloc(count + 1, sizeof(*booked));
+
+    VEC_EACH(eviction, &claim->evictions)
+        txn_book(&txn, eviction->pod->facts.node, eviction->pod->facts.shape, BOOK_LEAVING);
+    for (size_t former = SIZE_MAX; former != kept;) {
+        former = kept;
+        for (size_t i = 0; i < count; i++) {
+            struct spot spot = claim->plan.assignments.items[i].spot;
+
+            if (booked[i] || rules_refusal(spot.shape, spot.node, VIEW_SOON))
+                continue;
+            txn_book(&txn, spot.node, spot.shape, BOOK_PROMISED);
+            booked[i] = true;
+            kept++;
+        }
+    }
+    return kept == count;
+}
+
 bool evict_claim(struct engine *engine, struct line *line, struct decision *decision)
 {
     const struct bid *bid = line_head(line);
@@ -268,12 +293,12 @@ bool evict_claim(struct engine *engine, struct line *line, struct decision *deci
     /* A ticket has made its claim by the time that it has pods. */
     if (bid->workload->ticket)
         return false;
-    reservations_impose(engine, bid, true, 1);
 
+    bool imposed = reservations_impose(engine, bid, true, 1) != NULL;
     bool found = search_by_right(engine, line, &claimant, &claim);
 
     reservations_impose(engine, bid, true, -1);
-    if (!found) {
+    if (!found || (imposed && !keeps_rules_unaided(engine, &claim))) {
         engine->wasted_steps += engine->steps - steps;
         return false;
     }
