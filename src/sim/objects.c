@@ -103,7 +103,7 @@ static void describe_index(struct arena *arena, const struct sim_object *pod, st
     int64_t inner = numbering->stride ? pod->index % numbering->stride : pod->index;
 
     doc_put_string(arena, labels, numbering->label,
-                   arena_printf(arena, "%lld", (long long)(numbering->first + inner)));
+                   arena_printf(arena, "%lld", (long long)numbering->first + inner));
     if (numbering->stride)
         doc_put_string(arena, labels, numbering->outer_label,
                        arena_printf(arena, "%lld", (long long)(pod->index / numbering->stride)));

@@ -182,9 +182,9 @@ struct kind {
     const char *api_versions[2]; /* the preferred one first */
     bool cluster_scoped;
     bool metadata_only; /* a live scheduler needs no more of it */
-    const struct workload_kind *workload;
     /* While it cannot be listed, what lies below it is grouped as if allot did not know it. */
     bool optional;
+    const struct workload_kind *workload;
     const char *full_name; /* where an earlier kind has the same name; else NULL */
 };
 
