@@ -83,6 +83,32 @@ def test_a_partly_admitted_job_asks_for_all_again_after_an_eviction():
     assert result.times("bind", "flexible") == [0] * 4 + [180] * 10
 
 
+def part_of(pods, completions, notes=None):
+    notes = {K + "job-min-parallelism": "1"} | (notes or {})
+    body = {"completions": completions, "completionMode": "Indexed"}
+    return queued("part", "q", pods=pods, job=body, annotations=notes, run=100)
+
+
+@pytest.mark.parametrize("topology", [None, "net"])
+def test_a_partly_admitted_job_that_is_partly_done_is_charged_when_it_returns(topology):
+    levels = {"levels": [{"nodeLabel": "rack"}]}
+    cluster = [node("n", labels={"rack": "r"}), thing(VERSION, "Topology", "net", levels)]
+    cluster += [priorities(5), flavor("f", {"rack": "r"}, topologyName=topology)]
+    work = [
+        part_of(3, 3),
+        queued("urgent", "q", priority=5, at=150, run=50),
+        queued("next", "q", at=240),
+    ]
+    result = simulate(cluster, cluster_queue("q", groups=[group(f=1)], **PREEMPTING), work)
+    assert result.times("bind", "part") == [0, 100, 230, 330]
+    assert result.times("bind", "next") == [430]
+
+
+def test_a_partly_admitted_job_gives_back_only_what_it_will_not_use():
+    result = simulate(ROOMY, cluster_queue("q", 2), part_of(4, 5), many("next", 2, "q", at=1))
+    assert admitted(result) == [("part", 0), ("next0", 200), ("next1", 300)]
+
+
 def test_an_evicted_job_sheds_its_flavor():
     kinds = [node(f"n-{name}", labels={"model": name}) for name in "ab"] + [
         flavor(name, {"model": name}) for name in "ab"

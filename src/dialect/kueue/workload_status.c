@@ -203,18 +203,30 @@ void status_requeue_at(struct status_edit *edit, int64_t at_ms, bool counts)
         doc_put_int(edit->arena, state, "count", doc_int(state, "count", 0) + 1);
 }
 
-void status_reclaim(struct status_edit *edit, const struct job_sets *sets)
+/* The status counts from the Workload's whole set, though the job may run with only a part. */
+static int64_t reclaimable_of(const struct doc *workload, const struct job_set *set)
+{
+    const struct doc *whole = workload_find_set(workload, set->name);
+
+    return set->reclaimable && doc_get(whole, "minCount")
+               ? set->reclaimable + GREATER(pod_set_size(whole) - set->count, 0)
+               : set->reclaimable;
+}
+
+void status_reclaim(struct status_edit *edit, const struct doc *workload,
+                    const struct job_sets *sets)
 {
     for (const struct job_set *set = sets->items; set < sets->items + sets->count; set++) {
         struct doc *entry = doc_find(doc_get(edit->status, "reclaimablePods"), "name", set->name);
+        int64_t count = reclaimable_of(workload, set);
 
-        if (set->reclaimable <= doc_int(entry, "count", 0))
+        if (count <= doc_int(entry, "count", 0))
             continue;
         if (!entry)
             entry = doc_put_object(
                 edit->arena, doc_ensure_array(edit->arena, edit->status, "reclaimablePods"), NULL);
         doc_put_string(edit->arena, entry, "name", set->name);
-        doc_put_int(edit->arena, entry, "count", set->reclaimable);
+        doc_put_int(edit->arena, entry, "count", count);
     }
 }
 

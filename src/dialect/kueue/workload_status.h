@@ -21,7 +21,8 @@ void status_release(struct status_edit *edit);
 /* Keeps it out of the queue until then. */
 void status_requeue_at(struct status_edit *edit, int64_t at_ms, bool counts);
 /* Counts only grow. */
-void status_reclaim(struct status_edit *edit, const struct job_sets *sets);
+void status_reclaim(struct status_edit *edit, const struct doc *workload,
+                    const struct job_sets *sets);
 
 /* Gives it an entry for each check that applies, and no other. */
 void status_sync_checks(struct status_edit *edit, const struct check_rule *rules, size_t count);

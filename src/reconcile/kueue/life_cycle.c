@@ -281,7 +281,7 @@ static void advance_reserved(struct situation *situation, struct status_edit *ed
     }
     if (follow_execution_time(situation, edit))
         return;
-    status_reclaim(edit, &situation->sets);
+    status_reclaim(edit, situation->stored, &situation->sets);
     if (situation->reconciler->policy.kueue.readiness.enabled &&
         (situation->subject || situation->admission->pods.count))
         follow_readiness(situation, edit);
@@ -308,6 +308,16 @@ static void follow_missing_pods(const struct situation *situation, struct status
         condition_set(edit, type, false, "PodsReady", "its group has all of its pods");
 }
 
+/* A job that has its whole size back may have more left to do than it had as a part. */
+static void release(const struct situation *situation, struct status_edit *edit)
+{
+    status_release(edit);
+    if (!situation_job(situation) || !situation->sets.count)
+        return;
+    doc_remove(edit->status, "reclaimablePods");
+    status_reclaim(edit, situation->stored, &situation->sets);
+}
+
 void life_cycle_advance(struct situation *situation, struct status_edit *edit,
                         struct intent *intent)
 {
@@ -320,5 +330,5 @@ void life_cycle_advance(struct situation *situation, struct status_edit *edit,
     else if (!condition_holds(situation->status, "Evicted"))
         advance_reserved(situation, edit, intent);
     else if (step_is_due(situation, situation_active_until_ms(situation)))
-        status_release(edit);
+        release(situation, edit);
 }

@@ -158,7 +158,8 @@ static void derive_set(struct derivation *derivation, const struct doc *given, b
     struct ticket_set *set = &derivation->sets[derivation->set_count++];
     const struct doc *pod = with_defaults(derivation, doc_get(given, "template"));
     int64_t count = workload_granted(derivation->workload, given),
-            done = workload_reclaimable(derivation->workload, given);
+            left =
+                GREATER(pod_set_size(given) - workload_reclaimable(derivation->workload, given), 0);
     struct shape_spec shape;
     struct error err;
 
@@ -172,8 +173,8 @@ static void derive_set(struct derivation *derivation, const struct doc *given, b
         reconciler, arena, derivation->situation->admission->namespace, pod, &shape);
 
     *set = (struct ticket_set){pod_set_name(given), shape_hold(reconciler->engine, &shape),
-                               GREATER(count - done, 0),
-                               reserved || done ? 0 : doc_int(given, "minCount", 0),
+                               LESSER(count, left),
+                               reserved ? 0 : LESSER(doc_int(given, "minCount", 0), left),
                                foreseeable && needs_nodes(derivation, pod)};
     derive_wish(derivation, given, pod, set);
     if (fraction_is_asked(pod) && binds_itself(derivation->situation, pod))
