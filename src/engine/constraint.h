@@ -35,6 +35,7 @@ enum refusal {
     REFUSAL_SMALL_DEVICES,
     REFUSAL_FULL_DEVICES,
     REFUSAL_NO_SLOT_TO_OPEN,
+    REFUSAL_VOLUME_APART, /* from the other users of a volume that has yet to be made */
     REFUSAL_AFFINITY,
     REFUSAL_ANTI_AFFINITY,
     REFUSAL_AVOIDED, /* by the anti-affinity of others */

@@ -43,7 +43,8 @@ static bool spreads(const struct rule_spec *rule)
 const char *rule_domain(const struct rule_spec *rule, const struct node *node)
 {
     if (*rule->domain != '/')
-        return pairs_get(node->labels, rule->domain);
+        return str_or(pairs_get(node->labels, rule->domain),
+                      rule->refusal == REFUSAL_VOLUME_APART ? "" : NULL);
     return str_equal(rule->domain, DOMAIN_NODE) ? node->name : "";
 }
 
@@ -341,9 +342,16 @@ enum refusal rules_refusal(const struct shape *shape, const struct node *node, e
             return rule->spec.refusal;
         if (rule->spec.kind != RULE_JOIN)
             continue;
-        alone = has_company(domain, view) ? alone : rule->spec.refusal;
-        is_first &= rule->of_own_crowd && !has_company(&rule->tally->everywhere, view) &&
-                    (staying(domain) || !staying(&rule->tally->everywhere));
+
+        bool opens = rule->of_own_crowd && !has_company(&rule->tally->everywhere, view) &&
+                     (staying(domain) || !staying(&rule->tally->everywhere));
+
+        if (rule->spec.refusal != REFUSAL_VOLUME_APART) {
+            alone = has_company(domain, view) ? alone : rule->spec.refusal;
+            is_first &= opens;
+        } else if (!opens && !has_company(domain, view)) {
+            return rule->spec.refusal;
+        }
     }
     return is_first ? REFUSAL_NONE : alone;
 }

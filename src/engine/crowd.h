@@ -13,7 +13,9 @@
 #define DOMAIN_CLUSTER "/cluster"
 
 enum rule_kind {
-    /* A member must be in the domain, unless there is none anywhere and the pod is one itself. */
+    /* A member must be in the domain, unless there is none anywhere and the pod is one itself.
+     * With REFUSAL_VOLUME_APART the rule is judged by itself, and not with the shape's other rules
+     * to join; and the nodes that lack the label are one more domain. */
     RULE_JOIN,
     RULE_AVOID, /* none may be */
     /* With the pod, the domain may have `amount` more members than the emptiest. */

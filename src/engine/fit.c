@@ -265,6 +265,11 @@ static bool can_block_itself(const struct shape *shape)
     for (size_t i = 0; i < shape->rule_count; i++)
         avoided +=
             shape->rules[i].spec.refusal == REFUSAL_ANTI_AFFINITY && shape->rules[i].of_own_crowd;
+    /* The first to take a disk that they share decides where the rest may lie. */
+    for (size_t i = 0; shape->storage && i < shape->storage->spec.want_count; i++) {
+        if (shape->storage->spec.wants[i].id)
+            return true;
+    }
     return shape_depends_on_order(shape) || avoided > 1 || shape->fraction.count > 1;
 }
 

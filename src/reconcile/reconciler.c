@@ -97,6 +97,7 @@ void reconciler_free(struct reconciler *reconciler)
     map_release(&reconciler->dependents);
     map_release(&reconciler->groups);
     map_release(&reconciler->volumes.earmarks);
+    map_release(&reconciler->volumes.driver_labels);
     map_release(&reconciler->budgets);
     kueue_release(&reconciler->kueue);
     arena_release(&reconciler->good_kueue.arena);

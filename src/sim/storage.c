@@ -3,8 +3,6 @@
 #include "dialect/core/volumes.h"
 #include "sim/world.h"
 
-#define ZONE_LABEL "topology.kubernetes.io/zone"
-
 void storage_touch(struct sim *sim, struct sim_object *object)
 {
     size_t id = kind_id(object->kind);

@@ -6,6 +6,7 @@ import pytest
 from kueue import admitted, cluster_queue, queued, waits
 from manifests import job, meta, node, pod, pod_spec, queue, thing
 from simulator import run, simulate
+from topologies import HOST, Kueue, by_rank, racks
 
 from testbed.storage import (
     DRIVER,
@@ -233,6 +234,82 @@ def test_a_gang_is_placed_again_if_its_shared_volume_turns_out_to_be_zonal():
     assert sorted(result.placed().values()) == ["n0", "n2"]
 
 
+def keyed(key, *names):
+    drivers = [{"name": DRIVER, "nodeID": "x", "topologyKeys": [key] if key else []}]
+    return [csi_node(name, {}) | {"spec": {"drivers": drivers}} for name in names]
+
+
+def racked(name, rack):
+    return node(name, labels={"rack": rack, ZONE: "a"})
+
+
+RACKS = [QUEUE, racked("n0", "1"), racked("n1", "2"), racked("n2", "2")]
+SHARERS = job("j", pods=2, gang=2, gpus=8, spec=using("data"))
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    [
+        [HOSTS, storage_class("c")],
+        [RACKS, storage_class("c", allowed={"rack": ["1", "2"]})],
+        [RACKS, storage_class("c"), keyed("rack", "n0", "n1", "n2")],
+        [QUEUE, host("n0", "a"), host("n1"), host("n2"), storage_class("c")],
+        [HOSTS, storage_class("c", None), [volume(z, "c", reach={ZONE: [z]}) for z in "ab"]],
+    ],
+)
+def test_a_gang_that_shares_an_unbound_claim_goes_where_all_will_reach_it(cluster):
+    result = simulate(cluster, claim("data", "c"), SHARERS)
+    assert sorted(result.placed().values()) == ["n1", "n2"]
+    assert result.times("bind") == [0, 0]
+
+
+@pytest.mark.parametrize("seconds", [0, 100])
+def test_a_workload_that_is_placed_by_topology_keeps_to_one_zone_for_its_claim(seconds):
+    cluster = [
+        racks(a1=1, b1=2),
+        Kueue.setup(["pool", HOST]),
+        slow(storage_class("c", allowed={"zone": ["a", "b"]}), seconds),
+    ]
+    result = simulate(cluster, claim("data", "c"), Kueue.work(2, "pool", spec=using("data")))
+    assert (sorted(by_rank(result)), result.events("evict")) == (["b1-0", "b1-1"], [])
+
+
+@pytest.mark.parametrize("seconds", [0, 100])
+def test_a_workload_is_admitted_to_a_zone_that_holds_all_users_of_its_claim(seconds):
+    cluster = [HOSTS[1:], cluster_queue("cq", 99), slow(storage_class("c"), seconds)]
+    work = queued("j", "cq", 8, 2, spec=using("data"))
+    result = simulate(cluster, claim("data", "c"), work, queued("other", "cq", 8, at=1))
+    assert result.placed() == {"j-0": "n1", "j-1": "n2", "other-0": "n0"}
+
+
+def test_a_driver_without_topology_keeps_no_gang_together():
+    cluster = [HOSTS[:3], storage_class("c"), keyed(None, "n0", "n1")]
+    assert simulate(cluster, claim("data", "c"), SHARERS).running() == {"j": 2}
+
+
+def test_sharing_an_unbound_claim_goes_with_an_affinity_to_other_pods():
+    term = {"labelSelector": {"matchLabels": {"app": "db"}}, "topologyKey": ZONE}
+    near = {"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+    db = pod("db", gpus=0, spec={"nodeSelector": {ZONE: "b"}}, labels={"app": "db"})
+    gang = job("j", pods=2, gang=2, gpus=8, spec=using("data") | near, at=1)
+    assert simulate(HOSTS, storage_class("c"), claim("data", "c"), db, gang).running()["j"] == 2
+
+
+@pytest.mark.parametrize("provisioned", [True, False])
+@pytest.mark.parametrize(("last_zone", "victims"), [("b", ["on-n1", "on-n2"]), ("c", [])])
+def test_evictions_for_a_shared_claim_clear_one_zone_or_nothing(provisioned, last_zone, victims):
+    cluster = [HOSTS[:3], host("n2", last_zone), queue("low"), claim("data", "c")]
+    disks = [storage_class("c", None), [volume(z, "c", reach={ZONE: [z]}) for z in "abc"]]
+    low = [
+        pod(f"on-{name}", "low", 8, spec={"nodeSelector": {"kubernetes.io/hostname": name}})
+        for name in ("n0", "n1", "n2")
+    ]
+    supply = storage_class("c") if provisioned else disks
+    result = simulate(cluster, supply, low, timed(SHARERS, at=10), until=1000)
+    assert sorted(event["workload"] for event in result.events("evict")) == victims
+    assert result.running().get("j", 0) == len(victims)
+
+
 def test_only_one_pod_at_a_time_has_a_claim_for_one_pod():
     data = bound_pair("data", mode="ReadWriteOncePod")
     pods = [pod("a", spec=using("data"), until=10), pod("b", spec=using("data"))]
@@ -321,10 +398,12 @@ def test_admission_keeps_free_volumes_for_the_pods_that_are_to_come():
     assert result.running() == {"a": 2, "b": 2}
 
 
-def test_a_queued_job_with_an_unbound_claim_is_admitted_on_quota_and_bound_by_allot():
+def test_a_queued_job_with_a_missing_claim_is_admitted_on_quota_and_bound_by_allot():
     work = queued("j", "cq", 8, pods=3, spec=using("data"))
     zonal = storage_class("zonal", allowed={ZONE: ["b"]})
-    result = simulate(HOSTS, cluster_queue("cq", 24), zonal, claim("data", "zonal"), work)
+    cluster = [HOSTS, cluster_queue("cq", 24), zonal, work]
+    assert admitted(simulate(cluster, claim("data", "zonal"))) == []
+    result = simulate(cluster, timed(claim("data", "zonal"), at=1))
     assert admitted(result) == [("j", 0)]
     assert sorted(result.placed().values()) == ["n1", "n2"]
 

@@ -4,6 +4,7 @@
 #include "engine/storage.h"
 #include "format/doc.h"
 
+#define ZONE_LABEL "topology.kubernetes.io/zone"
 #define SELECTED_NODE_ANNOTATION "volume.kubernetes.io/selected-node"
 #define BIND_COMPLETED_ANNOTATION "pv.kubernetes.io/bind-completed"
 #define BOUND_BY_CONTROLLER_ANNOTATION "pv.kubernetes.io/bound-by-controller"

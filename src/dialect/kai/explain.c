@@ -114,6 +114,8 @@ static void explain_refusal(struct arena *arena, struct text *out, const struct 
                              "are barred by another pod's anti-affinity"},
         [REFUSAL_SHUNNED] = {"is avoided for now, since its kubelet refused a pod",
                              "are avoided for now, since their kubelets refused pods"},
+        [REFUSAL_VOLUME_APART] = {"is too far from the pods that share its unbound claim",
+                                  "are too far from the pods that share its unbound claim"},
         [REFUSAL_AFFINITY] = {"is not near the pods that its affinity asks for",
                               "are not near the pods that its affinity asks for"},
         [REFUSAL_ANTI_AFFINITY] = {"is near a pod that its anti-affinity avoids",

@@ -4,6 +4,7 @@
 struct csi_node_entry {
     struct object object;
     struct node *node;
+    VEC(struct driver_labels *) drivers;
 };
 
 struct attachment_entry {
@@ -19,6 +20,53 @@ struct attachment_entry {
     uint64_t counted_id; /* 0 while its volume is unknown */
 };
 
+static void add_key(struct reconciler *reconciler, struct driver_labels *labels, const char *key)
+{
+    VEC_EACH(known, &labels->keys) {
+        if (str_equal(*known, key))
+            return;
+    }
+    VEC_PUSH(&labels->keys, xstrdup(key));
+    users_touch_all(reconciler);
+}
+
+static struct driver_labels *labels_hold(struct reconciler *reconciler, const struct doc *driver)
+{
+    const char *name = str_or(doc_string(driver, "name"), "");
+    struct driver_labels *labels = map_get(&reconciler->volumes.driver_labels, name);
+
+    if (!labels) {
+        labels = NEW(struct driver_labels);
+        labels->driver = xstrdup(name);
+        map_put(&reconciler->volumes.driver_labels, labels->driver, labels);
+        users_touch_all(reconciler);
+    }
+    DOC_EACH(key, doc_get(driver, "topologyKeys")) {
+        if (doc_is(key, DOC_STRING) && *key->text && *key->text != '/')
+            add_key(reconciler, labels, key->text);
+    }
+    labels->nodes++;
+    return labels;
+}
+
+static void drop_drivers(struct reconciler *reconciler, struct csi_node_entry *entry)
+{
+    VEC_EACH(held, &entry->drivers) {
+        struct driver_labels *labels = *held;
+
+        if (--labels->nodes)
+            continue;
+        map_remove(&reconciler->volumes.driver_labels, labels->driver);
+        VEC_EACH(key, &labels->keys)
+            free(*key);
+        VEC_RELEASE(&labels->keys);
+        free(labels->driver);
+        free(labels);
+        users_touch_all(reconciler);
+    }
+    VEC_RELEASE(&entry->drivers);
+}
+
 static bool update_csi_node(struct reconciler *reconciler, struct object *object,
                             const struct doc *doc)
 {
@@ -26,13 +74,17 @@ static bool update_csi_node(struct reconciler *reconciler, struct object *object
     const struct doc *drivers = doc_at(doc, "spec.drivers");
     struct attach_limit *limits =
         ARENA_NEW(&reconciler->scratch, struct attach_limit, doc_count(drivers));
+    struct csi_node_entry former = {.drivers = entry->drivers};
     size_t count = 0;
 
+    memset(&entry->drivers, 0, sizeof(entry->drivers));
     DOC_EACH(driver, drivers) {
+        VEC_PUSH(&entry->drivers, labels_hold(reconciler, driver));
         limits[count] = (struct attach_limit){doc_string(driver, "name"),
                                               doc_int(driver, "allocatable.count", -1)};
         count += limits[count].driver && limits[count].count >= 0;
     }
+    drop_drivers(reconciler, &former);
     if (!entry->node)
         entry->node = node_hold(reconciler->engine, object->name);
     attachments_set_limits(reconciler->engine, entry->node, limits, count);
@@ -43,6 +95,7 @@ static void release_csi_node(struct reconciler *reconciler, struct object *objec
 {
     struct node *node = ((struct csi_node_entry *)object)->node;
 
+    drop_drivers(reconciler, (struct csi_node_entry *)object);
     attachments_set_limits(reconciler->engine, node, NULL, 0);
     node_drop(reconciler->engine, node);
 }

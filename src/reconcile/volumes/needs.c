@@ -184,12 +184,43 @@ static void add_want(struct needs *needs, struct claim_entry *claim,
         VEC_PUSH(&needs->choices, untried);
 }
 
+static void join(struct needs *needs, const char *crowd, const char *label)
+{
+    if (!str_empty(label) && *label != '/')
+        VEC_PUSH(&needs->rules, {RULE_JOIN, crowd, label, REFUSAL_VOLUME_APART});
+}
+
+/* The volume will be made near the first of its users, so they must all agree on the labels that
+ * will confine it: the driver's, else the class's, else the zone unless many nodes may have it. */
+static void keep_users_together(struct needs *needs, const struct claim_entry *claim,
+                                const struct class_reading *class)
+{
+    const struct driver_labels *labels =
+        map_get(&needs->reconciler->volumes.driver_labels, class->driver);
+    const struct selector *allowed = class->topologies.alternatives;
+    const char *crowd = arena_printf(needs->arena, "first users of claim %s", claim->object.key);
+
+    VEC_PUSH(&needs->crowds, crowd);
+    for (size_t i = 0; labels && i < labels->keys.count; i++)
+        join(needs, crowd, labels->keys.items[i]);
+    for (size_t i = 0; !labels && i < allowed->count; i++)
+        join(needs, crowd, allowed->requirements[i].key);
+    if (!labels && !allowed->count &&
+        !(claim->reading.terms.modes & (ACCESS_MANY_READERS | ACCESS_MANY_WRITERS)))
+        join(needs, crowd, ZONE_LABEL);
+}
+
+static uint64_t claim_id(const struct claim_entry *claim)
+{
+    return hash_string(0, claim->object.key) | 1;
+}
+
 static void add_claim(struct needs *needs, struct claim_entry *claim, bool shared)
 {
     const struct claim_reading *reading = &claim->reading;
     const struct volume_entry *volume = claim_volume(needs->reconciler, claim);
     const struct class_reading *class = class_named(needs->reconciler, reading->terms.class_name);
-    uint64_t id = hash_string(0, claim->object.key) | 1;
+    uint64_t id = claim_id(claim);
     /* Until it is bound it counts as it did when its node was chosen, under its class's driver. */
     struct mount mount = volume && reading->volume_name
                              ? volume->reading.mount
@@ -210,8 +241,11 @@ static void add_claim(struct needs *needs, struct claim_entry *claim, bool share
         VEC_PUSH(&needs->choices, volume->reading.reach);
     for (size_t i = 0; volume && reading->bound && i < volume->reading.zone_count; i++)
         VEC_PUSH(&needs->choices, volume->reading.zones[i]);
-    if (needs->waits && !volume && class && !reading->volume_name)
-        add_want(needs, claim, class, shared ? id : 0);
+    if (!needs->waits || volume || !class || reading->volume_name)
+        return;
+    add_want(needs, claim, class, shared ? id : 0);
+    if (shared && class->driver && !claim_node(claim))
+        keep_users_together(needs, claim, class);
 }
 
 static int by_size(const void *left, const void *right)
@@ -335,16 +369,30 @@ static bool add_ephemeral(struct needs *needs, const struct doc *source)
     return true;
 }
 
-/* Until a claim that all the pods share is bound, the first of them decides where the rest may
- * run. */
+/* An unbound claim's selected node is not heeded, so that seats stay where they are while its
+ * volume is made. */
 static bool add_named(struct needs *needs, const char *namespace, const char *name)
 {
     struct claim_entry *claim = claim_find(needs->reconciler, namespace, name);
 
-    if (!claim || !claim->reading.bound || claim->reading.lost || claim->reading.deleting ||
-        !claim_volume(needs->reconciler, claim))
+    if (!claim || claim->reading.lost || claim->reading.deleting)
         return false;
-    add_claim(needs, claim, true);
+    if (claim_volume(needs->reconciler, claim)) {
+        add_claim(needs, claim, true);
+        return true;
+    }
+
+    const struct class_reading *class =
+        class_named(needs->reconciler, claim->reading.terms.class_name);
+
+    if (!class || !class->waits_for_pod || claim->reading.volume_name ||
+        claim->reading.terms.problem)
+        return false;
+    VEC_PUSH(&needs->wants,
+             {want_of(needs->reconciler, &claim->reading, class), NULL, needs->wants.count});
+    VEC_LAST(&needs->wants).want.id = claim_id(claim);
+    if (class->driver)
+        keep_users_together(needs, claim, class);
     return true;
 }
 

@@ -62,6 +62,13 @@ void volume_reoffer(struct reconciler *reconciler, struct volume_entry *volume);
 
 /* attachments.c */
 
+/* The labels by which a driver tells where its volumes lie, as the CSINodes report them. */
+struct driver_labels {
+    char *driver;
+    size_t nodes;
+    VEC(char *) keys;
+};
+
 void attachments_settle(struct reconciler *reconciler);
 
 /* users.c */

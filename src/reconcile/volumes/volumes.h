@@ -16,7 +16,8 @@ struct pod_entry;
 struct volume_user;
 
 struct volumes_state {
-    struct map earmarks; /* volumes, by the UID or else the key of the claim that they name */
+    struct map earmarks;      /* volumes, by the UID or else the key of the claim that they name */
+    struct map driver_labels; /* by the driver's name */
     struct list users, stale_users, stale_attachments;
 };
 
