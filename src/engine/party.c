@@ -197,6 +197,10 @@ static struct party *build_ticket(struct builder *builder)
         struct row row = {set, parts[i] ? parts[i]->run : NULL,
                           ticket_set_topology(builder->engine, set)};
 
+        if (parts[i] && ticket_set_is_adrift(builder->engine, ticket, set)) {
+            refuse(builder, MISFIT_NO_SEAT, root, NULL, NULL);
+            return root;
+        }
         if (!row.topology || !set->placed) {
             if (parts[i])
                 add_part(builder, root, *parts[i], NULL);
@@ -223,7 +227,8 @@ bool workload_is_laid_out(const struct engine *engine, const struct workload *wo
     const struct ticket *ticket = workload->ticket;
 
     for (size_t i = 0; ticket && i < ticket->set_count; i++) {
-        if (ticket->sets[i].placed && ticket_set_topology(engine, &ticket->sets[i]))
+        if ((ticket->sets[i].placed && ticket_set_topology(engine, &ticket->sets[i])) ||
+            ticket_set_is_adrift(engine, ticket, &ticket->sets[i]))
             return true;
     }
     return workload->has_wishes;

@@ -312,7 +312,8 @@ static struct spot vacate_seat(struct engine *engine, struct ticket_set *set, st
     struct seat *seat = seat_for(engine, set, pod);
     struct node *node = seat ? seat->pod.facts.node : NULL;
 
-    if (!seat && set->seats.first && !ticket_set_topology(engine, set)) {
+    if (!seat && set->seats.first && !ticket_set_topology(engine, set) &&
+        !set_wish_binds(&set->wish)) {
         seat = LINK_ENTRY(set->seats.first, struct seat, link);
         node = pick_spot(engine, pod->facts.shape, VIEW_NOW, NULL).node;
     }

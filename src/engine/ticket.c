@@ -57,6 +57,13 @@ const char *ticket_set_topology(const struct engine *engine, const struct ticket
     return NULL;
 }
 
+bool ticket_set_is_adrift(const struct engine *engine, const struct ticket *ticket,
+                          const struct ticket_set *set)
+{
+    return ticket->state >= TICKET_CLAIMING && set->placed && set_wish_binds(&set->wish) &&
+           !ticket_set_topology(engine, set);
+}
+
 bool ticket_borrows(const struct ticket *ticket, enum meter meter)
 {
     for (const struct ticket_set *set = ticket->sets; set < ticket->sets + ticket->set_count;

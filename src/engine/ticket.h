@@ -112,6 +112,9 @@ void ticket_add_up(struct ticket *ticket, size_t set_count);
 void ticket_confine(struct engine *engine, struct ticket_set *set);
 /* The name of the topology of the set's flavors, or NULL. */
 const char *ticket_set_topology(const struct engine *engine, const struct ticket_set *set);
+/* Whether it holds quota and requires a level, but the flavor that named the topology is gone. */
+bool ticket_set_is_adrift(const struct engine *engine, const struct ticket *ticket,
+                          const struct ticket_set *set);
 /* Charges every ticket to accounts that were made anew. */
 void tickets_recharge(struct engine *engine);
 

@@ -80,6 +80,20 @@ def test_a_lost_node_that_cannot_be_replaced_evicts_the_workload(levels, when):
     assert Kueue.why(result)[0] == "TopologyPlacementFailed"
 
 
+@pytest.mark.parametrize("kind", ["ResourceFlavor", "Topology"])
+@pytest.mark.parametrize(
+    "wish", [{"required": "rack"}, {"notes": {SLICES: "rack", "slice-size": "2"}}]
+)
+def test_a_required_level_outlives_what_defined_it(kind, wish):
+    setup = Kueue.setup()
+    (doomed,) = [each for each in setup[:2] if each["kind"] == kind]
+    doomed["metadata"]["annotations"]["allot.scheduler/delete-at"] = "20"
+    cluster = [lost("a1-0", 50), host("a1-1"), host("a2-0")]
+    result = simulate(cluster, setup, Kueue.work(2, **wish), until=200)
+    assert sorted(event["node"] for event in result.events("bind")) == ["a1-0", "a1-1"]
+    assert {(e["time"], e["reason"]) for e in result.events("evict")} == {(110, "NodeFailures")}
+
+
 def test_each_slice_lies_in_one_rack():
     work = Kueue.work(6, "zone", notes={SLICES: "rack", "slice-size": "2"})
     found = racks_of(simulate(racks(a1=3, a2=3, b1=3, b2=4), Kueue.setup(), work))

@@ -22,7 +22,8 @@ void admission_watch_nodes(struct reconciler *reconciler, struct admission *admi
     const struct ticket *ticket = &admission->ticket;
 
     for (size_t i = 0; ticket->state == TICKET_HOLDING && i < ticket->set_count; i++) {
-        if (topology_of(reconciler->engine, &ticket->sets[i])) {
+        if (topology_of(reconciler->engine, &ticket->sets[i]) ||
+            (ticket->sets[i].placed && set_wish_binds(&ticket->sets[i].wish))) {
             list_add(&reconciler->kueue.in_domains, &admission->in_domains);
             return;
         }
