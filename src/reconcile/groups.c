@@ -66,6 +66,7 @@ void group_join(struct reconciler *reconciler, struct managed_pod *pod,
     struct pod_facts facts = pod->entry->pod.facts;
 
     list_remove(&pod->lead);
+    list_remove(&pod->ending);
     if (former && former != group) {
         /* The former group may go before the new one is ready, so the pod leaves it now. */
         facts.workload = NULL;
@@ -81,6 +82,8 @@ void group_join(struct reconciler *reconciler, struct managed_pod *pod,
     heap_put(&group->members, &pod->seniority);
     if (membership->lead)
         list_add(&group->leads, &pod->lead);
+    if (pod->last_pods && !pod->meta.deleting)
+        list_add(&group->ending, &pod->ending);
     list_add(&group->unsynced, &pod->unsynced);
     group_touch(reconciler, group);
 }
@@ -165,6 +168,39 @@ static const struct gang *with_minimum(struct arena *arena, const struct gang *g
     for (size_t i = 1; i < gang->sets.count; i++)
         children += gang->sets.items[i].parent == 0;
     copy->sets.items->minimum = children ? LESSER(minimum, children) : minimum;
+    return copy;
+}
+
+/* Pods that succeeded count only while they exist. So that those which were collected are not
+ * waited for, a leaf needs no more than those that exist and those that have yet to succeed. */
+static const struct gang *within_reach(struct arena *arena, const struct group *group,
+                                       const struct gang *gang)
+{
+    SCOPED(map) struct map most_by_leaf = {0};
+    bool flat = gang->sets.count == 1;
+
+    if (!group->ending.count)
+        return gang;
+    LIST_EACH(pod, &group->ending, struct managed_pod, ending) {
+        const char *leaf = flat ? "" : str_or(pod->role, "");
+        int64_t *most = map_get(&most_by_leaf, leaf);
+
+        if (!most) {
+            most = ARENA_NEW(arena, int64_t, 1);
+            *most = pod->last_pods;
+            map_put(&most_by_leaf, leaf, most);
+        }
+        *most += pod->phase == PHASE_SUCCEEDED;
+    }
+
+    struct gang *copy = gang_borrow(arena, gang);
+
+    VEC_EACH(set, &copy->sets) {
+        const int64_t *most = map_get(&most_by_leaf, flat ? "" : set->name);
+
+        if (most)
+            set->minimum = LESSER(set->minimum, *most);
+    }
     return copy;
 }
 
@@ -253,6 +289,9 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
             (struct generated_group){first->entry->object.namespace,         group_name(group),
                                      first->generated ? source : NULL,       spec->gang,
                                      choose_class(reconciler, first, facts), owns_wish};
+        /* One leaf must be one controller's pods. */
+        if (spec->gang->sets.count > 1 || source->ruler == &facts->lineage.chain[1])
+            spec->gang = within_reach(&reconciler->scratch, group, spec->gang);
     }
     spec->preemptible = preemptibility ? str_equal(preemptibility, "preemptible")
                                        : spec->priority < LEAST_NON_PREEMPTIBLE_PRIORITY;

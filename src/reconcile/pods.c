@@ -299,6 +299,8 @@ static void resolve(struct reconciler *reconciler, struct managed_pod *pod)
     set_interned(reconciler->engine, &pod->role, membership.role);
     pod->rank = membership.rank;
     pod->recreated = lineage.length > 1 && lineage.chain[1].replaces_pods;
+    pod->last_pods =
+        lineage.length > 1 && lineage.chain[1].rule ? lineage.chain[1].rule->last_pods : 0;
     pod->deadline_ms = 0;
     for (size_t i = 1; i < lineage.length; i++)
         pod->deadline_ms = shorter(pod->deadline_ms, lineage.chain[i].deadline_ms);

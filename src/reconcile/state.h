@@ -224,7 +224,8 @@ struct managed_pod {
     struct pod_eviction *eviction; /* or NULL */
     struct admission *admission;   /* in place of a group; or NULL */
     struct gated_pod *own;         /* if it may stand for itself in an admission; or NULL */
-    struct link stale, unsynced, lead, waiting, of_admission;
+    int64_t last_pods;             /* of its controller's gang rule */
+    struct link stale, unsynced, lead, ending, waiting, of_admission;
 
     enum binding binding;
     unsigned unprepared; /* a bit for each preparer that it waits for */
@@ -288,6 +289,7 @@ struct group {
     struct pod_group_entry *entry; /* or NULL */
     struct heap members;           /* the first speaks for the group */
     struct list leads, unsynced;
+    struct list ending; /* the members whose controller is down to its last pods */
     struct hold hold;
     struct link stale, unreported;
 

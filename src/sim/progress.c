@@ -1,4 +1,4 @@
-/* The status that the simulated controllers write for work that is admitted whole. */
+/* The status that the simulated controllers write for work that is admitted whole, and for Jobs. */
 #include "dialect/core/conditions.h"
 #include "dialect/core/meta.h"
 #include "dialect/kueue/inject.h"
@@ -7,6 +7,12 @@
 static bool is_done(const struct batch *batch)
 {
     return batch->succeeded >= GREATER(batch->template.completions, batch->template.parallelism);
+}
+
+static bool is_partly_done_job(const struct sim_object *owner)
+{
+    return str_equal(owner->kind->name, "Job") && owner->batches.items[0]->succeeded &&
+           !is_done(owner->batches.items[0]);
 }
 
 static void count_finished_jobs(struct arena *arena, struct doc *status,
@@ -34,7 +40,9 @@ static void describe_ray_job(struct arena *arena, struct doc *status, bool ready
 
 void controller_report(struct sim *sim, struct sim_object *owner, bool given_up)
 {
-    if (!meta_annotation(owner->doc, INJECTED_ANNOTATION) || !owner->batches.count)
+    bool admitted = meta_annotation(owner->doc, INJECTED_ANNOTATION);
+
+    if (!owner->batches.count || (!admitted && !is_partly_done_job(owner)))
         return;
 
     SCOPED(arena) struct arena arena = {0};
@@ -46,7 +54,7 @@ void controller_report(struct sim *sim, struct sim_object *owner, bool given_up)
         done &= is_done(*batch);
         ready &= (*batch)->running >= (*batch)->template.parallelism;
     }
-    if (done_condition && (done || given_up))
+    if (admitted && done_condition && (done || given_up))
         condition_set(&edit, done ? done_condition : "Failed", true, "Simulated",
                       done ? "its pods succeeded" : "it gave up");
     if (str_equal(owner->kind->name, "Job") && owner->batches.items[0]->succeeded)

@@ -1,7 +1,7 @@
 """Gangs, subgroups and the kinds that make them."""
 
 import pytest
-from manifests import QUEUE, job, member, node, nodes, pod_group, queue, template, thing
+from manifests import QUEUE, job, member, node, nodes, pod, pod_group, queue, template, thing
 from simulator import simulate
 
 
@@ -225,3 +225,42 @@ def test_upstream_examples(shared):
     ]
     result = simulate(nodes(4), files=files)
     assert (len(result.placed()), result.where("Pending"), result.warnings) == (20, [], "")
+
+
+def test_the_last_pod_of_a_job_does_not_wait_for_those_that_succeeded_and_are_gone():
+    work = job("work", pods=2, gpus=8, gang=2, job={"completions": 3}, run=100)
+    cluster = [node("n0", until=150), node("n1", until=150), node("n2", at=200)]
+    result = simulate(cluster, queue("q", 99), work)
+    assert result.times("bind") == [0, 0, 100, 200]
+    assert result.events("evict") == []
+
+
+def test_the_last_pods_of_a_job_still_start_together():
+    work = job("work", pods=3, gpus=8, gang=3, job={"completions": 5}, run=100)
+    cluster = [node(f"n{i}", until=150) for i in range(3)]
+    cluster += [node("late", at=200), node("later", at=250)]
+    result = simulate(cluster, queue("q", 99), work)
+    assert result.times("bind") == [0, 0, 0, 100, 100, 250, 250]
+
+
+def child_of(parent, child):
+    names = {"apiVersion": parent["apiVersion"], "kind": parent["kind"], "controller": True}
+    child["metadata"]["ownerReferences"] = [names | {"name": parent["metadata"]["name"]}]
+    return child
+
+
+@pytest.mark.parametrize(
+    ("kept", "waiting", "starts"), [(0, 2, 2), (0, 1, 0), (1, 1, 0), (2, 1, 1)]
+)
+def test_a_job_of_a_jobset_needs_its_last_pods_and_counts_the_others_once(kept, waiting, starts):
+    """Of five pods three have succeeded, and `kept` of those still exist."""
+    labels = {"jobset.sigs.k8s.io/replicatedjob-name": "w", "jobset.sigs.k8s.io/job-index": "0"}
+    part = job("w-0", pods=3, job={"completions": 5}) | {"status": {"succeeded": 3}}
+    jobs = [{"name": "w", "template": {"spec": part["spec"]}}]
+    work = owner("jobset.x-k8s.io/v1alpha2", "JobSet", {"replicatedJobs": jobs})
+    pods = [child_of(part, pod(f"p{i}", labels=labels)) for i in range(kept + waiting)]
+    for done in pods[:kept]:
+        done["spec"]["nodeName"] = "n0"
+        done["status"] = {"phase": "Succeeded"}
+    result = simulate(nodes(1), queue("q", 99), work, child_of(work, part), pods)
+    assert len(result.times("bind")) == starts

@@ -17,6 +17,13 @@ void row_job_templates(const struct doc *spec, struct pod_templates *templates)
     template->numbering = job_numbering(spec);
 }
 
+static int64_t job_pods_left(const struct doc *object, const struct doc *spec)
+{
+    return GREATER(row_count(spec, "completions", row_job_parallelism(spec)) -
+                       row_count(object, "status.succeeded", 0),
+                   0);
+}
+
 /* A Job is a gang of 1, whatever its parallelism, unless its annotation says more. */
 static bool job_gang(const struct doc *object, const struct doc *spec, struct gang_rule *rule,
                      struct error *err)
@@ -26,6 +33,10 @@ static bool job_gang(const struct doc *object, const struct doc *spec, struct ga
     if (!row_min_member(object, &minimum, err))
         return false;
     rule->pods = row_job_parallelism(spec);
+    /* An owner may give it a minimum too. */
+    if ((minimum > 1 || doc_first(doc_at(object, "metadata.ownerReferences"))) &&
+        job_pods_left(object, spec) < rule->pods)
+        rule->last_pods = job_pods_left(object, spec);
     gang_add(&rule->gang, 0, NULL, minimum);
     return true;
 }
@@ -47,11 +58,10 @@ static bool job_sets(struct arena *arena, const struct doc *object, const struct
     struct job_set *set =
         row_add_set(arena, sets, "main", doc_get(spec, "template"), row_job_parallelism(spec));
     int64_t done = row_count(object, "status.succeeded", 0);
-    int64_t left = row_count(spec, "completions", set->count) - done;
 
     (void)err;
     set->numbering = job_numbering(spec);
-    set->reclaimable = done ? GREATER(set->count - GREATER(left, 0), 0) : 0;
+    set->reclaimable = done ? GREATER(set->count - job_pods_left(object, spec), 0) : 0;
     return true;
 }
 

@@ -177,8 +177,8 @@ const struct kind *kind_named_by_pods(const struct workload_kind *row)
 
 bool gang_rule_equal(const struct gang_rule *a, const struct gang_rule *b)
 {
-    return a->hash == b->hash && a->pods == b->pods && gang_equal(&a->gang, &b->gang) &&
-           gang_equal(&a->opening_gang, &b->opening_gang);
+    return a->hash == b->hash && a->pods == b->pods && a->last_pods == b->last_pods &&
+           gang_equal(&a->gang, &b->gang) && gang_equal(&a->opening_gang, &b->opening_gang);
 }
 
 void gang_rule_release(struct gang_rule *rule)

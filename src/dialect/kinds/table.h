@@ -63,7 +63,8 @@ struct gang_rule {
     struct gang gang;
     struct gang opening_gang; /* applies instead while `opening` says so */
     enum opening opening;
-    int64_t pods; /* that its controller makes in all; or 0, or UNLIKE_PODS_FOLLOW */
+    int64_t pods;      /* that its controller makes in all; or 0, or UNLIKE_PODS_FOLLOW */
+    int64_t last_pods; /* that have yet to succeed, once they may be too few for a gang; else 0 */
 
     struct arena arena;
     const char *class_name;  /* that goes before every other; or NULL */
