@@ -66,7 +66,7 @@ static bool place_greedily(const struct job *job, const struct scope *scope)
 /* A node with room for some of the pods. */
 struct site {
     struct node *node;
-    const char *domain; /* of the first rule to join, or NULL */
+    const char *domain; /* of the first rule to join, or else of a shared disk; or NULL */
     uint64_t likeness;  /* equal where the pods could not tell two nodes apart */
     int pods;           /* that the search has put there */
 };
@@ -101,12 +101,40 @@ static const struct rule_spec *first_join(const struct job *job)
     return NULL;
 }
 
+/* The first pod to take a disk for it decides where the rest may lie. NULL if there is none. */
+static const struct want *shared_want(const struct shape *shape)
+{
+    for (size_t i = 0; shape->storage && i < shape->storage->spec.want_count; i++) {
+        if (shape->storage->spec.wants[i].id)
+            return &shape->storage->spec.wants[i];
+    }
+    return NULL;
+}
+
+/* The name of the disk that the pods would share if the first were on that node, or NULL. */
+static const char *shared_disk(const struct job *job, const struct node *node)
+{
+    for (size_t i = 0; i < job->count; i++) {
+        const struct shape *shape = job->parts[i].run->shape;
+        const struct want *want = shared_want(shape);
+
+        if (!want)
+            continue;
+
+        AUTO_FREE const char **names = xcalloc(shape->storage->spec.want_count, sizeof(*names));
+
+        disks_suffice(node, shape->storage, names);
+        return names[want - shape->storage->spec.wants];
+    }
+    return NULL;
+}
+
 static void consider(struct search *search, struct node *node)
 {
     const struct job *job = &search->job;
     enum view view = job->attempt->view;
     const struct rule_spec *join = first_join(job);
-    struct site site = {node, join ? rule_domain(join, node) : NULL,
+    struct site site = {node, join ? rule_domain(join, node) : shared_disk(job, node),
                         hash_bytes(0, node->free[view], sizeof(node->free[view]))};
     bool useful = false;
 
@@ -265,12 +293,8 @@ static bool can_block_itself(const struct shape *shape)
     for (size_t i = 0; i < shape->rule_count; i++)
         avoided +=
             shape->rules[i].spec.refusal == REFUSAL_ANTI_AFFINITY && shape->rules[i].of_own_crowd;
-    /* The first to take a disk that they share decides where the rest may lie. */
-    for (size_t i = 0; shape->storage && i < shape->storage->spec.want_count; i++) {
-        if (shape->storage->spec.wants[i].id)
-            return true;
-    }
-    return shape_depends_on_order(shape) || avoided > 1 || shape->fraction.count > 1;
+    return shape_depends_on_order(shape) || shared_want(shape) || avoided > 1 ||
+           shape->fraction.count > 1;
 }
 
 bool fit_parts(struct attempt *attempt, const struct bid_part *parts, size_t count,

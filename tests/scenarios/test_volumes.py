@@ -282,6 +282,13 @@ def test_a_workload_is_admitted_to_a_zone_that_holds_all_users_of_its_claim(seco
     assert result.placed() == {"j-0": "n1", "j-1": "n2", "other-0": "n0"}
 
 
+def test_the_one_node_that_holds_all_users_of_a_local_volume_is_found_among_many():
+    sizes = {f"n{i}": 8 for i in range(400)} | {"big": 16}
+    hosts = [[host(n, gpus=gpus), local_volume(n, "local", n)] for n, gpus in sizes.items()]
+    result = simulate(QUEUE, hosts, LOCAL, claim("data", "local"), SHARERS, check=False)
+    assert result.placed() == {"j-0": "big", "j-1": "big"}
+
+
 def test_a_driver_without_topology_keeps_no_gang_together():
     cluster = [HOSTS[:3], storage_class("c"), keyed(None, "n0", "n1")]
     assert simulate(cluster, claim("data", "c"), SHARERS).running() == {"j": 2}
