@@ -22,7 +22,10 @@ class ProcessError(RuntimeError):
 
 def free_port() -> int:
     """A loopback port below the ephemeral range, so no client takes it while its server is down."""
-    for port in random.SystemRandom().sample(range(15000, 32000), 200):
+    # Test processes that run side by side must not be given the same port before either binds it.
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    for port in random.SystemRandom().sample(range(15000 + worker, 32000, workers), 200):
         if port in _ports_given:
             continue
         with socket.socket() as probe:
