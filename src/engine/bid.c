@@ -4,6 +4,10 @@
 #include "engine/engine.h"
 #include "engine/order.h"
 
+enum {
+    MOST_ALTERNATIVES = 4
+};
+
 int64_t bid_waiting_since_ms(const struct bid *bid)
 {
     return bid->first_pod->facts.age / MS_NS;
@@ -116,8 +120,11 @@ static void submit(struct engine *engine, struct workload *workload, struct bid 
 static void bid_for_each_run(struct engine *engine, struct workload *workload,
                              const struct pod_set *leaf, struct pod_set *completes)
 {
-    /* A leaf that needs no pods at all grows last, the emptiest first. */
+    /* A leaf that needs no pods at all grows last, the emptiest first. But one that must lie
+     * together is of use only whole, and is filled before the next is begun. */
     const double optional = 1e12;
+    bool together = workload->gang.sets.items[leaf - workload->sets].wish.topology && leaf->parent;
+    double started = (double)(together ? -leaf->started : leaf->started);
 
     LIST_EACH(run, &leaf->runs, struct run, link) {
         struct bid *bid = run->bid = NEW(struct bid);
@@ -125,13 +132,75 @@ static void bid_for_each_run(struct engine *engine, struct workload *workload,
         bid_add_part(bid, run, 1);
         bid->completes = completes;
         if (!completes) {
-            bid->fullness = leaf->minimum ? (double)leaf->started / (double)leaf->minimum
-                                          : optional + (double)leaf->started;
+            bid->fullness =
+                leaf->minimum ? (double)leaf->started / (double)leaf->minimum : optional + started;
         }
         submit(engine, workload, bid);
         if (completes && (!completes->bid || order_bid_before(&bid->slot, &completes->bid->slot)))
             completes->bid = bid;
     }
+}
+
+static double size_of(const struct bid *bid)
+{
+    return (double)bid->request[METER_GPU] * 1e9 + (double)bid->request[METER_CPU];
+}
+
+struct option {
+    const struct pod_set *child;
+    double size;
+};
+
+static int by_size(const void *left, const void *right)
+{
+    const struct option *a = left, *b = right;
+
+    return a->size != b->size ? COMPARE(a->size, b->size) : COMPARE(a->child, b->child);
+}
+
+/* A set that needs only some of its children asks for the first. Failing that, the smallest, and
+ * then each other in place of the largest of those. */
+static void bid_for_other_children(struct engine *engine, struct workload *workload,
+                                   struct pod_set *set)
+{
+    VEC(struct option) options = {0};
+    size_t missing = (size_t)(set->minimum - set->started);
+
+    if (!set->first_child || set->waiting <= (int64_t)missing)
+        return;
+    for (const struct pod_set *child = set->first_child; child; child = child->next_sibling) {
+        struct bid alone = {0};
+
+        if (pod_set_whole(child) || !pod_set_ready(child))
+            continue;
+        add_missing(&alone, child);
+        VEC_PUSH(&options, {child, size_of(&alone)});
+        VEC_RELEASE(&alone.parts);
+    }
+
+    const struct pod_set *last_of_first =
+        missing <= options.count ? options.items[missing - 1].child : NULL;
+
+    VEC_SORT(&options, by_size);
+    for (size_t last = missing - 1; last < LESSER(options.count, missing - 1 + MOST_ALTERNATIVES);
+         last++) {
+        struct bid *bid = NEW(struct bid);
+        bool differs = false;
+
+        for (size_t i = 0; i < missing; i++) {
+            const struct pod_set *child = options.items[i + 1 < missing ? i : last].child;
+
+            add_missing(bid, child);
+            differs |= child > last_of_first;
+        }
+        bid->completes = set;
+        bid->fullness = (double)(last + 1) / (double)(options.count + 1);
+        if (differs)
+            submit(engine, workload, bid);
+        else
+            bid_free(bid);
+    }
+    VEC_RELEASE(&options);
 }
 
 static void bid_to_complete(struct engine *engine, struct workload *workload, struct pod_set *set)
@@ -153,8 +222,10 @@ static void bid_to_complete(struct engine *engine, struct workload *workload, st
 static void bid_for_set(struct engine *engine, struct workload *workload, struct pod_set *set)
 {
     if (!pod_set_whole(set)) {
-        if (pod_set_ready(set))
+        if (pod_set_ready(set)) {
             bid_to_complete(engine, workload, set);
+            bid_for_other_children(engine, workload, set);
+        }
         return;
     }
     bid_for_each_run(engine, workload, set, NULL);

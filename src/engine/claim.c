@@ -189,6 +189,38 @@ static bool rehouse(struct trial *trial, struct claim_plan *claim)
     return true;
 }
 
+static bool is_within_quota(const struct workload *workload, total more)
+{
+    const struct queue *lane = workload->queue->lane;
+    int64_t quota = lane->spec.allowances[METER_GPU].quota;
+
+    return quota == AMOUNT_UNLIMITED || lane->usage.meters[METER_GPU].heading + more <= quota;
+}
+
+/* A large victim can take its queue so far down that a small one comes back within the quota, and
+ * may then take a claimant that borrows. What the large one leaves over makes room for it instead,
+ * unless it is choosy about where it lies. */
+static bool would_be_struck_back(const struct trial *trial)
+{
+    const struct claimant *claimant = trial->victims.claimant;
+    const struct bid *bid = claimant->bid;
+
+    if (bid->workload->ticket || !bid->workload->preemptible ||
+        is_within_quota(bid->workload, bid->request[METER_GPU]))
+        return false;
+    VEC_EACH(piece, &trial->victims.pieces) {
+        const struct pod_facts *facts = &trial->victims.pods.items[piece->first]->facts;
+        bool choosy = shape_has_hard_rules(facts->shape) || facts->shape->fraction.count ||
+                      facts->workload->has_wishes;
+
+        if (!piece->spared && piece->right.cause == EVICT_FOR_SHARE && facts->recreated && choosy &&
+            piece->cost.gpus && is_within_quota(facts->workload, piece->cost.gpus) &&
+            !pick_spot(claimant->engine, facts->shape->base, VIEW_SOON, NULL).node)
+            return true;
+    }
+    return false;
+}
+
 enum outcome {
     OUTCOME_NO_ROOM,
     OUTCOME_NOT_REHOUSED,
@@ -219,7 +251,7 @@ static enum outcome try_once(struct claimant *claimant, struct scout *scout,
         return OUTCOME_NO_ROOM;
     if (!(claimant->actions & ACTION_WAIT))
         spare_victims(&trial);
-    if (!keeps_rules(&trial))
+    if (!keeps_rules(&trial) || would_be_struck_back(&trial))
         return OUTCOME_NO_ROOM;
     VEC_EACH(piece, &trial.victims.pieces) {
         for (size_t i = 0; i < piece->count && !piece->spared; i++)

@@ -33,26 +33,34 @@ int64_t fraction_assumed_mib(const struct engine *engine, const struct fraction 
     return 0;
 }
 
-/* In the units of the header's formula. */
-static total cost_on(const struct node *node, int64_t shares, int64_t memory_mib)
+/* In the units of the header's formula. Only a device that others have booked a thousand times over
+ * reaches the bounds, which keep the sum within 64 bits. */
+static int64_t cost_on(const struct node *node, int64_t shares, int64_t memory_mib)
 {
-    return (total)shares * GREATER(node->device_spec.memory_mib, 1) + (total)memory_mib * NANO;
+    return LESSER(shares, (int64_t)1000 * NANO) * GREATER(node->device_spec.memory_mib, 1) +
+           LESSER(memory_mib, (int64_t)1000 * DEVICE_MAX_MIB) * NANO;
 }
 
-static total room_on(const struct node *node, const struct device *device, enum view view)
+static int64_t heading(const int64_t booked[BOOKING_COUNT])
 {
-    struct account account = {(int64_t)cost_on(node, NANO, 0)};
+    return booked[BOOK_USED] - booked[BOOK_LEAVING] + booked[BOOK_PROMISED];
+}
 
-    for (int i = 0; i < BOOKING_COUNT; i++)
-        account.booked[i] = cost_on(node, device->shares[i], device->memory_mib[i]);
-    return account_room(account, view);
+static int64_t room_on(const struct node *node, const struct device *device, enum view view)
+{
+    int64_t soon = cost_on(node, heading(device->shares), heading(device->memory_mib));
+    int64_t now = view == VIEW_NOW
+                      ? cost_on(node, device->shares[BOOK_USED], device->memory_mib[BOOK_USED])
+                      : soon;
+
+    return cost_on(node, NANO, 0) - GREATER(now, soon);
 }
 
 int64_t device_free(const struct node *node, const struct device *device, enum view view)
 {
-    total room = room_on(node, device, view);
+    int64_t room = room_on(node, device, view);
 
-    return (int64_t)(GREATER(room, 0) / GREATER(node->device_spec.memory_mib, 1));
+    return GREATER(room, 0) / GREATER(node->device_spec.memory_mib, 1);
 }
 
 static bool is_open(const struct device *device)
@@ -105,7 +113,7 @@ static struct purse purse_of(const struct node *node)
 /* `device` is NULL for a fresh one. One whose pods are leaving may have been promised whole, and
  * one that is only promised may not have been vacated yet. */
 static bool pay_for(struct purse *purse, const struct node *node, const struct device *device,
-                    total cost, enum view view)
+                    int64_t cost, enum view view)
 {
     bool opens_now = view == VIEW_NOW && !(device && is_open(device));
     bool opens_soon = !device || !device_stays_open(device);
@@ -161,7 +169,7 @@ static bool check_landed(const struct node *node, const struct fraction *fractio
 bool devices_choose(const struct node *node, const struct fraction *fraction, enum view view,
                     enum strategy strategy, uint16_t *slots, int *fresh)
 {
-    total cost = cost_on(node, fraction->share, fraction->memory_mib);
+    int64_t cost = cost_on(node, fraction->share, fraction->memory_mib);
     bool spreads = strategy == STRATEGY_SPREAD;
     uint16_t next_fresh = 0;
 
@@ -199,9 +207,25 @@ bool devices_choose(const struct node *node, const struct fraction *fraction, en
     return true;
 }
 
+int64_t devices_room_for(const struct node *node, const struct fraction *fraction, enum view view)
+{
+    int64_t cost = cost_on(node, fraction->share, fraction->memory_mib);
+    total parts = (total)account_free(node_named_account(node, node->device_spec.resource), view) *
+                  (cost_on(node, NANO, 0) / cost);
+
+    VEC_EACH(device, &node->devices) {
+        int64_t room = room_on(node, device, view);
+
+        /* One that closes is among the whole ones of what will be. */
+        if (view == VIEW_NOW || device_stays_open(device))
+            parts += GREATER(room, 0) / cost;
+    }
+    return amount_clamp(parts / fraction->count);
+}
+
 void devices_force(const struct node *node, const struct fraction *fraction, uint16_t *slots)
 {
-    total cost = cost_on(node, fraction->share, fraction->memory_mib);
+    int64_t cost = cost_on(node, fraction->share, fraction->memory_mib);
     int count = 0;
 
     VEC_EACH(device, &node->devices) {

@@ -68,6 +68,8 @@ bool device_stays_open(const struct device *device);
  * how many would have to be opened. */
 bool devices_choose(const struct node *node, const struct fraction *fraction, enum view view,
                     enum strategy strategy, uint16_t *slots, int *fresh);
+/* No more pods of that fraction than this can fit. */
+int64_t devices_room_for(const struct node *node, const struct fraction *fraction, enum view view);
 /* Devices for a pod that is on the node whether or not it fits. */
 void devices_force(const struct node *node, const struct fraction *fraction, uint16_t *slots);
 

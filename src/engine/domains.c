@@ -185,8 +185,35 @@ int64_t domains_fill(struct attempt *attempt, struct bid_part part, const struct
     return part.count - left;
 }
 
+/* Whether pods that avoid each other would each have a domain. */
+static bool has_domains_for(const struct scope *scope, const struct bid_part *part)
+{
+    const struct shape *shape = part->run->shape;
+
+    for (const struct rule *rule = shape->rules; rule && rule < shape->rules + shape->rule_count;
+         rule++) {
+        SCOPED(map) struct map seen = {0};
+        bool bounded = rule->spec.kind == RULE_AVOID && rule->of_own_crowd;
+
+        for (size_t i = 0; bounded && i < scope->count; i++) {
+            const char *domain = rule_domain(&rule->spec, scope->nodes[i]);
+
+            if (domain)
+                map_put(&seen, domain, scope->nodes[i]);
+            bounded = domain && (int64_t)seen.count < part->count;
+        }
+        if (bounded)
+            return false;
+    }
+    return true;
+}
+
 bool scope_is_large_enough(const struct scope *scope, const struct needs *needs)
 {
+    VEC_EACH(need, &needs->list) {
+        if (!has_domains_for(scope, &need->part))
+            return false;
+    }
     for (int dimension = 0; dimension < DIMENSION_COUNT; dimension++) {
         total left = 0;
 

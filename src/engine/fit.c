@@ -4,6 +4,7 @@
 
 enum {
     MOST_ORDERS = 4,
+    MOST_LANDINGS = 10,
     MOST_SEARCHED_PODS = 512,
     MOST_SEARCH_STEPS = 50000,
 };
@@ -185,6 +186,43 @@ static bool could_hold(const struct search *search)
     return true;
 }
 
+static size_t add_spot(struct spot *spots, size_t count, struct spot spot, enum view view)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (spots[i].shape == spot.shape)
+            return count;
+    }
+    if (count < MOST_LANDINGS && node_takes(spot.node, spot.shape, view))
+        spots[count++] = spot;
+    return count;
+}
+
+/* The ways to lie on a node that takes the shape: a fraction packed, spread, or on any open device.
+ */
+static size_t list_spots(const struct attempt *attempt, struct shape *shape, struct node *node,
+                         struct spot spots[MOST_LANDINGS])
+{
+    uint16_t slots[FRACTION_MAX_DEVICES];
+    size_t count = 0;
+    int fresh;
+
+    if (!shape->fraction.count)
+        spots[count++] = (struct spot){node, shape};
+    for (int strategy = STRATEGY_BINPACK; shape->fraction.count && strategy <= STRATEGY_SPREAD;
+         strategy++) {
+        if (devices_choose(node, &shape->fraction, attempt->view, strategy, slots, &fresh))
+            count = add_spot(spots, count, (struct spot){node, shape_land(shape, node, slots)},
+                             attempt->view);
+    }
+    VEC_EACH(device, &node->devices) {
+        if (shape->fraction.count == 1 && device->pods[BOOK_USED] > device->pods[BOOK_LEAVING])
+            count =
+                add_spot(spots, count, (struct spot){node, shape_land(shape, node, &device->slot)},
+                         attempt->view);
+    }
+    return count;
+}
+
 /* Places the part's last `left` pods on the sites from `from` on, and then the later parts. Alike
  * pods take sites in rising order, unless their order matters. */
 static bool descend(struct search *search, const struct bid_part *part, int64_t left, size_t from)
@@ -193,6 +231,8 @@ static bool descend(struct search *search, const struct bid_part *part, int64_t 
     struct site *sites = search->sites.items;
     size_t mark = attempt_mark(attempt);
 
+    if (search->steps_left-- <= 0 && left)
+        return false;
     if (!left)
         return part + 1 == search->job.parts + search->job.count ||
                descend(search, part + 1, part[1].count, 0);
@@ -204,13 +244,18 @@ static bool descend(struct search *search, const struct bid_part *part, int64_t 
              sites[i].likeness == sites[i - 1].likeness) ||
             !node_takes(sites[i].node, shape, attempt->view))
             continue;
-        attempt_book(attempt, part->run,
-                     pick_on(attempt->txn.engine, shape, attempt->view, sites[i].node));
-        sites[i].pods++;
-        if (descend(search, part, left - 1, shape_has_rule(shape, RULE_SPREAD) ? 0 : i))
-            return true;
-        sites[i].pods--;
-        attempt_undo_to(attempt, mark);
+
+        struct spot spots[MOST_LANDINGS];
+
+        for (size_t j = 0, count = list_spots(attempt, shape, sites[i].node, spots); j < count;
+             j++) {
+            attempt_book(attempt, part->run, spots[j]);
+            sites[i].pods++;
+            if (descend(search, part, left - 1, shape_has_rule(shape, RULE_SPREAD) ? 0 : i))
+                return true;
+            sites[i].pods--;
+            attempt_undo_to(attempt, mark);
+        }
     }
     return false;
 }
@@ -256,7 +301,9 @@ static bool all_join_each_other(const struct job *job)
     return true;
 }
 
-static bool place_by_search(const struct job *job, int64_t pod_count, const struct scope *scope)
+/* Sets *hopeless if there is too little room, however the pods lie. */
+static bool place_by_search(const struct job *job, int64_t pod_count, const struct scope *scope,
+                            bool *hopeless)
 {
     struct engine *engine = job->attempt->txn.engine;
     AUTO_FREE struct bid_part *parts = xcalloc(job->count, sizeof(*parts));
@@ -276,8 +323,9 @@ static bool place_by_search(const struct job *job, int64_t pod_count, const stru
     }
     VEC_SORT(&search.sites, by_site);
 
-    bool found =
-        could_hold(&search) && (place_in_one_domain(&search) ||
+    *hopeless = !could_hold(&search);
+
+    bool found = !*hopeless && (place_in_one_domain(&search) ||
                                 (!all_join_each_other(job) && descend_from_start(&search)));
 
     engine->steps += (uint64_t)(steps - search.steps_left);
@@ -294,7 +342,7 @@ static bool can_block_itself(const struct shape *shape)
         avoided +=
             shape->rules[i].spec.refusal == REFUSAL_ANTI_AFFINITY && shape->rules[i].of_own_crowd;
     return shape_depends_on_order(shape) || shared_want(shape) || avoided > 1 ||
-           shape->fraction.count > 1;
+           shape->fraction.count;
 }
 
 bool fit_parts(struct attempt *attempt, const struct bid_part *parts, size_t count,
@@ -313,10 +361,13 @@ bool fit_parts(struct attempt *attempt, const struct bid_part *parts, size_t cou
 
     if (!plan->crowded_out && !(has_company && can_block_itself(plan->homeless)))
         return false;
-    if (place_by_search(&job, pod_count, scope))
+
+    bool hopeless;
+
+    if (place_by_search(&job, pod_count, scope, &hopeless))
         return true;
     /* Once more, for the reason. */
     place_greedily(&job, scope);
-    plan->crowded_out = true;
+    plan->crowded_out |= !hopeless || count > 1;
     return false;
 }

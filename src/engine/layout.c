@@ -200,27 +200,46 @@ static bool place_all_together(struct layout *layout, const struct party *party,
     return false;
 }
 
-/* Members can take each other's room. So one that fails goes first in the next try, and then passes
- * over its best domains one by one. */
+/* With that member first, passing over its best domains one by one. */
+static bool place_led_by(struct layout *layout, const struct party *party,
+                         const struct party *first, const struct scope *scope,
+                         const struct node *near)
+{
+    size_t mark = attempt_mark(layout->attempt);
+
+    for (int tries = 0; tries < MOST_TRIES && !has_spent(layout, MOST_COMPARING_STEPS); tries++) {
+        layout->skipped = first->topology && first != party ? tries : 0;
+
+        const struct party *failed = place_members(layout, party, first, scope, near);
+
+        if (!failed)
+            return true;
+        undo_to(layout, mark);
+        if (failed == first || first == party)
+            break;
+    }
+    return false;
+}
+
+/* Members can take each other's room. So the one that fails leads the next try, and then others. */
 static bool place_inside(struct layout *layout, const struct party *party,
                          const struct scope *scope, const struct node *near)
 {
     size_t mark = attempt_mark(layout->attempt);
-    const struct party *failed = place_members(layout, party, NULL, scope, near), *first = failed;
+    const struct party *failed = place_members(layout, party, NULL, scope, near);
+    int leaders = 0;
 
     if (!failed)
         return true;
     undo_to(layout, mark);
     if (has_alike_members(party) || (!party->parts && party->first_child == party->last_child))
         return false;
-    for (int tries = 0; tries < MOST_TRIES && !has_spent(layout, MOST_COMPARING_STEPS); tries++) {
-        layout->skipped = first->topology && first != party ? tries : 0;
-        failed = place_members(layout, party, first, scope, near);
-        if (!failed)
+    if (place_led_by(layout, party, failed, scope, near))
+        return true;
+    for (const struct party *child = party->first_child; child && leaders++ < MOST_TRIES;
+         child = child->next_sibling) {
+        if (child != failed && place_led_by(layout, party, child, scope, near))
             return true;
-        undo_to(layout, mark);
-        if (failed == first || first == party)
-            break;
     }
     return place_all_together(layout, party, scope);
 }
@@ -353,7 +372,8 @@ static bool clear(struct layout *layout, const struct party *party, const struct
         undo_to(layout, mark);
         victims_undo_to(layout->victims, pieces);
     }
-    return best && clear_inside(layout, party, &best->scope);
+    return best && scope_is_large_enough(&best->scope, &needs) &&
+           clear_inside(layout, party, &best->scope);
 }
 
 struct ordered {

@@ -337,10 +337,9 @@ int64_t node_room_for(const struct node *node, const struct shape *shape, enum v
         limit = LESSER(limit, fit);
     }
     if (shape->fraction.count) {
-        struct resources each;
+        int64_t fit = devices_room_for(node, &shape->fraction, view);
 
-        fraction_charge(&shape->fraction, node->device_spec.memory_mib, &each);
-        limit = LESSER(limit, GREATER(node->free[view][METER_GPU] / each.basic[METER_GPU], 1));
+        limit = LESSER(limit, GREATER(fit, 1));
     }
     return shape->port_count ? LESSER(limit, 1) : limit;
 }

@@ -11,6 +11,23 @@ static void keep_least(char kept[REASON_NAME_BYTES], const char *name)
     }
 }
 
+/* A node may have GPUs, and none of the kind that is asked for. Only the usual kind goes unnamed.
+ */
+static const char *lacking_kind(const struct node *node, const struct shape *shape)
+{
+    const char *lacking = NULL;
+
+    for (size_t i = 0; i < shape->request.named_count; i++) {
+        const struct named_amount *named = &shape->request.named[i];
+        struct account account = node_named_account(node, named->name);
+
+        if (named->name == node->device_spec.resource && account.capacity)
+            return NULL;
+        lacking = named->amount > account_free(account, VIEW_NOW) ? named->name : lacking;
+    }
+    return lacking;
+}
+
 static void count_refusals(struct engine *engine, const struct shape *shape,
                            const struct plan *plan, struct reason *reason)
 {
@@ -25,6 +42,9 @@ static void count_refusals(struct engine *engine, const struct shape *shape,
                                    ? node_shortage(node, shape, VIEW_NOW, &name)
                                    : constraint_refusal(shape->constraint, node, &taint);
 
+        if (refusal == REFUSAL_LACKS + METER_GPU && node->accounts[METER_GPU].capacity &&
+            (name = lacking_kind(node, shape)))
+            refusal = REFUSAL_LACKS_NAMED;
         reason->node_count++;
         reason->refusals[refusal]++;
         if (refusal == REFUSAL_FULL_DEVICES)

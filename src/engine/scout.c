@@ -167,6 +167,12 @@ static void take_best(const struct hunt *hunt)
 /* Whether the node would have room if all the candidates went. */
 static bool could_suffice(const struct hunt *hunt)
 {
+    bool bears_on_rules = false;
+
+    VEC_EACH(candidate, &hunt->candidates)
+        bears_on_rules |= candidate->pod->facts.shape->crowd_count > 0;
+    if (!bears_on_rules && rules_refusal(hunt->shape, hunt->node, VIEW_SOON))
+        return false;
     for (int i = 0; i < DIMENSION_COUNT; i++) {
         total room = account_room(hunt->node->accounts[i], VIEW_SOON);
 

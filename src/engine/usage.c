@@ -47,7 +47,10 @@ static void add_named(struct interns *names, struct usage *usage, const char *na
 
 static total rounded_up(total dust)
 {
-    return dust > 0 ? (dust + GPU_DUST - 1) / GPU_DUST : 0;
+    /* Dividing 128 bits is slow, and a trial does this for every victim. */
+    if (dust <= AMOUNT_MAX)
+        return dust > 0 ? ((int64_t)dust + GPU_DUST - 1) / GPU_DUST : 0;
+    return (dust + GPU_DUST - 1) / GPU_DUST;
 }
 
 struct use usage_shared_gpus(const struct usage *usage)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from manifests import classes, job, member, node, pod, pod_group, queue, thing
+from manifests import classes, job, member, node, pod, pod_group, queue, shard, thing
 from simulator import simulate
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -216,3 +216,70 @@ def test_a_gang_of_unlike_pods_is_not_lost_to_its_first_choice():
     gang = [member(name, "g", gpus) for name, gpus in sizes.items()]
     result = place(zoned([8, 8]), pod_group("g", spec={"minMember": 6}), gang)
     assert sorted(Counter(result.placed().values()).values()) == [3, 3]
+
+
+def shares(name, fraction, pods, queue="q", labels=None, **more):
+    made = job(name, queue, pods, 0, **more)
+    notes = {"annotations": {"gpu-fraction": fraction}, "labels": labels or {}}
+    made["spec"]["template"]["metadata"] = notes
+    return made
+
+
+def test_no_claim_takes_a_pod_that_its_quota_would_bring_straight_back():
+    cluster = [zoned([2, 2]), pod("theirs", None, spec={"nodeName": "a0", "schedulerName": "x"})]
+    work = [
+        shares("wide", "0.5", 4, "a", WEB, gang=4),
+        shares("shy", "0.2", 2, "b", WEB, spec=away(term("host"))),
+        shares("large", "0.7", 2, "b", gang=2),
+    ]
+    noise = [pod(f"cpu{t}", "c", 0, at=t, run=5) for t in range(100, 1000, 100)]
+    result = simulate(cluster, [queue(name, 1) for name in "abc"], work, noise, until=1200)
+    assert result.running() == {"theirs": 1, "shy": 2, "large": 2}
+    assert not result.events("evict")
+
+
+@pytest.mark.parametrize("strategy", ["binpack", "spread", "fragmentation-aware"])
+@pytest.mark.parametrize(
+    ("gpus", "slots", "fractions", "devices"),
+    [
+        (2, 110, ["0.4", "0.4", "0.3", "0.3", "0.3", "0.3"], "1"),
+        (3, 110, ["0.5"] * 3, "2"),
+        (4, 5, ["0.25"] * 4, "1"),
+    ],
+)
+def test_a_gang_of_fractions_finds_the_devices_that_hold_it(
+    strategy, gpus, slots, fractions, devices
+):
+    gang = [member(f"p{i}", "g", 0) for i in range(len(fractions))]
+    for each, fraction in zip(gang, fractions, strict=True):
+        each["metadata"]["annotations"] |= {
+            "gpu-fraction": fraction,
+            "gpu-fraction-num-devices": devices,
+        }
+    cluster = [
+        node("n", gpus, offers={"pods": slots}),
+        shard({"placementStrategy": {"gpu": strategy}}),
+    ]
+    assert len(place(cluster, pod_group("g", spec={"minMember": len(gang)}), gang).placed()) == len(
+        gang
+    )
+
+
+@pytest.mark.parametrize(
+    ("needed", "sizes", "started"),
+    [(2, (4, 3, 1), "bc"), (2, (3, 3, 1), "ac"), (1, (5, 6, 4), "c"), (2, (2, 2, 1), "ab")],
+)
+def test_other_subgroups_start_where_the_first_do_not_fit(needed, sizes, started):
+    roles = [{"name": name, "minMember": 1} for name in "abc"]
+    gang = [member(name, "g", gpus, name) for name, gpus in zip("abc", sizes, strict=True)]
+    result = place(
+        zoned([4]), pod_group("g", spec={"minSubGroup": needed, "subGroups": roles}), gang
+    )
+    assert "".join(sorted(result.placed())) == started
+
+
+@pytest.mark.parametrize("kind", ["nvidia.com/mig-3g.20gb", "amd.com/gpu"])
+def test_a_pod_is_told_which_kind_of_gpu_is_lacking(kind):
+    cluster = [node("plain"), node("other", 0, offers={kind: 1})]
+    result = place(cluster, job("work", pods=2, gpus=0, asks={kind: 1}))
+    assert result.why("work")[1] == f"needs 1 {kind}, but no {kind} is free (1 of 1 used)"

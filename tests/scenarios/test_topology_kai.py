@@ -221,3 +221,33 @@ def test_lint_refuses_a_bad_topology(levels, words):
     status, _, findings = lint(queue("q"), topology(KAI, levels))
     assert status == 1
     assert [name for level, name, said in findings if level == "error" and words in said] == ["net"]
+
+
+def test_optional_subgroups_that_must_lie_together_fill_one_at_a_time():
+    wish = {"topologyConstraint": {"topology": "net", "requiredTopologyLevel": "rack"}}
+    roles = [{"name": name, "minMember": 0} | wish for name in "xyz"]
+    pods = [member(f"{role}{i}", "g", 8, role) for role in "xyz" for i in range(2)]
+    result = simulate(
+        racks(a1=2, a2=2), Kai.setup(), pod_group("g", spec={"subGroups": roles}), pods
+    )
+    assert sorted(result.placed()) == ["x0", "x1", "y0", "y1"]
+
+
+def test_subgroups_that_take_each_others_room_are_tried_in_other_orders():
+    wishes = {"a": (1, HOST), "b": (1, "rack"), "c": (2, "rack")}
+    roles = [
+        {
+            "name": name,
+            "minMember": size,
+            "topologyConstraint": {"topology": "net", "requiredTopologyLevel": level},
+        }
+        for name, (size, level) in wishes.items()
+    ]
+    asked = [("a", 2, 4), ("b", 3, 1), ("c", 1, 1), ("c", 1, 2)]
+    pods = [
+        member(f"p{i}", "g", gpus, role, asks={"cpu": cpu})
+        for i, (role, gpus, cpu) in enumerate(asked)
+    ]
+    cluster = [host("b1-0", 4, cpu=8), host("a1-0", 3, cpu=4)]
+    result = simulate(cluster, Kai.setup(), pod_group("g", spec={"subGroups": roles}), pods)
+    assert result.placed() == {"p0": "b1-0", "p1": "a1-0", "p2": "b1-0", "p3": "b1-0"}
