@@ -186,7 +186,32 @@ static bool check_cannot_start(struct engine *engine, const struct pod *pod, str
            error_set(err, "pod '%s' waits although it could start", pod->name);
 }
 
-static bool check_pod(struct engine *engine, const struct pod *pod, struct error *err)
+/* What was proved of one shape or line holds for every pod that has it. */
+struct seen {
+    struct arena arena;
+    struct map addresses;
+};
+
+static void seen_release(struct seen *seen)
+{
+    map_release(&seen->addresses);
+    arena_release(&seen->arena);
+}
+
+static bool is_first_like_it(struct seen *seen, const void *likeness)
+{
+    if (map_get_bytes(&seen->addresses, &likeness, sizeof(likeness)))
+        return false;
+
+    const void **key = ARENA_NEW(&seen->arena, const void *, 1);
+
+    *key = likeness;
+    map_put_bytes(&seen->addresses, key, sizeof(*key), key);
+    return true;
+}
+
+static bool check_pod(struct engine *engine, const struct pod *pod, struct seen *seen,
+                      struct error *err)
 {
     const struct workload *workload = pod->facts.workload;
 
@@ -199,18 +224,27 @@ static bool check_pod(struct engine *engine, const struct pod *pod, struct error
         return error_set(
             err, "pod '%s' is left over from a trial, or promised room that will not be there",
             pod->name);
-    return check_pick(engine, pod, VIEW_NOW, err) && check_pick(engine, pod, VIEW_SOON, err) &&
-           (!pod->run || workload->queue->fault || check_cannot_start(engine, pod, err));
+
+    struct shape *shape = pod->facts.shape->base;
+    const struct bid *bid = pod->run ? bid_of_pod(pod) : NULL;
+
+    if (is_first_like_it(seen, shape) &&
+        !(check_pick(engine, pod, VIEW_NOW, err) && check_pick(engine, pod, VIEW_SOON, err)))
+        return false;
+    return !pod->run || workload->queue->fault || (bid && !is_first_like_it(seen, bid->line)) ||
+           check_cannot_start(engine, pod, err);
 }
 
 bool engine_check(struct engine *engine, struct error *err)
 {
+    SCOPED(seen) struct seen seen = {0};
+
     VEC_EACH(queue, &engine->forest) {
         if (!check_usage(engine, *queue, err))
             return false;
     }
     LIST_EACH(pod, &engine->pods, struct pod, listed) {
-        if (!check_pod(engine, pod, err))
+        if (!check_pod(engine, pod, &seen, err))
             return false;
     }
     /* Last, because it also shows that the trials above were undone. */

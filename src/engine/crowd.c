@@ -433,8 +433,9 @@ bool crowds_check(struct engine *engine, struct error *err)
             const struct crowd *crowd = pod->facts.shape->crowds[i];
 
             balance += pod->facts.node ? mark_of(crowd, pod->facts.node, BOOK_USED) : 0;
-            balance +=
-                pod_counts_as_leaving(pod) ? mark_of(crowd, pod->facts.node, BOOK_LEAVING) : 0;
+            balance += pod->facts.node && pod_counts_as_leaving(pod)
+                           ? mark_of(crowd, pod->facts.node, BOOK_LEAVING)
+                           : 0;
             balance += pod->hold ? mark_of(crowd, pod->promised_node, BOOK_PROMISED) : 0;
         }
     }

@@ -74,7 +74,7 @@ static void note_origins(struct layout *layout, const struct batch *batch)
     const struct plan *plan = layout->attempt->plan;
     AUTO_FREE int64_t *noted = xcalloc(batch->origins.count, sizeof(*noted));
 
-    for (size_t i = 0; layout->parts.count < plan->assignments.count;) {
+    for (size_t i = 0; batch->origins.items && layout->parts.count < plan->assignments.count;) {
         const struct party_part *origin = batch->origins.items[i];
 
         if (origin->part.run == plan->assignments.items[layout->parts.count].run &&
