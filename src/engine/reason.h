@@ -34,6 +34,7 @@ struct supply {
 /* Compared as bytes, so it is always built in zeroed memory. */
 struct reason {
     enum reason_kind kind;
+    enum meter meter;                /* of REASON_LIMIT and REASON_QUOTA */
     int64_t pods_needed, pods_found; /* that exist, or that fit */
 
     /* Its own reservation or, with REASON_RESERVED, the other work's, whose name is
@@ -47,7 +48,6 @@ struct reason {
 
     /* REASON_LIMIT and REASON_QUOTA */
     const struct queue *queue;
-    enum meter meter;
     total asked, held;
     int64_t bound;
 
