@@ -29,11 +29,11 @@ struct rule_spec {
     enum rule_kind kind;
     const char *crowd, *domain;
     enum refusal refusal; /* that a node which breaks it gives */
-    int64_t amount;
-
     /* Spreading counts only the nodes that have every label that the pod spreads over, and: */
     bool heeds_selector, heeds_taints;
-    int64_t least_domains; /* with fewer, the emptiest counts as having no members */
+    int64_t amount;
+    int64_t
+        least_domains; /* to spread over; with fewer, the emptiest counts as having no members */
 };
 
 struct rule {

@@ -157,8 +157,8 @@ static struct echo *echo_hold(struct companies *companies, struct selection *sel
 
     name_crowd(companies, echo->crowd);
     echo->users = 1;
-    echo->rule =
-        (struct rule_spec){rule.kind, echo->crowd, rule.domain, REFUSAL_AVOIDED, rule.amount};
+    echo->rule = (struct rule_spec){rule.kind, echo->crowd, rule.domain, REFUSAL_AVOIDED,
+                                    .amount = rule.amount};
     list_add(&selection->echoes, &echo->link);
     list_add(&companies->stale_selections, &selection->stale);
     return echo;

@@ -83,12 +83,13 @@ static void judge_wishes(const struct yard *yard, const struct pod *pod)
 static struct shape_spec random_spec(struct yard *yard)
 {
     static const char *const crowds[] = {"a", "b", "c", "d"};
-    static const struct rule_spec rules[] = {{RULE_AVOID, "a", "host", REFUSAL_ANTI_AFFINITY},
-                                             {RULE_AVOID, "b", "rack", REFUSAL_ANTI_AFFINITY},
-                                             {RULE_JOIN, "c", "zone", REFUSAL_AFFINITY},
-                                             {RULE_SPREAD, "d", "rack", REFUSAL_SPREAD, 1},
-                                             {RULE_JOIN, "a", "rack", REFUSAL_AFFINITY},
-                                             {RULE_LEAN, "c", "zone", .amount = -5}};
+    static const struct rule_spec rules[] = {
+        {RULE_AVOID, "a", "host", REFUSAL_ANTI_AFFINITY},
+        {RULE_AVOID, "b", "rack", REFUSAL_ANTI_AFFINITY},
+        {RULE_JOIN, "c", "zone", REFUSAL_AFFINITY},
+        {RULE_SPREAD, "d", "rack", REFUSAL_SPREAD, .amount = 1},
+        {RULE_JOIN, "a", "rack", REFUSAL_AFFINITY},
+        {RULE_LEAN, "c", "zone", .amount = -5}};
     bool whole = yard_random(yard, 2);
     int gpus = whole ? yard_random(yard, 4) : 0, trait = yard_random(yard, 14);
     struct shape_spec spec = yard_request(yard, gpus, yard_random(yard, 3));
