@@ -4,6 +4,8 @@
 #include "engine/engine.h"
 #include "engine/order.h"
 
+#include <assert.h>
+
 enum {
     MOST_ALTERNATIVES = 4
 };
@@ -177,9 +179,9 @@ static void bid_for_other_children(struct engine *engine, struct workload *workl
         VEC_PUSH(&options, {child, size_of(&alone)});
         VEC_RELEASE(&alone.parts);
     }
+    assert(options.items && missing < options.count);
 
-    const struct pod_set *last_of_first =
-        missing <= options.count ? options.items[missing - 1].child : NULL;
+    const struct pod_set *last_of_first = options.items[missing - 1].child;
 
     VEC_SORT(&options, by_size);
     for (size_t last = missing - 1; last < LESSER(options.count, missing - 1 + MOST_ALTERNATIVES);
