@@ -38,6 +38,23 @@ void attempt_release(struct attempt *attempt)
     txn_release(&attempt->txn);
 }
 
+bool spots_keep_rules(struct engine *engine, const struct spot *spots, size_t count)
+{
+    SCOPED(txn) struct txn txn = {engine};
+    AUTO_FREE bool *booked = xcalloc(count + 1, sizeof(*booked));
+
+    for (size_t former = SIZE_MAX; former != txn.steps.count;) {
+        former = txn.steps.count;
+        for (size_t i = 0; i < count; i++) {
+            if (booked[i] || rules_refusal(spots[i].shape, spots[i].node, VIEW_SOON))
+                continue;
+            txn_book(&txn, spots[i].node, spots[i].shape, BOOK_PROMISED);
+            booked[i] = true;
+        }
+    }
+    return txn.steps.count == count;
+}
+
 int part_compare_size(const void *left, const void *right)
 {
     const struct run *a = ((const struct bid_part *)left)->run,

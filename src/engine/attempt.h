@@ -66,5 +66,8 @@ static inline size_t attempt_mark(const struct attempt *attempt)
     return attempt->plan->assignments.count;
 }
 
+/* Whether the pods could be promised their spots, in some order, with the rules of each kept. */
+bool spots_keep_rules(struct engine *engine, const struct spot *spots, size_t count);
+
 /* For qsort: the bid_part with the larger pods first. */
 int part_compare_size(const void *left, const void *right);

@@ -263,24 +263,14 @@ static bool search_by_right(struct engine *engine, struct line *line, struct cla
 static bool keeps_rules_unaided(struct engine *engine, const struct claim_plan *claim)
 {
     SCOPED(txn) struct txn txn = {engine};
-    size_t count = claim->plan.assignments.count, kept = 0;
-    AUTO_FREE bool *booked = xcalloc(count + 1, sizeof(*booked));
+    size_t count = claim->plan.assignments.count;
+    AUTO_FREE struct spot *spots = xcalloc(count + 1, sizeof(*spots));
 
     VEC_EACH(eviction, &claim->evictions)
         txn_book(&txn, eviction->pod->facts.node, eviction->pod->facts.shape, BOOK_LEAVING);
-    for (size_t former = SIZE_MAX; former != kept;) {
-        former = kept;
-        for (size_t i = 0; i < count; i++) {
-            struct spot spot = claim->plan.assignments.items[i].spot;
-
-            if (booked[i] || rules_refusal(spot.shape, spot.node, VIEW_SOON))
-                continue;
-            txn_book(&txn, spot.node, spot.shape, BOOK_PROMISED);
-            booked[i] = true;
-            kept++;
-        }
-    }
-    return kept == count;
+    for (size_t i = 0; i < count; i++)
+        spots[i] = claim->plan.assignments.items[i].spot;
+    return spots_keep_rules(engine, spots, count);
 }
 
 bool evict_claim(struct engine *engine, struct line *line, struct decision *decision)

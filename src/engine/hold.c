@@ -230,30 +230,20 @@ static void lift(struct engine *engine, const struct room_hold *hold, int sign)
 /* Two holds can spoil each other's spread in turn, so a young one is left alone. */
 static bool has_lost_company(struct engine *engine, const struct room_hold *hold)
 {
-    SCOPED(txn) struct txn txn = {engine};
-    size_t kept = 0;
-
     if (!hold->has_rules || engine->now_ms < hold->made_ms + SECOND_MS)
         return false;
 
-    AUTO_FREE bool *booked = xcalloc(hold->pods.count, sizeof(*booked));
+    AUTO_FREE struct spot *spots = xcalloc(hold->pods.count, sizeof(*spots));
 
+    for (size_t i = 0; i < hold->pods.count; i++)
+        spots[i] =
+            (struct spot){hold->pods.items[i]->promised_node, hold->pods.items[i]->promised_shape};
     lift(engine, hold, 1);
-    for (size_t former = SIZE_MAX; former != kept;) {
-        former = kept;
-        for (size_t i = 0; i < hold->pods.count; i++) {
-            const struct pod *pod = hold->pods.items[i];
 
-            if (booked[i] || rules_refusal(pod->promised_shape, pod->promised_node, VIEW_SOON))
-                continue;
-            txn_book(&txn, pod->promised_node, pod->promised_shape, BOOK_PROMISED);
-            booked[i] = true;
-            kept++;
-        }
-    }
-    txn_undo_to(&txn, 0);
+    bool keeps = spots_keep_rules(engine, spots, hold->pods.count);
+
     lift(engine, hold, -1);
-    return kept < hold->pods.count;
+    return !keeps;
 }
 
 static bool has_lost_room(struct engine *engine, const struct room_hold *hold)

@@ -43,6 +43,17 @@ struct doc *write_header(struct arena *arena, struct doc *object, const struct r
     return metadata;
 }
 
+void write_owner(struct arena *arena, struct doc *metadata, const struct reference *owner)
+{
+    struct doc *reference =
+        doc_put_object(arena, doc_put_array(arena, metadata, "ownerReferences"), NULL);
+
+    doc_put_string(arena, reference, "apiVersion", owner->api_version);
+    doc_put_string(arena, reference, "kind", owner->kind);
+    doc_put_string(arena, reference, "name", owner->name);
+    doc_put_string(arena, reference, "uid", owner->uid);
+}
+
 struct doc *write_binding(struct arena *arena, const struct reference *pod, const char *node)
 {
     struct doc *binding = doc_new(arena, DOC_OBJECT, NULL);

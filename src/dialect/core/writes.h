@@ -17,6 +17,8 @@ struct condition {
 const char *write_time(struct arena *arena, int64_t ms, int digits);
 /* Adds apiVersion, kind and metadata, and returns the metadata. */
 struct doc *write_header(struct arena *arena, struct doc *object, const struct reference *self);
+/* Gives the metadata that one owner. */
+void write_owner(struct arena *arena, struct doc *metadata, const struct reference *owner);
 struct doc *write_binding(struct arena *arena, const struct reference *pod, const char *node);
 struct doc *write_eviction(struct arena *arena, const struct reference *pod);
 /* Adds a condition to `list`. Its transition time is kept from `former` unless its

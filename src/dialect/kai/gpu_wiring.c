@@ -165,14 +165,9 @@ struct doc *gpu_map_write(struct arena *arena, const struct reference *pod, cons
     struct doc *map = doc_new(arena, DOC_OBJECT, NULL);
     struct doc *metadata =
         write_header(arena, map, &(struct reference){"v1", "ConfigMap", pod->namespace, name});
-    struct doc *owner =
-        doc_put_object(arena, doc_put_array(arena, metadata, "ownerReferences"), NULL);
     struct doc *data = doc_put_object(arena, map, "data");
 
-    doc_put_string(arena, owner, "apiVersion", pod->api_version);
-    doc_put_string(arena, owner, "kind", pod->kind);
-    doc_put_string(arena, owner, "name", pod->name);
-    doc_put_string(arena, owner, "uid", pod->uid);
+    write_owner(arena, metadata, pod);
     if (which == GPU_MAP_MAIN)
         put_grant(arena, data, grant);
     else if (grant->memory_mib)

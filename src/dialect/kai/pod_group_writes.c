@@ -127,14 +127,9 @@ struct doc *pod_group_manifest(struct arena *arena, const struct generated_group
     struct doc *metadata = write_header(
         arena, object,
         &(struct reference){kind->api_versions[0], kind->name, group->namespace, group->name});
-    struct doc *reference =
-        doc_put_object(arena, doc_put_array(arena, metadata, "ownerReferences"), NULL);
     struct doc *spec = doc_put_object(arena, object, "spec");
 
-    doc_put_string(arena, reference, "apiVersion", owner->api_version);
-    doc_put_string(arena, reference, "kind", owner->kind);
-    doc_put_string(arena, reference, "name", owner->name);
-    doc_put_string(arena, reference, "uid", owner->uid);
+    write_owner(arena, metadata, owner);
     put_derived(arena, object, group);
     doc_put_string(arena, spec, "queue", source->queue);
     doc_put_string(arena, doc_get(metadata, "annotations"), "allot.scheduler/queue-kind",
