@@ -269,6 +269,7 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
             facts->unknown_class = written->class_name;
             spec->priority = priority_by_default(reconciler);
         }
+        facts->work_class = work_class_of(written->class_name, source->default_class);
         preemptibility = written->preemptibility;
         delay = written->delay;
         grace = written->grace;
@@ -289,6 +290,7 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
             (struct generated_group){first->entry->object.namespace,         group_name(group),
                                      first->generated ? source : NULL,       spec->gang,
                                      choose_class(reconciler, first, facts), owns_wish};
+        facts->work_class = work_class_of(facts->generated.class_name, source->default_class);
         /* One leaf must be one controller's pods. */
         if (spec->gang->sets.count > 1 || source->ruler == &facts->lineage.chain[1])
             spec->gang = within_reach(&reconciler->scratch, group, spec->gang);
@@ -389,6 +391,7 @@ static void sync_group(struct reconciler *reconciler, struct group *group)
     struct managed_pod *pod;
 
     group_derive(reconciler, group, &facts);
+    group->work_class = facts.work_class;
     workload_set(reconciler->engine, &group->workload, &facts.spec);
     if (review_hold(group, &facts) || facts.limit_ms != group->limit_ms) {
         group->limit_ms = facts.limit_ms;

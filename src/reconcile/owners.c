@@ -102,7 +102,7 @@ bool priority_of_class(const struct reconciler *reconciler, const char *name, in
 
     if (entry)
         *value = entry->value;
-    return entry || grouping_builtin_priority(name, value);
+    return entry || class_builtin_priority(name, value);
 }
 
 const char *priority_default_class(const struct reconciler *reconciler)

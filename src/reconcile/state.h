@@ -10,6 +10,7 @@
 #include "dialect/kai/pod_group.h"
 #include "dialect/kai/queue.h"
 #include "dialect/kai/settings.h"
+#include "dialect/runai/classes.h"
 #include "engine/engine.h"
 #include "reconcile/chore.h"
 #include "reconcile/company.h"
@@ -118,7 +119,7 @@ struct namespace_entry {
 
 extern const struct keeper owner_keeper, namespace_keeper, priority_class_keeper;
 
-/* The value of an installed class, or else of one of KAI's four. */
+/* The value of an installed class, or else of a built-in one. */
 bool priority_of_class(const struct reconciler *reconciler, const char *name, int64_t *value);
 /* The lowest of the classes that are the global default, or NULL. */
 const char *priority_default_class(const struct reconciler *reconciler);
@@ -292,6 +293,7 @@ struct group {
     struct list ending; /* the members whose controller is down to its last pods */
     struct hold hold;
     struct link stale, unreported;
+    enum work_class work_class;
 
     int64_t limit_ms;         /* on its run, or 0 */
     int64_t expired_limit_ms; /* the longest limit that it has used up */
@@ -312,6 +314,7 @@ struct group_facts {
     struct group_source source;
     struct generated_group generated; /* its `source` is NULL unless allot generates the PodGroup */
     struct workload_spec spec;
+    enum work_class work_class;
     const char *time_limit;                 /* as written, or NULL */
     int64_t limit_ms;                       /* 0 if there is none, or it is malformed */
     const char *unknown_class;              /* that was asked for and does not exist, or NULL */

@@ -268,19 +268,3 @@ bool grouping_names_queue(const struct doc *object)
 {
     return meta_label(object, QUEUE_LABEL) || meta_label(object, OLD_QUEUE_LABEL);
 }
-
-bool grouping_builtin_priority(const char *class_name, int64_t *value)
-{
-    static const struct {
-        const char *name;
-        int64_t value;
-    } classes[] = {{"train", 50}, {"build-preemptible", 75}, {"build", 100}, {"inference", 125}};
-
-    for (size_t i = 0; i < ARRAY_LEN(classes); i++) {
-        if (str_equal(classes[i].name, class_name)) {
-            *value = classes[i].value;
-            return true;
-        }
-    }
-    return false;
-}

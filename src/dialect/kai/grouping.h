@@ -67,8 +67,6 @@ struct group_source grouping_source(struct arena *arena, const struct lineage *l
 
 /* Whether the object's labels name a queue. */
 bool grouping_names_queue(const struct doc *object);
-/* The value that KAI gives one of its four priority classes. */
-bool grouping_builtin_priority(const char *class_name, int64_t *value);
 
 enum {
     DEFAULT_PRIORITY = 50,
