@@ -17,7 +17,8 @@ BELOW = {
     "control": ["reconcile", "kube", "ledger"],
     "sim": ["reconcile"],
     "serve": ["reconcile", "ledger"],
-    "cli": ["control", "sim", "serve"],
+    "client": ["control"],
+    "cli": ["client", "sim", "serve"],
 }
 
 # The simulator runs these layers too, so they get all their input and the time as arguments.

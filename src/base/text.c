@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/unicode.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -58,15 +60,18 @@ void text_printf(struct text *text, const char *format, ...)
 
 void text_add_printable(struct text *text, const char *string)
 {
-    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
-        bool c1_control = c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f;
+    while (*string) {
+        const char *start = string;
+        uint32_t code = unicode_next(&string);
 
-        if (c1_control)
-            c++;
-        if (c1_control || *c < 0x20 || *c == 0x7f)
-            text_printf(text, "\\x%02x", *c);
+        if (code == UNICODE_INVALID)
+            text_printf(text, "\\x%02x", (unsigned char)*start);
+        else if (!unicode_is_control(code))
+            text_add_bytes(text, start, (size_t)(string - start));
+        else if (code <= UINT8_MAX)
+            text_printf(text, "\\x%02x", code);
         else
-            text_add_char(text, (char)*c);
+            text_printf(text, "\\u%04x", code);
     }
 }
 

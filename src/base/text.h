@@ -16,7 +16,8 @@ void text_add(struct text *text, const char *string);
 void text_add_char(struct text *text, char c);
 PRINTF_LIKE(2, 3) void text_printf(struct text *text, const char *format, ...);
 PRINTF_LIKE(2, 0) void text_vprintf(struct text *text, const char *format, va_list arguments);
-/* Adds `string` with control characters spelled \xNN, so that it is safe on a terminal. */
+/* Adds `string` with control characters, marks of direction and bytes that are not UTF-8 spelled
+ * \xNN or \uNNNN, so that it is safe on a terminal. */
 void text_add_printable(struct text *text, const char *string);
 /* Shortens to at most `length` bytes, never within a UTF-8 character. */
 void text_truncate(struct text *text, size_t length);

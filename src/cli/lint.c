@@ -190,7 +190,7 @@ static int lint_files(const struct arguments *arguments, struct error *err)
 
     AUTO(sim)
     struct sim *sim =
-        sim_new(&manifests, &(struct sim_options){arguments->values[OPTION_SCHEDULER_NAMES],
+        sim_new(&manifests, &(struct sim_options){arguments_value(arguments, "scheduler-names"),
                                                   .all_at_once = true});
 
     return sim_run(sim, err) ? lint(arguments, sim_reconciler(sim), &manifests, NULL, err)
@@ -204,7 +204,7 @@ static int lint_cluster(const struct arguments *arguments, struct error *err)
     if (!kube)
         return EXIT_FAILURE;
 
-    struct reconciler_options options = {arguments->values[OPTION_SCHEDULER_NAMES],
+    struct reconciler_options options = {arguments_value(arguments, "scheduler-names"),
                                          arguments_system_namespace(arguments, kube)};
     AUTO(reconciler) struct reconciler *reconciler = reconciler_new(&options);
     SCOPED(manifests) struct manifests unread = {0}; /* only for what the reconciler does not see */
@@ -217,13 +217,18 @@ static int lint_cluster(const struct arguments *arguments, struct error *err)
     }
     /* Its intents are never sent. */
     reconciler_decide(reconciler, SIZE_MAX);
-    return lint(arguments, reconciler, &unread, arguments->values[OPTION_NAMESPACE], err);
+    return lint(arguments, reconciler, &unread, arguments_value(arguments, "namespace"), err);
 }
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    return arguments->files.count ? lint_files(arguments, err) : lint_cluster(arguments, err);
+    return arguments_has(arguments, "filename") ? lint_files(arguments, err)
+                                                : lint_cluster(arguments, err);
 }
+
+static const struct option option_table[] = {
+    FILENAME_OPTION, TABLE_OR_JSON_OPTION, SCHEDULER_NAMES_OPTION, SYSTEM_NAMESPACE_OPTION, {0},
+};
 
 const struct command lint_command = {
     .name = "lint",
@@ -235,7 +240,7 @@ const struct command lint_command = {
     .examples = "  allot lint -f queues.yaml\n"
                 "  allot lint -f deploy/defaults.yaml -f jobs/ -o json\n"
                 "  allot lint --context production\n",
-    .options = OPTION_BIT(OPTION_FILENAME) | OPTION_BIT(OPTION_OUTPUT) |
-               OPTION_BIT(OPTION_SCHEDULER_NAMES) | OPTION_BIT(OPTION_SYSTEM_NAMESPACE),
+    .options = option_table,
+    .for_operator = true,
     .run = run,
 };

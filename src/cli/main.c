@@ -1,105 +1,91 @@
 #include "cli/command.h"
-#include "format/table.h"
 
-#include <errno.h>
 #include <stdio.h>
 
-static const struct command *const commands[] = {&scheduler_command, &simulate_command,
-                                                 &lint_command, &reserve_gpu_command};
-
-bool print_text(const struct text *text, struct error *err)
+static bool takes_files(const struct command *command)
 {
-    return (fwrite(text_string(text), 1, text->length, stdout) == text->length &&
-            fflush(stdout) == 0) ||
-           error_set(err, "cannot write the output: %s", strerror(errno));
-}
-
-static void write_overview(struct text *out)
-{
-    SCOPED(table) struct table table = {.alignment = "ll"};
-
-    text_add(out, "allot shares a Kubernetes GPU cluster between teams.\n\n"
-                  "Usage:\n  allot COMMAND [OPTION...]\n\nCommands:\n");
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-        table_cell(&table, "  %s", commands[i]->name);
-        table_cell(&table, "%s", commands[i]->summary);
+    OPTIONS_EACH(option, command->options) {
+        if (option->takes_more)
+            return true;
     }
-    table_write(out, &table);
-    text_add(out, "\nOptions, before or after the command:\n");
-    options_write_help(out, GLOBAL_OPTIONS);
-    text_add(out, "\nExamples:\n"
-                  "  allot lint -f queues.yaml\n"
-                  "  allot simulate -f nodes.yaml -f queues.yaml -f jobs.yaml\n"
-                  "  allot scheduler --kubeconfig ~/.kube/config\n\n"
-                  "'allot COMMAND --help' says more.\n");
+    return false;
 }
 
-static void write_help(struct text *out, const struct command *command)
+/* Fails on what the command does not take. */
+static bool check_words(struct arguments *arguments, struct error *err)
 {
-    paragraph_write(out, command->description, 0);
-    text_printf(out, "\nUsage:\n  allot %s %s\n\nOptions:\n", command->name, command->usage);
-    options_write_help(out, command->options);
-    text_add(out, "\nOptions of every command:\n");
-    options_write_help(out, GLOBAL_OPTIONS);
-    text_printf(out, "\nExamples:\n%s", command->examples);
-}
+    const struct command *command = arguments->command;
+    const char **words = arguments->words.items;
 
-static const struct command *find_command(const char *name, struct error *err)
-{
-    error_set(err, "unknown command '%.64s'", name);
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-        if (str_equal(commands[i]->name, name)) {
-            *err->message = '\0';
-            return commands[i];
-        }
-        if (str_resembles(commands[i]->name, name))
-            error_set(err, "unknown command '%.64s'; did you mean '%s'?", name, commands[i]->name);
+    if (command->names == NAMES_OF_JOBS && arguments->words.count > 1 &&
+        word_is_among(words[0], "job jobs"))
+        memmove(words, words + 1, --arguments->words.count * sizeof(*words));
+    if (!command->takes_rest) {
+        VEC_EACH(word, &arguments->rest)
+            VEC_PUSH(&arguments->words, *word);
     }
-    return NULL;
+    if (arguments->words.count > command->most_words) {
+        return error_set(err, "unexpected argument '%.64s'%s",
+                         arguments->words.items[command->most_words],
+                         takes_files(command)  ? "; files are given with -f"
+                         : command->takes_rest ? "; a command to run goes after --"
+                                               : "");
+    }
+    return !command->for_operator || !arguments_has(arguments, "project") ||
+           error_set(err, "%s does not take --project", command->name);
 }
 
-static int dispatch(const struct arguments *arguments, const struct command **command,
-                    struct error *err)
+static int dispatch(struct arguments *arguments, struct error *err)
 {
-    bool help_word = str_equal(arguments->command, "help");
-    const char *name = !help_word               ? arguments->command
-                       : arguments->words.count ? arguments->words.items[0]
-                                                : NULL;
+    const char *const *words = arguments->words.items;
+    size_t count = arguments->command ? 0 : arguments->words.count;
+    bool help_word = count && str_equal(words[0], "help");
+    const char *name = count > help_word ? words[help_word] : NULL;
+    bool wants_help = help_word || arguments_has(arguments, "help");
     SCOPED(text) struct text out = {0};
 
-    if (arguments->values[OPTION_VERSION] || str_equal(name, "version")) {
+    if (arguments_has(arguments, "version") || str_equal(name, "version")) {
         text_add(&out, "allot " ALLOT_VERSION "\n");
-    } else if (name && !(*command = find_command(name, err))) {
+    } else if (name && !(arguments->command = command_find(name, err))) {
         return EXIT_USAGE;
-    } else if (!help_word && !arguments->values[OPTION_HELP]) {
-        if (*command)
-            return arguments_check(arguments, *command, err) ? (*command)->run(arguments, err)
-                                                             : EXIT_USAGE;
-        write_overview(&out);
+    } else if (!wants_help) {
+        if (arguments->command)
+            return check_words(arguments, err) ? arguments->command->run(arguments, err)
+                                               : EXIT_USAGE;
+        help_write_overview(&out, arguments->program);
         fputs(out.bytes, stderr);
         return EXIT_USAGE;
-    } else if (*command) {
-        write_help(&out, *command);
+    } else if (arguments->command) {
+        help_write_command(&out, arguments->program, arguments->command);
     } else {
-        write_overview(&out);
+        help_write_overview(&out, arguments->program);
     }
     return print_text(&out, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static const char *program_name(const char *path)
+{
+    const char *name = basename(str_or(path, "allot"));
+
+    return str_equal(name, "runai")           ? "runai"
+           : str_equal(name, "kubectl-allot") ? "kubectl allot"
+                                              : "allot";
+}
+
 int main(int count, char **words)
 {
-    SCOPED(arguments) struct arguments arguments = {0};
-    const struct command *command = NULL;
+    SCOPED(arguments) struct arguments arguments = {.program = program_name(words[0])};
     struct error err = {0};
-    int status = arguments_parse(&arguments, count, words, &err)
-                     ? dispatch(&arguments, &command, &err)
+    int status = arguments_parse(&arguments, (size_t)GREATER(count - 1, 0),
+                                 (const char *const *)words + 1, &err)
+                     ? dispatch(&arguments, &err)
                      : EXIT_USAGE;
 
     if (status == EXIT_SUCCESS || !*err.message)
         return status;
-    fprintf(stderr, "allot: %s\n", err.message);
+    print_remark(&arguments, "%s", err.message);
     if (status == EXIT_USAGE)
-        fprintf(stderr, "hint: see 'allot %s%s--help'\n", command ? command->name : "",
-                command ? " " : "");
+        fprintf(stderr, "hint: see '%s %s%s--help'\n", arguments.program,
+                arguments.command ? arguments.command->name : "", arguments.command ? " " : "");
     return status;
 }

@@ -93,7 +93,7 @@ static int catch_signals(void)
 static int run(const struct arguments *arguments, struct error *err)
 {
     struct reference self = {
-        .namespace = str_or(arguments->values[OPTION_NAMESPACE],
+        .namespace = str_or(arguments_value(arguments, "namespace"),
                             str_or(getenv(POD_NAMESPACE_VARIABLE), GPU_RESERVATION_NAMESPACE)),
         .name = getenv(POD_NAME_VARIABLE),
         .uid = str_or(getenv(POD_UID_VARIABLE), NULL)};
@@ -126,5 +126,6 @@ const struct command reserve_gpu_command = {
                    "its own pod, and idles until it is stopped. The pod is named by the variables "
                    "POD_NAME and, optionally, POD_NAMESPACE and POD_UID.",
     .examples = "  POD_NAME=gpu-reservation-1f0c allot reserve-gpu\n",
+    .for_operator = true,
     .run = run,
 };

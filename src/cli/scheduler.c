@@ -48,9 +48,9 @@ static void run_until_signalled(struct event_base *loop, struct scheduler *sched
 static bool read_webhook_flags(const struct arguments *arguments, struct listen_address *address,
                                struct error *err)
 {
-    const char *listen = arguments->values[OPTION_WEBHOOK_LISTEN];
-    const char *url = arguments->values[OPTION_WEBHOOK_URL];
-    const char *service = arguments->values[OPTION_WEBHOOK_SERVICE];
+    const char *listen = arguments_value(arguments, "webhook-listen");
+    const char *url = arguments_value(arguments, "webhook-url");
+    const char *service = arguments_value(arguments, "webhook-service");
 
     if (!listen)
         return (!url && !service) ||
@@ -68,7 +68,7 @@ static int run(const struct arguments *arguments, struct error *err)
 {
     struct listen_address address, webhook_address;
 
-    if (!listen_address_parse(arguments->values[OPTION_LISTEN], &address, err)) {
+    if (!listen_address_parse(arguments_value(arguments, "listen"), &address, err)) {
         error_wrap(err, "--listen");
         return EXIT_USAGE;
     }
@@ -81,9 +81,8 @@ static int run(const struct arguments *arguments, struct error *err)
         return EXIT_FAILURE;
 
     struct reconciler_options options = {
-        arguments->values[OPTION_SCHEDULER_NAMES], arguments_system_namespace(arguments, kube),
-        .image = "allot:" ALLOT_VERSION,
-        .webhook = arguments->values[OPTION_WEBHOOK_LISTEN] != NULL};
+        arguments_value(arguments, "scheduler-names"), arguments_system_namespace(arguments, kube),
+        .image = "allot:" ALLOT_VERSION, .webhook = arguments_has(arguments, "webhook-listen")};
     AUTO(webhook) struct webhook *webhook = NULL;
 
     if (options.webhook)
@@ -92,8 +91,8 @@ static int run(const struct arguments *arguments, struct error *err)
         return EXIT_FAILURE;
 
     struct registrar_options registration = {
-        .url = arguments->values[OPTION_WEBHOOK_URL],
-        .service = arguments->values[OPTION_WEBHOOK_SERVICE],
+        .url = arguments_value(arguments, "webhook-url"),
+        .service = arguments_value(arguments, "webhook-service"),
         .service_namespace = str_or(kube_own_namespace(kube), options.system_namespace),
         .server = webhook,
         .set_certificate = set_certificate,
@@ -113,6 +112,16 @@ static int run(const struct arguments *arguments, struct error *err)
     return EXIT_SUCCESS;
 }
 
+static const struct option option_table[] = {
+    {0, "listen", "ADDR:PORT", "of /healthz and /readyz", "127.0.0.1:8080"},
+    SCHEDULER_NAMES_OPTION,
+    SYSTEM_NAMESPACE_OPTION,
+    {0, "webhook-listen", "ADDR:PORT", "serve the admission webhook there"},
+    {0, "webhook-url", "URL", "register the webhook under this https URL"},
+    {0, "webhook-service", "NAME", "or: the Service that it is registered under"},
+    {0},
+};
+
 const struct command scheduler_command = {
     .name = "scheduler",
     .summary = "schedule the pods of a cluster",
@@ -127,8 +136,7 @@ const struct command scheduler_command = {
         "  allot scheduler --kubeconfig ~/.kube/config\n\n"
         "  allot scheduler --scheduler-names allot    # beside KAI, leaving it its pods\n"
         "  allot scheduler --webhook-listen 127.0.0.1:9443 --webhook-url https://127.0.0.1:9443\n",
-    .options = OPTION_BIT(OPTION_LISTEN) | OPTION_BIT(OPTION_SCHEDULER_NAMES) |
-               OPTION_BIT(OPTION_SYSTEM_NAMESPACE) | OPTION_BIT(OPTION_WEBHOOK_LISTEN) |
-               OPTION_BIT(OPTION_WEBHOOK_URL) | OPTION_BIT(OPTION_WEBHOOK_SERVICE),
+    .options = option_table,
+    .for_operator = true,
     .run = run,
 };

@@ -33,12 +33,12 @@ static void print_warnings(struct sim *sim, const struct manifests *manifests)
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    const char *until = arguments->values[OPTION_UNTIL];
-    struct sim_options options = {.scheduler_names = arguments->values[OPTION_SCHEDULER_NAMES],
+    const char *until = arguments_value(arguments, "until");
+    struct sim_options options = {.scheduler_names = arguments_value(arguments, "scheduler-names"),
                                   .until_ms = NEVER,
-                                  .check = arguments->values[OPTION_CHECK] != NULL};
+                                  .check = arguments_has(arguments, "check")};
 
-    if (!arguments->files.count) {
+    if (!arguments_has(arguments, "filename")) {
         error_set(err, "simulate needs manifests; give them with -f");
         return EXIT_USAGE;
     }
@@ -65,6 +65,15 @@ static int run(const struct arguments *arguments, struct error *err)
     return print_text(&out, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static const struct option option_table[] = {
+    FILENAME_OPTION,
+    TABLE_OR_JSON_OPTION,
+    {0, "until", "DURATION", "stop at this time, such as 90s or 2h"},
+    {0, "check", NULL, "recount everything after every step (slow)"},
+    SCHEDULER_NAMES_OPTION,
+    {0},
+};
+
 const struct command simulate_command = {
     .name = "simulate",
     .summary = "rehearse manifests in virtual time, with no cluster",
@@ -77,7 +86,7 @@ const struct command simulate_command = {
     .examples = "  allot simulate -f examples/quickstart.yaml\n"
                 "  allot simulate -f nodes.yaml -f queues/ -f jobs/ --until 8h -o json\n"
                 "  kubectl get nodes,queues -o yaml | allot simulate -f - -f new-job.yaml\n",
-    .options = OPTION_BIT(OPTION_FILENAME) | OPTION_BIT(OPTION_OUTPUT) | OPTION_BIT(OPTION_UNTIL) |
-               OPTION_BIT(OPTION_CHECK) | OPTION_BIT(OPTION_SCHEDULER_NAMES),
+    .options = option_table,
+    .for_operator = true,
     .run = run,
 };

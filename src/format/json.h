@@ -28,5 +28,7 @@ size_t json_value_length(const char *bytes, size_t length);
 
 /* Adds the document on one line. */
 void json_write(struct text *out, const struct doc *doc);
+/* Adds the document in indented lines, for a person. */
+void json_write_indented(struct text *out, const struct doc *doc);
 /* Adds a quoted string. */
 void json_write_string(struct text *out, const char *string);

@@ -1,18 +1,11 @@
 #include "format/table.h"
 
+#include "base/unicode.h"
+
 enum {
     COLUMN_GAP = 2,
     LINE_WIDTH = 100
 };
-
-static size_t display_width(const char *string)
-{
-    size_t width = 0;
-
-    for (; *string; string++)
-        width += (*string & 0xc0) != 0x80;
-    return width;
-}
 
 void table_cell(struct table *table, const char *format, ...)
 {
@@ -41,10 +34,10 @@ void table_write(struct text *out, const struct table *table)
     size_t owed = 0; /* spaces are written only before text, so no line ends in them */
 
     for (size_t i = 0; i < table->cells.count; i++)
-        widths[i % columns] = GREATER(widths[i % columns], display_width(table->cells.items[i]));
+        widths[i % columns] = GREATER(widths[i % columns], str_width(table->cells.items[i]));
     for (size_t i = 0; i < table->cells.count; i++) {
         const char *cell = table->cells.items[i];
-        size_t column = i % columns, padding = widths[column] - display_width(cell);
+        size_t column = i % columns, padding = widths[column] - str_width(cell);
         bool right = table->alignment[column] == 'r';
 
         owed += right ? padding : 0;

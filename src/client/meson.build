@@ -1,0 +1,7 @@
+client_dep = declare_dependency(
+  dependencies: control_dep,
+  link_with: static_library('client',
+    'client.c',
+    'defaults.c',
+    'place.c',
+    dependencies: control_dep))
