@@ -2,6 +2,8 @@ dialect_dep = declare_dependency(
   dependencies: [engine_dep, format_dep],
   link_with: static_library('dialect',
     'remarks.c', 'units.c',
+    'runai/draft_mounts.c', 'runai/draft_network.c', 'runai/draft_process.c',
+    'runai/draft_resources.c', 'runai/shell_words.c', 'runai/submission.c',
     'core/affinity.c', 'core/fraction.c', 'core/pod_terms.c',
     'core/meta.c', 'core/node.c', 'core/pod.c', 'core/request.c', 'core/writes.c',
     'kai/explain.c', 'kai/grouping.c', 'kai/pod_group.c', 'kai/pod_group_writes.c', 'kai/queue.c',

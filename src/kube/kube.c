@@ -7,6 +7,7 @@
 #include "kube/kube.h"
 
 #include "kube/follower.h"
+#include "kube/stream.h"
 #include "kube/write_queue.h"
 
 #include <errno.h>
@@ -143,6 +144,13 @@ void kube_free(struct kube *kube)
     kubeconfig_release(&kube->config);
     free(kube);
     curl_global_cleanup();
+}
+
+bool kube_stream(const struct kube *kube, const char *path, kube_stream_fn take, void *context,
+                 struct kube_message *outcome)
+{
+    return stream_read(&kube->config, kube->transport.http.user_agent, path, take, context,
+                       outcome);
 }
 
 const char *kube_server(const struct kube *kube)

@@ -107,3 +107,12 @@ int kube_descriptor(const struct kube *kube);
 struct kube_message *kube_receive(struct kube *kube);
 void kube_message_free(struct kube_message *message);
 DEFINE_AUTO(kube_message)
+
+/* Takes the next part of a body. Returning false ends the request. */
+typedef bool (*kube_stream_fn)(void *context, const char *bytes, size_t length);
+
+/* GETs a body of any length and duration, such as a log, on the calling thread: so a slow `take`
+ * slows the server, and nothing piles up. A failure fills a zeroed `outcome`, whose arena is the
+ * caller's to release. */
+bool kube_stream(const struct kube *kube, const char *path, kube_stream_fn take, void *context,
+                 struct kube_message *outcome);

@@ -3,5 +3,5 @@ kube_dep = declare_dependency(
   dependencies: kube_needs,
   link_with: static_library('kube',
     'base64.c', 'credentials.c', 'exec_plugin.c', 'follower.c', 'http.c', 'kube.c', 'kubeconfig.c',
-    'mailbox.c', 'outbox.c', 'reactor.c', 'transfer.c', 'write_queue.c',
+    'mailbox.c', 'outbox.c', 'reactor.c', 'stream.c', 'transfer.c', 'write_queue.c',
     dependencies: kube_needs))

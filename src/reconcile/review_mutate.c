@@ -3,6 +3,7 @@
 #include "dialect/core/meta.h"
 #include "dialect/core/pod.h"
 #include "dialect/core/volumes.h"
+#include "dialect/core/writes.h"
 #include "dialect/kueue/job.h"
 #include "dialect/kueue/names.h"
 #include "reconcile/review_scope.h"
@@ -178,24 +179,13 @@ static bool can_take_retry_rule(const struct doc *job)
 
 static void add_retry_rule(const struct mutation *m)
 {
-    struct arena *arena = m->arena;
     struct doc *spec = doc_get(m->object, "spec");
 
     if (!can_take_retry_rule(m->object) ||
         !job_pod_is_ours(doc_get(spec, "template"), m->context->scheduler_names,
                          is_managed(m, m->object) && may_take_over(m, doc_get(spec, "template"))))
         return;
-
-    struct doc *rules =
-        doc_put_array(arena, doc_put_object(arena, spec, "podFailurePolicy"), "rules");
-    struct doc *rule = doc_put_object(arena, rules, NULL);
-    struct doc *condition =
-        doc_put_object(arena, doc_put_array(arena, rule, "onPodConditions"), NULL);
-
-    doc_put_string(arena, rule, "action", "Ignore");
-    doc_put_string(arena, condition, "type", "DisruptionTarget");
-    doc_put_string(arena, condition, "status", "True");
-    doc_put_string(arena, spec, "podReplacementPolicy", "Failed");
+    write_retry_rule(m->arena, spec);
 }
 
 struct doc *review_mutate(struct arena *arena, const struct review_context *context,

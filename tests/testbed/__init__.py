@@ -15,6 +15,7 @@ Nodes are only objects, and no container runs. The package needs only the standa
 
 from .api import Api, ApiError, Json
 from .cluster import Cluster
+from .log_port import LogPort
 from .objects import GPU, node, pod, queue
 from .paths import ROOT, allot_binary
 from .process import Process, ProcessError, free_port
@@ -28,6 +29,7 @@ __all__ = [
     "ApiError",
     "Cluster",
     "Json",
+    "LogPort",
     "Process",
     "ProcessError",
     "Scheduler",

@@ -10,6 +10,8 @@ foreach name : ['admissions', 'amounts', 'binding', 'containers', 'cost', 'docum
 endforeach
 
 test('review', executable('test_review', 'test_review.c', dependencies: [reconcile_dep, cmocka_dep]))
+test('submission',
+  executable('test_submission', 'test_submission.c', dependencies: [dialect_dep, cmocka_dep]))
 test('keyring', executable('test_keyring', 'test_keyring.c', dependencies: [control_dep, cmocka_dep]))
 
 foreach name : ['fits', 'placements']

@@ -118,3 +118,17 @@ struct doc *write_event(struct arena *arena, const struct reference *regarding, 
     doc_put_string(arena, event, "reportingInstance", "allot");
     return event;
 }
+
+void write_retry_rule(struct arena *arena, struct doc *spec)
+{
+    struct doc *rules =
+        doc_put_array(arena, doc_put_object(arena, spec, "podFailurePolicy"), "rules");
+    struct doc *rule = doc_put_object(arena, rules, NULL);
+    struct doc *condition =
+        doc_put_object(arena, doc_put_array(arena, rule, "onPodConditions"), NULL);
+
+    doc_put_string(arena, rule, "action", "Ignore");
+    doc_put_string(arena, condition, "type", "DisruptionTarget");
+    doc_put_string(arena, condition, "status", "True");
+    doc_put_string(arena, spec, "podReplacementPolicy", "Failed");
+}

@@ -31,3 +31,5 @@ struct doc *write_event(struct arena *arena, const struct reference *regarding, 
                         const char *reason, const char *note, int64_t now_ms, uint64_t id);
 /* `name` and then `suffix`, with the name cut if need be so that the whole is a valid name. */
 const char *write_name(struct arena *arena, const char *name, const char *suffix);
+/* Gives a Job's spec the failure policy under which an eviction spends no retry. */
+void write_retry_rule(struct arena *arena, struct doc *spec);
