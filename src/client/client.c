@@ -95,7 +95,8 @@ static void send_call(struct client *client, struct call *call)
                   .path = path.bytes,
                   .content_type = call->verb == VERB_PATCH ? "application/merge-patch+json" : NULL,
                   .body = body.bytes,
-                  .priority = KUBE_URGENT,
+                  /* A few at a time, since a new connection costs more than a call. */
+                  .priority = KUBE_BACKGROUND,
                   .wants_object = true,
                   .tag = call});
 }

@@ -13,6 +13,7 @@ struct client {
     struct kube *kube;
     struct arena arena;           /* for callers too */
     struct kube_message *answers; /* a list, which holds the objects that were returned */
+    uint64_t unserved_kinds;      /* a bit for each that jobs.c has found the server to lack */
     bool gave_up;                 /* on a silent server: every later call fails at once */
 };
 

@@ -3,5 +3,7 @@ client_dep = declare_dependency(
   link_with: static_library('client',
     'client.c',
     'defaults.c',
+    'job_status.c',
+    'jobs.c',
     'place.c',
     dependencies: control_dep))
