@@ -353,6 +353,7 @@ static void derive_queue_and_class(struct arena *arena, struct job *job, const c
          {{version, job->kind_name, job->namespace, job->name, ""}, &owner, job->kind}},
         2,
         labels,
+        project,
         &policy};
 
     meta_read(&pod, job->template);

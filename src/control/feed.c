@@ -70,12 +70,12 @@ void feed_free(struct feed *feed)
 }
 
 /* Without the right to read a workload kind, only the pods of that kind wait. Without that for
- * Kueue's kinds or for what they draw on, only Kueue's work does; and without that for
- * storage, only pods with volumes. */
+ * Kueue's kinds or for what they draw on, only Kueue's work does; without that for Projects, only
+ * theirs; and without that for storage, only pods with volumes. */
 static bool is_dispensable(const struct stream *stream, const struct kube_message *failure)
 {
     return failure->status == 403 && stream->kind &&
-           (stream->kind->workload ||
+           (stream->kind->workload || kind_is_runai_queue(stream->kind) ||
             (kind_id(stream->kind) >= KIND_LIMIT_RANGE && kind_id(stream->kind) <= KIND_WORKLOAD));
 }
 
@@ -128,7 +128,7 @@ void feed_apply(struct feed *feed, const struct kube_message *message)
     } else if (stream->kind) {
         if (message->type == KUBE_LIST_END && message->status == 404 && !stream->absent &&
             !stream->kind->workload && kind_id(stream->kind) != KIND_KAI_TOPOLOGY &&
-            kind_id(stream->kind) != KIND_GPU_OPERATOR &&
+            kind_id(stream->kind) != KIND_GPU_OPERATOR && !kind_is_runai_queue(stream->kind) &&
             (!kind_is_kueue(stream->kind) || kind_id(stream->kind) == KIND_WORKLOAD)) {
             log_warning("the cluster has no %s; to install them: kubectl apply --server-side -f "
                         "deploy/crds",

@@ -16,24 +16,22 @@ static void add_quota(struct queue *queue)
     queue->spec.preempt_min_runtime_ms = queue->spec.reclaim_min_runtime_ms = INHERITED;
 }
 
-struct queue *queue_hold(struct engine *engine, const char *name)
+static struct queue *hold(struct engine *engine, enum queue_kind kind, unsigned space,
+                          const char *name)
 {
-    return queue_hold_kind(engine, QUEUE_DIVIDED, name);
-}
-
-struct queue *queue_hold_kind(struct engine *engine, enum queue_kind kind, const char *name)
-{
-    AUTO_FREE char *key = str_printf("%d%s", kind, name);
+    AUTO_FREE char *key = str_printf("%c%c%s", '0' + kind, '0' + space, name);
     struct queue *queue = map_get(&engine->queues, key);
 
     if (!queue) {
         queue = NEW(struct queue);
         queue->kind = kind;
+        queue->space = space;
         queue->key = STEAL(key);
-        queue->name = queue->key + 1;
+        queue->name = queue->key + 2;
         queue->ready.before = order_queue_before;
         queue->lane = NEW(struct queue);
         queue->lane->kind = kind;
+        queue->lane->space = space;
         queue->lane->name = queue->name;
         queue->lane->parent = queue;
         queue->lane->ready.before = order_line_before;
@@ -45,6 +43,16 @@ struct queue *queue_hold_kind(struct engine *engine, enum queue_kind kind, const
     }
     queue->users++;
     return queue;
+}
+
+struct queue *queue_hold(struct engine *engine, unsigned space, const char *name)
+{
+    return hold(engine, QUEUE_DIVIDED, space, name);
+}
+
+struct queue *queue_hold_kind(struct engine *engine, enum queue_kind kind, const char *name)
+{
+    return hold(engine, kind, 0, name);
 }
 
 void queue_drop(struct engine *engine, struct queue *queue)
@@ -61,7 +69,7 @@ void queue_set(struct engine *engine, struct queue *queue, const char *parent,
 
     queue->present = spec != NULL;
     queue->spec = spec ? *spec : (struct queue_spec){0};
-    queue->declared_parent = parent ? queue_hold(engine, parent) : NULL;
+    queue->declared_parent = parent ? queue_hold(engine, queue->spec.parent_space, parent) : NULL;
     queue_drop(engine, former_parent);
     engine->forest_stale = true;
 }

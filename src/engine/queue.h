@@ -35,6 +35,7 @@ struct queue_spec {
     int64_t age;                                            /* lower is older */
     int64_t preempt_min_runtime_ms, reclaim_min_runtime_ms; /* or INHERITED */
     int64_t credit_window_ms;                               /* 0: it earns no credit */
+    unsigned parent_space;
     bool unusable;
 };
 
@@ -79,6 +80,7 @@ enum queue_kind {
 
 struct queue {
     enum queue_kind kind;
+    unsigned space; /* divided queues in different spaces may share a name */
     char *key;
     const char *name;    /* a lane shares its queue's */
     struct quota *quota; /* in a cohort tree; NULL in a lane */
@@ -116,7 +118,7 @@ struct queue {
 };
 
 /* A queue lives while it is held, so work and children may name one that does not exist. */
-struct queue *queue_hold(struct engine *engine, const char *name);
+struct queue *queue_hold(struct engine *engine, unsigned space, const char *name);
 struct queue *queue_hold_kind(struct engine *engine, enum queue_kind kind, const char *name);
 /* Accepts NULL. */
 void queue_drop(struct engine *engine, struct queue *queue);

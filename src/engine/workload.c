@@ -349,8 +349,8 @@ void workload_set(struct engine *engine, struct workload *workload,
         engine->sweep_wanted = true;
     }
     if (former_queue && str_equal(former_queue->name, spec->queue) &&
-        workload->priority == spec->priority && workload->preemptible == spec->preemptible &&
-        gang_equal(&workload->gang, spec->gang))
+        former_queue->space == spec->queue_space && workload->priority == spec->priority &&
+        workload->preemptible == spec->preemptible && gang_equal(&workload->gang, spec->gang))
         return;
     holds_drop_all(engine, workload);
     reservation_drop(engine, workload->reservation);
@@ -358,8 +358,8 @@ void workload_set(struct engine *engine, struct workload *workload,
         charge_queue(engine, pod, (struct charge){0}, pod_charge(pod));
         leave_set(engine, pod);
     }
-    workload->queue =
-        queue_hold_kind(engine, workload->ticket ? QUEUE_ADMITTING : QUEUE_DIVIDED, spec->queue);
+    workload->queue = workload->ticket ? queue_hold_kind(engine, QUEUE_ADMITTING, spec->queue)
+                                       : queue_hold(engine, spec->queue_space, spec->queue);
     workload->priority = spec->priority;
     workload->preemptible = spec->preemptible;
     clear_sets(workload);

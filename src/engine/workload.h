@@ -119,6 +119,7 @@ struct workload_spec {
     int64_t priority, age;
     bool preemptible;
     struct workload_terms terms;
+    unsigned queue_space;
 };
 
 struct workload {

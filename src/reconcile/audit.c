@@ -114,6 +114,8 @@ static void audit_queue(struct reconciler *reconciler, struct findings *findings
     add_remarks(findings, &entry->object, &entry->reading.remarks);
     if (entry->foreign_history)
         find(findings, SEVERITY_WARNING, self, "%s", entry->foreign_history);
+    if (queue->space == SPACE_PROJECT && home_trouble(reconciler, entry))
+        find(findings, SEVERITY_WARNING, self, "%s", home_trouble(reconciler, entry));
     if (queue->spec.unusable)
         return;
     if (queue->fault) {
@@ -139,7 +141,7 @@ static void audit_capacity(const struct engine *engine, struct findings *finding
 
     if (engine->present_nodes.count && promised > engine->pool[METER_GPU]) {
         find(findings, SEVERITY_WARNING,
-             (struct reference){.kind = queue->name ? "Queue" : "Cluster",
+             (struct reference){.kind = queue->name ? space_kind(queue->space)->name : "Cluster",
                                 .name = str_or(queue->name, "")},
              "the gpu quotas below it add up to %s, but the usable nodes have %s",
              unit_words(&arena, METER_GPU, promised),
@@ -157,7 +159,7 @@ void audit_configuration(struct reconciler *reconciler, struct findings *finding
         add_remarks(findings, &entry->object, &entry->remarks);
     audit_capacity(reconciler->engine, findings, &reconciler->engine->top);
     kueue_audit_configuration(reconciler, findings);
-    MAP_EACH(entry, &reconciler->shelves[KIND_QUEUE].objects, struct queue_entry) {
+    QUEUE_ENTRY_EACH(entry, reconciler) {
         audit_queue(reconciler, findings, entry);
         if (entry->queue->spec.allowances[METER_GPU].quota == AMOUNT_UNLIMITED)
             audit_capacity(reconciler->engine, findings, entry->queue);
@@ -169,7 +171,8 @@ void audit_configuration(struct reconciler *reconciler, struct findings *finding
 static bool is_lasting(const struct explanation *why)
 {
     const struct reason *numbers = &why->numbers;
-    int64_t hopeless = numbers->refusals[REFUSAL_SELECTOR] + numbers->refusals[REFUSAL_TAINT];
+    int64_t hopeless = numbers->refusals[REFUSAL_SELECTOR] + numbers->refusals[REFUSAL_TAINT] +
+                       numbers->refusals[REFUSAL_NODE_TYPE];
 
     if (numbers->kind == REASON_LIMIT || numbers->kind == REASON_QUOTA)
         return numbers->asked > numbers->bound;
@@ -194,6 +197,7 @@ static void audit_waiting(struct reconciler *reconciler, struct findings *findin
     pod_explain(reconciler, pod, &why);
     /* Files of work alone are meant for a cluster that has the queues. */
     if (!reconciler->shelves[KIND_QUEUE].objects.count &&
+        !reconciler->shelves[KIND_PROJECT].objects.count &&
         str_equal(why.reason, "QueueDoesNotExist"))
         find(findings, SEVERITY_NOTE, subject, "%s", why.message);
     else if (str_starts(why.reason, "Invalid") && why.numbers.kind != REASON_QUEUE_FAULT &&
@@ -284,6 +288,7 @@ static void audit_pod(struct reconciler *reconciler, struct findings *findings,
 void audit_work(struct reconciler *reconciler, struct findings *findings)
 {
     kueue_audit_work(reconciler, findings);
+    outsiders_audit(reconciler, findings);
     MAP_EACH(group, &reconciler->groups, struct group) {
         audit_group(reconciler, findings, group);
         arena_release(&reconciler->scratch);

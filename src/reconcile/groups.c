@@ -247,6 +247,37 @@ static int64_t expected_pods(const struct group *group, const struct group_facts
     return rule && (!rule->opening || is_opening(group, rule->opening)) ? rule->pods : 0;
 }
 
+/* Also lowers the priority to the highest that the queue allows. */
+static void choose_queue(struct reconciler *reconciler, const struct group *group,
+                         const struct managed_pod *first, struct group_facts *facts)
+{
+    const struct pod_group_reading *written = group->entry ? &group->entry->reading : NULL;
+    const struct pairs *annotations = first->meta.annotations;
+    const char *bound = pairs_get(annotations, BOUND_QUEUE_ANNOTATION);
+    struct group_source *source = &facts->source;
+    struct workload_spec *spec = &facts->spec;
+
+    /* What runs stays in its queue, even if it was bound as a member of another group. */
+    if (first->node && !str_empty(bound) &&
+        (!first->generated ||
+         !str_equal(pairs_get(annotations, POD_GROUP_ANNOTATION), group_name(group)))) {
+        source->queue = bound;
+        source->queue_kind = str_or(pairs_get(annotations, QUEUE_KIND_ANNOTATION), "Queue");
+    }
+
+    const char *kind = source->queue_kind;
+
+    spec->queue = source->queue;
+    if (written && written->queue) {
+        spec->queue = written->queue;
+        kind = str_or(written->queue_kind, str_equal(spec->queue, source->queue) ? kind : NULL);
+    }
+    spec->queue_space = tenancy_find_queue(reconciler, spec->queue, space_named(kind));
+    facts->applicant = (struct applicant){first->entry->object.namespace, spec->priority};
+    tenancy_judge(reconciler, spec->queue_space, spec->queue, &facts->applicant);
+    spec->priority = facts->applicant.priority;
+}
+
 void group_derive(struct reconciler *reconciler, const struct group *group,
                   struct group_facts *facts)
 {
@@ -295,6 +326,7 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
         if (spec->gang->sets.count > 1 || source->ruler == &facts->lineage.chain[1])
             spec->gang = within_reach(&reconciler->scratch, group, spec->gang);
     }
+    choose_queue(reconciler, group, first, facts);
     spec->preemptible = preemptibility ? str_equal(preemptibility, "preemptible")
                                        : spec->priority < LEAST_NON_PREEMPTIBLE_PRIORITY;
     facts->limit_ms = text_duration(facts->time_limit, 0);
@@ -305,15 +337,6 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
         .family = hash_string(0, first->generated ? source->top->self.uid : group->key),
         .expected_pods = expected_pods(group, facts),
     };
-    /* What runs stays in its queue, even if it was bound as a member of another group. */
-    if (first->node &&
-        (!first->generated ||
-         !str_equal(pairs_get(first->meta.annotations, POD_GROUP_ANNOTATION), group_name(group))))
-        source->queue =
-            str_or(pairs_get(first->meta.annotations, BOUND_QUEUE_ANNOTATION), source->queue);
-    spec->queue = source->queue;
-    if (written && written->queue)
-        spec->queue = written->queue;
 }
 
 const char *group_title(const struct reconciler *reconciler, const struct group *group)
@@ -372,6 +395,8 @@ static bool review_hold(struct group *group, const struct group_facts *facts)
     if (facts->spec.terms.timed_out)
         return hold_set(&group->hold, "TimedOut",
                         "its workload has used up its time limit of %.64s", facts->time_limit);
+    if (facts->applicant.reason)
+        return hold_set(&group->hold, facts->applicant.reason, "%s", facts->applicant.message);
     if (pool) {
         return hold_set(&group->hold, "NodePoolNotServed", "it asks for node pool '%s', and %s",
                         pool, ONLY_DEFAULT_POOL);
@@ -393,7 +418,12 @@ static void sync_group(struct reconciler *reconciler, struct group *group)
     group_derive(reconciler, group, &facts);
     group->work_class = facts.work_class;
     workload_set(reconciler->engine, &group->workload, &facts.spec);
-    if (review_hold(group, &facts) || facts.limit_ms != group->limit_ms) {
+
+    uint64_t node_types = node_types_hash(group);
+
+    if (review_hold(group, &facts) || facts.limit_ms != group->limit_ms ||
+        node_types != group->node_types_hash) {
+        group->node_types_hash = node_types;
         group->limit_ms = facts.limit_ms;
         for (size_t i = 0; i < group->members.slots.count; i++)
             list_add(&group->unsynced,

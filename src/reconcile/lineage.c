@@ -77,6 +77,8 @@ static bool walk(const struct reconciler *reconciler, const struct managed_pod *
     lineage->chain[0] = (struct ancestor){object_reference(self), &pod->meta, self->kind};
     lineage->length = 1;
     lineage->namespace_labels = namespace ? namespace->labels : NULL;
+    lineage->project =
+        namespace && namespace->tenant ? homes_project_of(reconciler, self->namespace) : NULL;
     lineage->policy = &reconciler->policy.grouping;
     if (!namespace)
         return false;

@@ -1,4 +1,5 @@
 /* What pods inherit from: their owners, their namespace, and priority classes. */
+#include "dialect/runai/project.h"
 #include "reconcile/state.h"
 
 static bool update_owner(struct reconciler *reconciler, struct object *object,
@@ -48,8 +49,14 @@ static bool update_namespace(struct reconciler *reconciler, struct object *objec
 {
     struct namespace_entry *entry = (struct namespace_entry *)object;
     AUTO_FREE struct pairs *former = entry->labels;
+    bool imposes = str_equal(meta_annotation(doc, ENFORCE_SCHEDULER_ANNOTATION), "true");
 
     entry->labels = doc_pairs(doc_at(doc, "metadata.labels"), NULL);
+    entry->age = meta_age(doc);
+    entry->deleting = doc_at(doc, "metadata.deletionTimestamp") != NULL;
+    reconciler->kueue.context_stale |= imposes != entry->imposes_scheduler;
+    entry->imposes_scheduler = imposes;
+    homes_touch(reconciler);
     if (!former || !pairs_equal(former, entry->labels)) {
         kueue_touch(reconciler, object->name);
         companies_review(reconciler, object->name);
@@ -61,6 +68,7 @@ static void release_namespace(struct reconciler *reconciler, struct object *obje
 {
     companies_review(reconciler, object->name);
     kueue_touch(reconciler, object->name);
+    homes_touch(reconciler);
     free(((struct namespace_entry *)object)->labels);
 }
 

@@ -23,7 +23,7 @@ static const char *queue_hint(struct arena *arena, const struct reconciler *reco
 {
     const char *closest = NULL;
 
-    MAP_EACH(entry, &reconciler->shelves[KIND_QUEUE].objects, struct queue_entry) {
+    QUEUE_ENTRY_EACH(entry, reconciler) {
         const char *name = entry->object.name;
 
         if (str_resembles(name, missing->name) && (!closest || strcmp(name, closest) < 0))
@@ -56,6 +56,9 @@ void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
     reason_of_pod(reconciler->engine, &pod->entry->pod, &explanation->numbers);
     if (explanation->numbers.kind != REASON_QUEUE_FAULT) {
         explain(arena, &pod->entry->pod, reconciler->epoch_ms, explanation);
+        if (explanation->numbers.refusals[REFUSAL_NODE_TYPE])
+            explanation->message = arena_printf(arena, "%s%s", explanation->message,
+                                                node_types_words(arena, pod->group));
         return;
     }
 
@@ -162,7 +165,9 @@ bool reason_is_news(uint32_t *announced, const char *reason)
                                           "WaitingForRoom",
                                           "VolumeNotReady",
                                           "VolumeBindingFailed",
-                                          "Reserved"};
+                                          "Reserved",
+                                          "NamespaceNotAllowed",
+                                          "PriorityNotAllowed"};
     size_t bit = 0;
 
     while (bit < ARRAY_LEN(reasons) && !str_equal(reasons[bit], reason))
@@ -207,7 +212,8 @@ void pod_announce_scheduled(struct reconciler *reconciler, struct managed_pod *p
     const struct pod_facts *facts = &pod->entry->pod.facts;
 
     free(pod->scheduled_note);
-    pod->scheduled_note = str_printf("assigned to node %s, in queue '%s'", facts->node->name,
+    pod->scheduled_note = str_printf("assigned to node %s, in %s '%s'", facts->node->name,
+                                     facts->workload ? queue_noun(facts->workload->queue) : "queue",
                                      facts->workload ? facts->workload->queue->name : "");
     chore_want(reconciler, &pod->event, &event_chore);
     sharer_announce(reconciler, pod);

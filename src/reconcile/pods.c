@@ -56,6 +56,7 @@ static void observe_foreign(struct reconciler *reconciler, struct pod_entry *ent
     shape_drop(engine, former);
     node_drop(engine, facts.node);
     note_misdirection(entry, doc);
+    outsider_observe(reconciler, entry, doc);
 }
 
 static void set_interned(struct engine *engine, const char **slot, const char *string)
@@ -136,6 +137,7 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
     bool ours = !entry->pod.name && pod_names_scheduler(doc, reconciler->scheduler_names);
 
     if (ours || (!entry->managed && kueue_marks_pod(doc))) {
+        outsider_observe(reconciler, entry, NULL);
         entry->managed = NEW(struct managed_pod);
         entry->managed->foreign = !ours;
         entry->managed->entry = entry;
@@ -181,6 +183,7 @@ static void release(struct reconciler *reconciler, struct object *object)
     pod_set(reconciler->engine, &entry->pod, &(struct pod_facts){0});
     reservation_observe(reconciler, entry, NULL);
     sharer_forget(reconciler, entry);
+    outsider_observe(reconciler, entry, NULL);
     shaping_observe(reconciler, entry, NULL);
     shape_drop(reconciler->engine, entry->shape);
     if (entry->managed)

@@ -1,14 +1,58 @@
 #include "dialect/kai/names.h"
 #include "dialect/kai/records.h"
+#include "dialect/restriction.h"
+#include "dialect/runai/project.h"
 #include "format/json.h"
 #include "reconcile/state.h"
+
+static struct queue_reading read_entry(const struct reconciler *reconciler,
+                                       const struct queue_entry *entry)
+{
+    if (entry->queue->space == SPACE_QUEUE)
+        return queue_read(entry->doc, reconciler->policy.strict_kai);
+    if (entry->queue->space == SPACE_DEPARTMENT)
+        return department_read(entry->doc);
+    return project_read(entry->doc,
+                        map_get(&reconciler->shelves[KIND_DEPARTMENT].objects, DEFAULT_DEPARTMENT));
+}
+
+/* Of all that it asks of work, beside its amounts. */
+static uint64_t rules_hash(const struct queue_entry *entry)
+{
+    uint64_t hash = hash_string(restriction_hash(entry->doc), entry->reading.parent);
+
+    for (enum work_class class = WORK_TRAINING; class <= WORK_INFERENCE; class ++) {
+        hash = hash_number(hash, (uint64_t)project_time_limit_ms(entry->doc, class));
+        hash = hash_number(hash, doc_hash(project_node_types(entry->doc, class), NULL));
+    }
+    return hash_number(hash, entry->reading.spec.unusable);
+}
 
 static void apply(struct reconciler *reconciler, struct queue_entry *entry)
 {
     remarks_release(&entry->reading.remarks);
     evictions_review(reconciler, entry->queue);
-    entry->reading = queue_read(entry->doc, reconciler->policy.strict_kai);
+    entry->reading = read_entry(reconciler, entry);
+
+    struct restriction restriction = restriction_of(entry->doc);
+    uint64_t hash = rules_hash(entry);
+
+    if (hash != entry->rules_hash)
+        tenancy_touch(reconciler);
+    entry->rules_hash = hash;
+    entry->restricts = restriction.namespaces || restriction.max_priority;
     queue_set(reconciler->engine, entry->queue, STEAL(entry->reading.parent), &entry->reading.spec);
+}
+
+static void note_coming_or_going(struct reconciler *reconciler, const struct object *object)
+{
+    tenancy_touch(reconciler);
+    if (kind_id(object->kind) == KIND_PROJECT)
+        homes_touch(reconciler);
+    if (kind_id(object->kind) != KIND_DEPARTMENT || !str_equal(object->name, DEFAULT_DEPARTMENT))
+        return;
+    MAP_EACH(project, &reconciler->shelves[KIND_PROJECT].objects, struct queue_entry)
+        apply(reconciler, project);
 }
 
 static void restore_history(struct reconciler *reconciler, struct queue_entry *entry)
@@ -32,16 +76,18 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
 
     json_write(&spec, doc_get(doc, "spec"));
 
-    uint64_t hash = hash_string(hash_string(0, spec.bytes), meta_label(doc, NODE_POOL_LABEL));
+    uint64_t hash = hash_string(hash_string(restriction_hash(doc), spec.bytes),
+                                meta_label(doc, NODE_POOL_LABEL));
     bool edited = !entry->queue || hash != entry->spec_hash;
 
     arena_release(&entry->arena);
     entry->doc = doc_copy(&entry->arena, doc);
     entry->spec_hash = hash;
     if (!entry->queue) {
-        entry->queue = queue_hold(reconciler->engine, object->name);
+        entry->queue = queue_hold(reconciler->engine, space_of_kind(object->kind), object->name);
         entry->queue->owner = entry;
         restore_history(reconciler, entry);
+        note_coming_or_going(reconciler, object);
     }
     if (!meta_annotation(doc, HISTORY_ANNOTATION))
         free(STEAL(entry->foreign_history));
@@ -61,6 +107,8 @@ static void release(struct reconciler *reconciler, struct object *object)
     queue_drop(reconciler->engine, entry->queue);
     chore_cancel(reconciler, &entry->status);
     chore_cancel(reconciler, &entry->history);
+    home_release(reconciler, &entry->home);
+    note_coming_or_going(reconciler, object);
     free(entry->foreign_history);
     remarks_release(&entry->reading.remarks);
     arena_release(&entry->arena);
@@ -70,8 +118,27 @@ const struct keeper queue_keeper = {sizeof(struct queue_entry), update, release}
 
 void queues_reread(struct reconciler *reconciler)
 {
-    MAP_EACH(entry, &reconciler->shelves[KIND_QUEUE].objects, struct queue_entry)
+    QUEUE_ENTRY_EACH(entry, reconciler)
         apply(reconciler, entry);
+}
+
+const struct queue_entry *queues_parent(const struct queue_entry *entry)
+{
+    return entry->queue->declared_parent ? entry->queue->declared_parent->owner : NULL;
+}
+
+int64_t queues_time_limit(const struct queue *queue, enum work_class work_class)
+{
+    int64_t least_ms = 0;
+
+    for (; queue && queue->space != SPACE_QUEUE; queue = queue->declared_parent) {
+        const struct queue_entry *entry = queue->owner;
+        int64_t limit_ms = entry ? project_time_limit_ms(entry->doc, work_class) : 0;
+
+        if (limit_ms && (!least_ms || limit_ms < least_ms))
+            least_ms = limit_ms;
+    }
+    return least_ms;
 }
 
 struct queue_trouble queues_trouble(struct arena *arena, const struct queue *queue)
@@ -116,11 +183,15 @@ static bool draft_status(struct reconciler *reconciler, struct chore *chore, str
 {
     struct queue_entry *entry = CONTAINER_OF(chore, struct queue_entry, status);
     struct arena *arena = &reconciler->scratch;
+    struct doc *status =
+        queue_status(arena, entry->queue, &entry->reading, queues_trouble(arena, entry->queue),
+                     doc_get(entry->doc, "status"), reconciler->now_ms);
 
-    return status_draft(&entry->memo, intent, &entry->object,
-                        queue_status(arena, entry->queue, &entry->reading,
-                                     queues_trouble(arena, entry->queue),
-                                     doc_get(entry->doc, "status"), reconciler->now_ms));
+    if (entry->queue->space != SPACE_QUEUE)
+        project_put_terms(arena, status, entry->doc);
+    if (entry->queue->space == SPACE_PROJECT)
+        home_put_status(reconciler, entry, status);
+    return status_draft(&entry->memo, intent, &entry->object, status);
 }
 
 static bool finish_status(struct reconciler *reconciler, struct chore *chore,
@@ -161,7 +232,7 @@ void queues_store_history(struct reconciler *reconciler, bool urgently)
 {
     if (!reconciler->engine->history_kept_ms)
         return;
-    MAP_EACH(entry, &reconciler->shelves[KIND_QUEUE].objects, struct queue_entry) {
+    QUEUE_ENTRY_EACH(entry, reconciler) {
         if (urgently)
             chore_cancel(reconciler, &entry->history);
         chore_want(reconciler, &entry->history, urgently ? &last_history_chore : &history_chore);

@@ -64,6 +64,7 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
 static void catch_up(struct reconciler *reconciler)
 {
     do {
+        tenancy_settle(reconciler);
         shaping_settle(reconciler);
         volumes_settle(reconciler);
         sharing_settle(reconciler);
@@ -214,6 +215,8 @@ void reconciler_report(struct reconciler *reconciler)
 {
     struct engine *engine = reconciler->engine;
 
+    if (reconciler->settled)
+        outsiders_report(reconciler);
     if (engine->ticks != reconciler->stored_ticks &&
         reconciler->now_ms - reconciler->history_stored_ms >= SHORTEST_HISTORY_INTERVAL_MS) {
         reconciler->stored_ticks = engine->ticks;

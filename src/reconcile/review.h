@@ -17,9 +17,9 @@ struct review_context {
     bool manages_unlabelled;   /* jobs that name no queue are held too */
     bool has_default_priority; /* a WorkloadPriorityClass named "default" exists */
     uint64_t managed_kinds;    /* a bit for each kind id, KIND_POD included */
-    /* Both sorted. */
-    const char **unmanaged_namespaces, **default_queue_namespaces;
-    size_t unmanaged_namespace_count, default_queue_namespace_count;
+    /* All sorted. */
+    const char **unmanaged_namespaces, **default_queue_namespaces, **imposing_namespaces;
+    size_t unmanaged_namespace_count, default_queue_namespace_count, imposing_namespace_count;
     uint64_t hash; /* equal for equal contexts */
 };
 

@@ -138,14 +138,24 @@ static const char *asks_for_queue(const struct builder *b)
                : IS_POD " ? " HAS_POD_SET " : (" NAMES_QUEUE("object") ")";
 }
 
-/* Nothing that the cluster or allot needs to start may depend on allot, so in their namespaces the
- * same hook fails open. */
+static const char *own_namespace(const struct builder *b)
+{
+    return str_or(b->context->system_namespace, "kube-system");
+}
+
+/* Nothing that the cluster or allot needs to start may depend on allot. */
+static void select_vital_namespaces(struct builder *b, bool vital)
+{
+    const char *namespaces[] = {"kube-system", own_namespace(b)};
+
+    select_namespaces(b, vital ? "In" : "NotIn", namespaces, ARRAY_LEN(namespaces));
+}
+
+/* In vital namespaces the same hook fails open. */
 static void add_queued_work(struct builder *b, bool vital)
 {
-    const char *namespaces[] = {"kube-system", str_or(b->context->system_namespace, "kube-system")};
-
-    if (vital && !review_manages_namespace(b->context, namespaces[0]) &&
-        !review_manages_namespace(b->context, namespaces[1]))
+    if (vital && !review_manages_namespace(b->context, "kube-system") &&
+        !review_manages_namespace(b->context, own_namespace(b)))
         return;
     begin_hook(b, vital ? "system.allot.scheduler" : "queued.allot.scheduler",
                vital ? "Ignore" : "Fail");
@@ -153,7 +163,7 @@ static void add_queued_work(struct builder *b, bool vital)
     if (!review_manages_kind(b->context, kind_at(KIND_POD)))
         add_kind(b, kind_at(KIND_POD), ON_CREATE);
     select_managed_namespaces(b);
-    select_namespaces(b, vital ? "In" : "NotIn", namespaces, ARRAY_LEN(namespaces));
+    select_vital_namespaces(b, vital);
     add_condition(b, "asks-for-a-queue", asks_for_queue(b));
 }
 
@@ -171,6 +181,19 @@ static void add_unlabelled_work(struct builder *b)
                           context->default_queue_namespace_count);
     add_condition(b, "asks-for-no-queue", arena_printf(b->arena, "!(%s)", asks_for_queue(b)));
     add_condition(b, "speaks-for-itself", speaks_for_itself);
+}
+
+/* A pod that got past it would escape its quota, so it fails closed. */
+static void add_imposing(struct builder *b)
+{
+    if (!b->context->imposing_namespace_count)
+        return;
+    begin_hook(b, "imposed.allot.scheduler", "Fail");
+    add_kind(b, kind_at(KIND_POD), ON_CREATE);
+    add_rule(b, "batch", "jobs", ON_CREATE);
+    select_namespaces(b, "In", b->context->imposing_namespaces,
+                      b->context->imposing_namespace_count);
+    select_vital_namespaces(b, false);
 }
 
 static void select_own_pods(struct builder *b, const char *spec)
@@ -221,6 +244,7 @@ static void select_managed_work(struct builder *b)
 
 static void add_mutating_hooks(struct builder *b)
 {
+    add_imposing(b);
     add_queued_work(b, false);
     add_queued_work(b, true);
     add_unlabelled_work(b);

@@ -61,6 +61,20 @@ static void hand_over(const struct mutation *m)
                        arena_strndup(m->arena, names, strcspn(names, ",")));
 }
 
+/* Under Run:ai's name, if allot answers to it. */
+static void impose_scheduler(const struct mutation *m)
+{
+    const char *names = m->context->scheduler_names;
+    AUTO_FREE char *listed = str_printf(",%s,", names);
+
+    if (review_imposes_scheduler(m->context, m->namespace) &&
+        !pod_names_scheduler(m->object, names))
+        doc_put_string(m->arena, doc_put_object(m->arena, m->object, "spec"), "schedulerName",
+                       strstr(listed, ",runai-scheduler,")
+                           ? "runai-scheduler"
+                           : arena_strndup(m->arena, names, strcspn(names, ",")));
+}
+
 static void add_gate(const struct mutation *m)
 {
     struct doc *spec = doc_put_object(m->arena, m->object, "spec");
@@ -74,6 +88,7 @@ static void add_gate(const struct mutation *m)
 
 static void create_pod(const struct mutation *m)
 {
+    impose_scheduler(m);
     /* The API server refuses a gate on a pod that has its node. */
     if (!str_empty(doc_string(m->object, "spec.nodeName")))
         return;
@@ -180,10 +195,12 @@ static bool can_take_retry_rule(const struct doc *job)
 static void add_retry_rule(const struct mutation *m)
 {
     struct doc *spec = doc_get(m->object, "spec");
+    const struct doc *template = doc_get(spec, "template");
+    bool ours = review_imposes_scheduler(m->context, m->namespace) ||
+                job_pod_is_ours(template, m->context->scheduler_names,
+                                is_managed(m, m->object) && may_take_over(m, template));
 
-    if (!can_take_retry_rule(m->object) ||
-        !job_pod_is_ours(doc_get(spec, "template"), m->context->scheduler_names,
-                         is_managed(m, m->object) && may_take_over(m, doc_get(spec, "template"))))
+    if (!ours || !can_take_retry_rule(m->object))
         return;
     write_retry_rule(m->arena, spec);
 }

@@ -34,6 +34,13 @@ bool review_has_default_queue(const struct review_context *context, const char *
                     context->default_queue_namespace_count);
 }
 
+bool review_imposes_scheduler(const struct review_context *context, const char *namespace)
+{
+    /* allot's own pods cannot wait for allot. */
+    return is_among(namespace, context->imposing_namespaces, context->imposing_namespace_count) &&
+           !str_equal(namespace, "kube-system") && !str_equal(namespace, context->system_namespace);
+}
+
 bool review_pod_is_admitted(const struct doc *pod)
 {
     return meta_label(pod, KUEUE_POD_SET) && !meta_annotation(pod, KUEUE_SUSPENDING_PARENT);

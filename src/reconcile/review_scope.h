@@ -8,10 +8,11 @@ static inline bool review_manages_kind(const struct review_context *context,
                                        const struct kind *kind)
 {
     return (kind_id(kind) == KIND_POD || kind_admission(kind)) &&
-           context->managed_kinds >> kind_id(kind) & 1;
+           (context->managed_kinds & kind_bit(kind));
 }
 
 bool review_manages_namespace(const struct review_context *context, const char *namespace);
+bool review_imposes_scheduler(const struct review_context *context, const char *namespace);
 bool review_has_default_queue(const struct review_context *context, const char *namespace);
 
 /* Whether the pod was made from a template that was admitted as part of a job. */

@@ -15,6 +15,7 @@ static void adopt(struct reconciler *reconciler, struct good_settings *good, con
 {
     bool was_strict = reconciler->policy.strict_kai;
     bool was_sharing = reconciler->policy.gpu_sharing.enabled;
+    bool was_restricting = reconciler->policy.restricts_projects;
     uint64_t former_grouping = reconciler->policy.grouping.hash;
     SCOPED(text) struct text former = {0}, latest = {0};
 
@@ -35,6 +36,8 @@ static void adopt(struct reconciler *reconciler, struct good_settings *good, con
         pods_touch_all(reconciler);
     if (reconciler->policy.strict_kai != was_strict)
         queues_reread(reconciler);
+    if (reconciler->policy.restricts_projects != was_restricting)
+        tenancy_touch(reconciler);
     if (reconciler->policy.grouping.hash != former_grouping)
         pods_touch_all(reconciler);
 }

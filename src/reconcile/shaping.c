@@ -12,6 +12,7 @@ struct shape *shaping_hold(struct reconciler *reconciler, const struct pod_entry
 
     differs |= company_shape(reconciler, &entry->company, ours, &arena, &spec);
     differs |= volumes_shape_pod(reconciler, &arena, entry, &spec);
+    differs |= ours && node_types_shape(&arena, entry->managed->group, &spec);
     differs |= sharer_shape(&arena, entry, &spec);
     return sharer_land(entry,
                        differs ? shape_hold(reconciler->engine, &spec) : shape_share(entry->shape));

@@ -17,6 +17,7 @@
 #include "reconcile/kueue/kueue.h"
 #include "reconcile/reconciler.h"
 #include "reconcile/sharing/sharing.h"
+#include "reconcile/tenancy/tenancy.h"
 #include "reconcile/volumes/volumes.h"
 
 /* Changes gather for this long before they are reported. */
@@ -62,6 +63,7 @@ struct reconciler {
     struct kueue_state kueue;
     struct volumes_state volumes;
     struct sharing_state sharing;
+    struct tenancy_state tenancy;
 
     struct list due_convoys, open_gangs; /* see binding.c */
     struct list stale_pods, stale_groups;
@@ -115,6 +117,10 @@ struct owner_entry {
 struct namespace_entry {
     struct object object;
     struct pairs *labels;
+    int64_t age;
+    bool deleting, imposes_scheduler;
+    uint64_t tenant;        /* a hash of the name of its Project, or 0 */
+    int64_t quiet_until_ms; /* no warning of outsiders before then */
 };
 
 extern const struct keeper owner_keeper, namespace_keeper, priority_class_keeper;
@@ -143,11 +149,14 @@ bool settings_concern(const struct reconciler *reconciler, const struct doc *con
 
 /* queues.c */
 
+/* A Queue, a Project or a Department. */
 struct queue_entry {
     struct object object;
     struct arena arena;
     struct doc *doc;
-    uint64_t spec_hash, warned_hash;
+    uint64_t spec_hash, rules_hash, warned_hash;
+    bool restricts;
+    struct project_home home;
     struct queue *queue;
     struct queue_reading reading;
     struct status_memo memo;
@@ -158,7 +167,15 @@ struct queue_entry {
 
 extern const struct keeper queue_keeper;
 
+#define QUEUE_ENTRY_EACH(entry, reconciler)                                                        \
+    for (size_t entry##_kind = KIND_QUEUE; entry##_kind <= KIND_DEPARTMENT; entry##_kind++)        \
+        MAP_EACH(entry, &(reconciler)->shelves[entry##_kind].objects, struct queue_entry)
+
 void queues_reread(struct reconciler *reconciler);
+/* NULL if it has none, or that does not exist. Parents may form a cycle. */
+const struct queue_entry *queues_parent(const struct queue_entry *entry);
+/* The shorter of a Project's and its Department's, or 0. Groups are touched when it changes. */
+int64_t queues_time_limit(const struct queue *queue, enum work_class work_class);
 /* Zeroed for a sound queue. */
 struct queue_trouble queues_trouble(struct arena *arena, const struct queue *queue);
 void queues_warn(struct reconciler *reconciler);
@@ -180,6 +197,7 @@ struct pod_entry {
     struct volume_user *volumes;         /* or NULL */
     struct sharer *sharer;               /* if it asks for a fraction */
     struct reservation_pod *reservation; /* if it holds a shared GPU for others */
+    struct outsider *outsider;           /* if it holds GPUs outside any queue */
     struct pairs *misdirected; /* kind and name of whoever names a queue but another scheduler */
 };
 
@@ -293,6 +311,7 @@ struct group {
     struct list ending; /* the members whose controller is down to its last pods */
     struct hold hold;
     struct link stale, unreported;
+    uint64_t node_types_hash;
     enum work_class work_class;
 
     int64_t limit_ms;         /* on its run, or 0 */
@@ -314,6 +333,7 @@ struct group_facts {
     struct group_source source;
     struct generated_group generated; /* its `source` is NULL unless allot generates the PodGroup */
     struct workload_spec spec;
+    struct applicant applicant;
     enum work_class work_class;
     const char *time_limit;                 /* as written, or NULL */
     int64_t limit_ms;                       /* 0 if there is none, or it is malformed */

@@ -17,6 +17,8 @@ static const struct keeper *keeper_of(const struct kind *kind)
         [KIND_SHARD] = &shard_keeper,
         [KIND_NODE] = &node_keeper,
         [KIND_QUEUE] = &queue_keeper,
+        [KIND_PROJECT] = &queue_keeper,
+        [KIND_DEPARTMENT] = &queue_keeper,
         [KIND_POD_GROUP] = &pod_group_keeper,
         [KIND_BUDGET] = &budget_keeper,
         [KIND_LIMIT_RANGE] = &kept_keeper,

@@ -38,7 +38,7 @@ struct queue_view *view_queues(struct reconciler *reconciler, struct arena *aren
         view.label = arena_printf(
             arena, "%*s%s", 2 * (int)LESSER(view.indent, (size_t)DEEPEST_INDENT), "", queue->name);
         view.trouble = queues_trouble(arena, queue).message;
-        view.kind = "Queue";
+        view.kind = space_kind(queue->space)->name;
         view.gpus = queue->spec.allowances[METER_GPU];
         view.demand = queue->usage;
         if (queue->quota)
@@ -124,6 +124,7 @@ struct cluster_view view_cluster(const struct reconciler *reconciler)
             usage_charge_meters(&used, &pod->facts.shape->request,
                                 (struct charge){.allocated = !pod->seat});
     }
+    view.gpus_outside = outsiders_gpus(reconciler);
     view.gpus_used = used.meters[METER_GPU].allocated;
     return view;
 }

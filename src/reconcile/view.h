@@ -63,6 +63,7 @@ struct admission_view *view_admissions(struct reconciler *reconciler, struct are
 struct cluster_view {
     size_t nodes;
     total gpus, gpus_used;
+    total gpus_outside; /* of those that are used, by no queue */
 };
 
 struct cluster_view view_cluster(const struct reconciler *reconciler);

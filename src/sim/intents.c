@@ -10,6 +10,8 @@ static void apply_binding(struct sim *sim, struct sim_object *pod, const struct 
     pod->pod_group = arena_strdup(&sim->arena, meta_annotation(intent->body, POD_GROUP_ANNOTATION));
     pod->bound_queue =
         arena_strdup(&sim->arena, meta_annotation(intent->body, BOUND_QUEUE_ANNOTATION));
+    pod->bound_queue_kind =
+        arena_strdup(&sim->arena, meta_annotation(intent->body, QUEUE_KIND_ANNOTATION));
     kubelet_start(sim, pod, arena_strdup(&sim->arena, doc_string(intent->body, "target.name")));
     sim_record(sim, "bind", pod);
 }

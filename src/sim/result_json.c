@@ -125,6 +125,7 @@ static void put_summary(struct arena *arena, struct doc *object, const struct si
     doc_put_int(arena, object, "nodes", (int64_t)result->cluster.nodes);
     put_number(arena, object, "gpus", result->cluster.gpus, GPU_UNIT);
     put_number(arena, object, "gpusAllocated", result->cluster.gpus_used, GPU_UNIT);
+    put_number(arena, object, "gpusOutsideQueues", result->cluster.gpus_outside, GPU_UNIT);
     for (size_t phase = 0; phase < ARRAY_LEN(keys); phase++)
         doc_put_int(arena, object, keys[phase], result->by_phase[phase]);
 }

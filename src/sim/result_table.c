@@ -167,6 +167,9 @@ static void write_summary(struct text *out, const struct sim *sim, struct sim_re
         unit_words(&result->arena, METER_GPU, cluster->gpus), cluster->nodes,
         plural((int64_t)cluster->nodes), holding(count), (long long)count[SIM_PENDING],
         done(count));
+    if (cluster->gpus_outside)
+        text_printf(out, "In use outside any queue: %s.\n",
+                    unit_words(&result->arena, METER_GPU, cluster->gpus_outside));
 }
 
 static void write_queues(struct text *out, const struct sim *sim, struct sim_result *result)

@@ -59,7 +59,7 @@ struct sim_object {
     /* A pod. */
     enum sim_phase phase;
     const char *node;
-    const char *pod_group, *bound_queue; /* from its Binding */
+    const char *pod_group, *bound_queue, *bound_queue_kind; /* from its Binding */
     int64_t run_ms, started_ms;
     struct batch *batch;
     const struct numbering *numbering; /* or NULL */

@@ -21,6 +21,7 @@ _KUEUE = (
 )
 _WRITTEN = (
     *("pods", "jobs", "queues", "podgroups", "schedulingshards", "events", "namespaces"),
+    *("projects", "departments"),
     *_KUEUE,
 )
 # Owners come before what they would make again.
@@ -169,6 +170,8 @@ class Site:
             "/api/v1/nodes",
             "/api/v1/namespaces/kai-scheduler/configmaps",
             "/apis/kai.scheduler/v1/schedulingshards",
+            "/apis/run.ai/v1/projects",
+            "/apis/run.ai/v1/departments",
         ):
             self.api.request("DELETE", path)
         for each in self.api.list("queues"):

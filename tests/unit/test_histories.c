@@ -33,11 +33,11 @@ static void change_node(struct world *world, int names)
                "unschedulable: false", "taints: []", "taints: []");
     const char *gpus = ONE_OF(world, "0", "2", "4", "8"), *cpu = ONE_OF(world, "4", "16");
 
-    world_apply(
-        world, "Node", name,
-        "metadata: {labels: {zone: %s}}\nspec: {%s}\nstatus: {allocatable: {cpu: %s, memory: "
-        "32Gi, pods: 6, nvidia.com/gpu: %s, example.com/nic: 2}}",
-        zone, spec, cpu, gpus);
+    world_apply(world, "Node", name,
+                "metadata: {labels: {zone: %s, run.ai/type: %s}}\nspec: {%s}\nstatus: "
+                "{allocatable: {cpu: %s, memory: "
+                "32Gi, pods: 6, nvidia.com/gpu: %s, example.com/nic: 2}}",
+                zone, zone, spec, cpu, gpus);
 }
 
 static void change_queue(struct world *world)
@@ -194,6 +194,39 @@ static void change_rarely_changed(struct world *world, int node_names)
     }
 }
 
+/* Projects and Departments take the names of Queues, so work moves between the kinds. */
+static void change_tenants(struct world *world)
+{
+    const char *kind = ONE_OF(world, "Project", "Project", "Department", "Queue");
+    const char *name = str_equal(kind, "Department") ? ONE_OF(world, "default", "q0", "q1")
+                                                     : pick(world, "q", NAMES);
+    const char *restriction =
+        ONE_OF(world, "namespaces: null", "namespaces: other", "namespaces: 'def*'",
+               "max-priority: null", "max-priority: '60'", "max-priority: urgent");
+    const char *spec = ONE_OF(world, "deservedGpus: 2.5", "deservedGpus: 8", "maxAllowedGpus: 6",
+                              "department: q0", "department: null", "nodeAffinityTrain: [z0]",
+                              "nodeAffinityInteractive: [z1]", "nodeAffinityTrain: null");
+
+    switch (world_random(world, 8)) {
+    case 0:
+        world_delete(world, kind, name);
+        break;
+    case 1:
+        world_apply(world, "Namespace", "default", "metadata: {labels: {runai/queue: %s}}", name);
+        break;
+    case 2:
+        world_apply(world, "ConfigMap", "kai-scheduler-config",
+                    "data: {config.yaml: 'restrictProjects: %s'}", ONE_OF(world, "true", "false"));
+        break;
+    case 3:
+        world_apply(world, kind, name, "metadata: {annotations: {allot.scheduler/%s}}",
+                    restriction);
+        break;
+    default:
+        world_apply(world, str_equal(kind, "Queue") ? "Project" : kind, name, "spec: {%s}", spec);
+    }
+}
+
 static void take_step(struct world *world, int node_names)
 {
     int choice = world_random(world, 20);
@@ -272,6 +305,8 @@ static int64_t run_history(uint64_t seed)
     for (int step = 0; step < STEPS; step++) {
         for (int changes = 1 + world_random(world, 3); changes > 0; changes--)
             take_step(world, node_names);
+        if (seed % 4 == 1 && !world_random(world, 3))
+            change_tenants(world);
         world_run(world, world_random(world, 300));
         if (!reconciler_check(world->reconciler, &err))
             fail_msg("ALLOT_SEED=%llu, step %d: %s", (unsigned long long)seed, step, err.message);

@@ -12,7 +12,7 @@ struct yard *yard_new(uint64_t seed, int quota)
     for (int i = 0; i < YARD_NODES; i++)
         yard->nodes[i] = node_hold(yard->engine, arena_printf(&yard->arena, "n%02d", i));
     for (int i = 0; i < YARD_QUEUES; i++) {
-        yard->queues[i] = queue_hold(yard->engine, arena_printf(&yard->arena, "q%d", i));
+        yard->queues[i] = queue_hold(yard->engine, 0, arena_printf(&yard->arena, "q%d", i));
         queue_set(
             yard->engine, yard->queues[i], NULL,
             &(struct queue_spec){{{(int64_t)quota * GPU_UNIT, AMOUNT_UNLIMITED, 1}, waived, waived},

@@ -1,6 +1,7 @@
 #include "dialect/kai/explain.h"
 
 #include "dialect/core/writes.h"
+#include "dialect/queue_spaces.h"
 #include "dialect/units.h"
 
 static const char *asked_words(struct arena *arena, enum meter meter, total amount)
@@ -29,9 +30,10 @@ static void explain_queue(struct arena *arena, struct text *out, const struct re
                 reason->asked > reason->bound ? "more than" : "which would exceed",
                 quota ? "quota" : "limit");
     if (queue_is_lane(reason->queue))
-        text_printf(out, "that queue '%s' has left after its children", reason->queue->name);
+        text_printf(out, "that %s '%s' has left after its children", queue_noun(reason->queue),
+                    reason->queue->name);
     else
-        text_printf(out, "of queue '%s'", reason->queue->name);
+        text_printf(out, "of %s '%s'", queue_noun(reason->queue), reason->queue->name);
     text_printf(out, " (%s used%s)", part_words(arena, reason->meter, reason->held, reason->bound),
                 quota ? " by such work" : "");
 }
@@ -106,6 +108,8 @@ static void explain_refusal(struct arena *arena, struct text *out, const struct 
     static const char *const phrases[REFUSAL_COUNT][2] = {
         [REFUSAL_SELECTOR] = {"does not match its node selector or affinity",
                               "do not match its node selector or affinity"},
+        [REFUSAL_NODE_TYPE] = {"is not of a node type that its project allows",
+                               "are not of a node type that its project allows"},
         [REFUSAL_CORDON] = {"is cordoned", "are cordoned"},
         [REFUSAL_UNHEALTHY] = {"is not ready or under pressure", "are not ready or under pressure"},
         [REFUSAL_TAINT] = {"has a taint that it does not tolerate",

@@ -209,6 +209,11 @@ static void find_queue(struct group_source *source, const struct lineage *lineag
             return;
         }
     }
+    if (lineage->project) {
+        source->queue = lineage->project;
+        source->queue_kind = "Project";
+        return;
+    }
     source->queue =
         str_or(pairs_get(lineage->namespace_labels, OLD_QUEUE_LABEL),
                str_or(pairs_get(lineage->namespace_labels, QUEUE_LABEL), DEFAULT_QUEUE));

@@ -27,6 +27,7 @@ struct lineage {
     struct ancestor chain[LINEAGE_MAX_LENGTH];
     size_t length;
     const struct pairs *namespace_labels;
+    const char *project; /* whose namespace it is, or NULL */
     const struct grouping_policy *policy;
 };
 

@@ -11,6 +11,8 @@
 /* The queue that a pod was charged to when it was bound. It stays charged there if its owner and
  * its PodGroup go before it does. */
 #define BOUND_QUEUE_ANNOTATION "allot.scheduler/queue"
+/* Beside that, or on a generated PodGroup: which kind of that name to look for first. */
+#define QUEUE_KIND_ANNOTATION "allot.scheduler/queue-kind"
 
 #define TIME_LIMIT_ANNOTATION "allot.scheduler/time-limit"
 #define PREEMPTION_DELAY_ANNOTATION "kai.scheduler/preemption-delay"

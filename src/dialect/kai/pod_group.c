@@ -218,6 +218,7 @@ void pod_group_read(struct pod_group_reading *reading, const struct doc *pod_gro
             str_or(doc_string(spec, "queue"), meta_label(pod_group, QUEUE_LABEL))),
         .class_name = copy_unless_empty(doc_string(spec, "priorityClassName")),
         .preemptibility = copy_unless_empty(doc_string(spec, "preemptibility")),
+        .queue_kind = copy_unless_empty(meta_annotation(pod_group, QUEUE_KIND_ANNOTATION)),
         .pool = copy_unless_empty(meta_label(pod_group, NODE_POOL_LABEL)),
         .delay = copy_unless_empty(doc_scalar(spec, "preemptionDelay")),
         .grace = copy_unless_empty(doc_scalar(spec, "stalenessGracePeriod")),
@@ -242,6 +243,7 @@ void pod_group_reading_release(struct pod_group_reading *reading)
     free(reading->queue);
     free(reading->class_name);
     free(reading->preemptibility);
+    free(reading->queue_kind);
     free(reading->pool);
     free(reading->delay);
     free(reading->grace);

@@ -2,6 +2,7 @@
 
 #include "dialect/core/meta.h"
 #include "dialect/kai/names.h"
+#include "dialect/restriction.h"
 #include "dialect/units.h"
 #include "engine/policy.h"
 
@@ -50,8 +51,8 @@ static bool read_number(const struct doc *value, total *nanos, struct error *err
     return quantity_parse(value->text, nanos, err);
 }
 
-static bool read_amount(const struct doc *value, enum meter meter, bool cores, int64_t *amount,
-                        struct error *err)
+bool queue_read_amount(const struct doc *value, enum meter meter, bool cores, int64_t *amount,
+                       struct error *err)
 {
     int64_t steps = unit_of(meter)->steps;
     total nanos;
@@ -72,7 +73,7 @@ static bool read_amount(const struct doc *value, enum meter meter, bool cores, i
            error_set(err, "'%.64s' is too large", value->text);
 }
 
-static bool read_weight(const struct doc *value, int64_t *weight, struct error *err)
+bool queue_read_weight(const struct doc *value, int64_t *weight, struct error *err)
 {
     total nanos;
 
@@ -99,8 +100,8 @@ static void read_block(struct queue_reading *reading, const struct doc *block, c
         if (!value) {
             reading->has_omissions |= slots[i] != &allowance->quota;
         } else if (slots[i] == &allowance->weight
-                       ? read_weight(value, &number, &err)
-                       : read_amount(value, meter, cores, &number, &err)) {
+                       ? queue_read_weight(value, &number, &err)
+                       : queue_read_amount(value, meter, cores, &number, &err)) {
             *slots[i] = number;
         } else {
             remark(&reading->remarks, SEVERITY_ERROR, "spec.%s.%s.%s: %s", section,
@@ -132,10 +133,21 @@ static void read_meter(struct queue_reading *reading, const struct doc *spec, en
                counts_cores(spec));
 }
 
+void queue_finish_reading(struct queue_reading *reading, const struct doc *object)
+{
+    const char *pool = meta_label(object, NODE_POOL_LABEL);
+
+    restriction_check(object, &reading->remarks);
+    if (!str_empty(pool)) {
+        remark(&reading->remarks, SEVERITY_ERROR, "it belongs to node pool '%s', and %s", pool,
+               ONLY_DEFAULT_POOL);
+    }
+    reading->spec.unusable = remarks_error(&reading->remarks) != NULL;
+}
+
 struct queue_reading queue_read(const struct doc *queue, bool strict)
 {
     const struct doc *spec = doc_get(queue, "spec");
-    const char *pool = meta_label(queue, NODE_POOL_LABEL);
     struct queue_reading reading = {
         .spec = {.priority = doc_int(spec, "priority", QUEUE_DEFAULT_PRIORITY),
                  .age = meta_age(queue),
@@ -154,10 +166,6 @@ struct queue_reading queue_read(const struct doc *queue, bool strict)
             remark(&reading.remarks, SEVERITY_ERROR,
                    "spec.timeBasedFairshare.windowDuration: expected at least 1m");
     }
-    if (!str_empty(pool)) {
-        remark(&reading.remarks, SEVERITY_ERROR, "it belongs to node pool '%s', and %s", pool,
-               ONLY_DEFAULT_POOL);
-    }
-    reading.spec.unusable = remarks_error(&reading.remarks) != NULL;
+    queue_finish_reading(&reading, queue);
     return reading;
 }

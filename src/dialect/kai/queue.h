@@ -14,6 +14,14 @@ struct queue_reading {
 /* With `strict`, whatever is omitted is zero, as in KAI. */
 struct queue_reading queue_read(const struct doc *queue, bool strict);
 
+/* The parts of that which Projects and Departments share. A bare CPU number counts millicores
+ * unless `cores`. */
+bool queue_read_amount(const struct doc *value, enum meter meter, bool cores, int64_t *amount,
+                       struct error *err);
+bool queue_read_weight(const struct doc *value, int64_t *weight, struct error *err);
+/* Judges the metadata, and whether the whole is usable. */
+void queue_finish_reading(struct queue_reading *reading, const struct doc *object);
+
 /* Why a faulty queue starts no work. `reading` is that of the queue at fault, or NULL if that one
  * does not exist. */
 struct queue_trouble {

@@ -1,6 +1,7 @@
 #include "dialect/kai/queue.h"
 
 #include "dialect/core/writes.h"
+#include "dialect/queue_spaces.h"
 #include "dialect/units.h"
 
 static const char *cycle_words(struct arena *arena, const struct queue *start)
@@ -23,12 +24,14 @@ struct queue_trouble queue_trouble(struct arena *arena, const struct queue *queu
                                    const struct queue_reading *reading)
 {
     const struct queue *culprit = queue->fault_at;
-    const char *subject =
-        culprit == queue
-            ? arena_printf(arena, "queue '%s'", queue->name)
-            : arena_printf(arena, "queue '%s' cannot be used: its %s '%s'", queue->name,
-                           culprit == queue->declared_parent ? "parent" : "ancestor",
-                           culprit->name);
+    const char *subject = culprit == queue
+                              ? arena_printf(arena, "%s '%s'", queue_noun(queue), queue->name)
+                              : arena_printf(arena, "%s '%s' cannot be used: its %s '%s'",
+                                             queue_noun(queue), queue->name,
+                                             culprit->space == SPACE_DEPARTMENT  ? "department"
+                                             : culprit == queue->declared_parent ? "parent"
+                                                                                 : "ancestor",
+                                             culprit->name);
 
     if (queue->fault == QUEUE_CYCLE) {
         return (struct queue_trouble){"ParentCycle",

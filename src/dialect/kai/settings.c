@@ -51,6 +51,7 @@ static const struct field config_fields[] = {
     {"strictKai", FIELD_BOOL},
     {"autoscaling", FIELD_BOOL},
     {"jobRetryRule", FIELD_BOOL},
+    {"restrictProjects", FIELD_BOOL},
     {"gpuSharing", FIELD_MAP, .members = gpu_sharing_fields},
     {"knativeGangs", FIELD_BOOL},
     {"workloadDefaults", FIELD_LIST, .members = kind_default_fields},
@@ -305,6 +306,7 @@ struct policy settings_policy(const struct doc *config, const struct doc *kueue,
         policy.engine.consolidate &= policy.engine.strategies[meter] != STRATEGY_SPREAD;
     }
     policy.gpu_sharing = gpu_sharing_of(doc_get(config, "gpuSharing"));
+    policy.restricts_projects = doc_bool(config, "restrictProjects", false);
     policy.grouping = grouping_policy_of(config);
     policy.engine.fair_sharing = policy.kueue.fair_sharing;
     apply_config(&policy.engine, config);

@@ -19,6 +19,7 @@ struct policy {
     struct kueue_policy kueue;
     struct gpu_sharing_policy gpu_sharing;
     struct grouping_policy grouping;
+    bool restricts_projects; /* to their own namespaces */
 };
 
 /* Both remark on whatever is wrong or ignored, and return what settings_policy takes, in

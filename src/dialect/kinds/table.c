@@ -2,6 +2,8 @@
 
 #include "dialect/kinds/rows.h"
 
+#include <assert.h>
+
 #define STORAGE_VERSION "storage.k8s.io/v1"
 #define KUEUE_VERSIONS                                                                             \
     {                                                                                              \
@@ -34,6 +36,8 @@ static const struct kind kinds[] = {
                     .cluster_scoped = true},
     [KIND_NODE] = {"Node", "nodes", {"v1"}, .cluster_scoped = true},
     [KIND_QUEUE] = {"Queue", "queues", {"scheduling.run.ai/v2"}, .cluster_scoped = true},
+    [KIND_PROJECT] = {"Project", "projects", {"run.ai/v1"}, .cluster_scoped = true},
+    [KIND_DEPARTMENT] = {"Department", "departments", {"run.ai/v1"}, .cluster_scoped = true},
     [KIND_POD_GROUP] = {"PodGroup", "podgroups", {"scheduling.run.ai/v2alpha2"}},
     [KIND_BUDGET] = {"PodDisruptionBudget", "poddisruptionbudgets", {"policy/v1"}},
     [KIND_LIMIT_RANGE] = {"LimitRange", "limitranges", {"v1"}},
@@ -133,8 +137,6 @@ static const struct kind kinds[] = {
                       wrapper_kind),
 };
 
-_Static_assert(ARRAY_LEN(kinds) <= 64, "sets of kinds are 64-bit masks");
-
 size_t kind_count(void)
 {
     return ARRAY_LEN(kinds);
@@ -148,6 +150,12 @@ const struct kind *kind_at(size_t id)
 size_t kind_id(const struct kind *kind)
 {
     return (size_t)(kind - kinds);
+}
+
+uint64_t kind_bit(const struct kind *kind)
+{
+    assert(kind_id(kind) < 64 || !kind_admission(kind));
+    return kind_id(kind) < 64 ? (uint64_t)1 << kind_id(kind) : 0;
 }
 
 static bool same_group(const char *a, const char *b)

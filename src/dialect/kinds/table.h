@@ -16,7 +16,9 @@ enum kind_id {
     KIND_SETTINGS,
     KIND_SHARD,
     KIND_NODE,
-    KIND_QUEUE,
+    KIND_QUEUE, /* these three are in the order of their spaces; see queue_spaces.h */
+    KIND_PROJECT,
+    KIND_DEPARTMENT,
     KIND_POD_GROUP,
     KIND_BUDGET,
     KIND_LIMIT_RANGE,
@@ -192,6 +194,8 @@ struct kind {
 size_t kind_count(void);
 const struct kind *kind_at(size_t id);
 size_t kind_id(const struct kind *kind);
+/* In a set of kinds. Only pods and the kinds that are admitted whole are sure to have one. */
+uint64_t kind_bit(const struct kind *kind);
 /* NULL for a kind that allot does not read. Any version of the right group will do. */
 const struct kind *kind_find(const char *api_version, const char *name);
 
@@ -201,6 +205,11 @@ const struct kind *kind_named_by_pods(const struct workload_kind *row);
 static inline bool kind_is_storage(const struct kind *kind)
 {
     return kind_id(kind) >= KIND_CLAIM && kind_id(kind) <= KIND_ATTACHMENT;
+}
+
+static inline bool kind_is_runai_queue(const struct kind *kind)
+{
+    return kind_id(kind) == KIND_PROJECT || kind_id(kind) == KIND_DEPARTMENT;
 }
 
 static inline bool kind_is_kueue(const struct kind *kind)

@@ -83,13 +83,13 @@ static const struct field config_fields[] = {
 };
 
 /* 0 for a name that no kind has. */
-static uint64_t kind_bit(const char *framework)
+static uint64_t framework_bit(const char *framework)
 {
     for (size_t id = 0; id < kind_count(); id++) {
         const struct admission_rule *rule = kind_admission(kind_at(id));
 
         if (str_equal(framework, id == KIND_POD ? "pod" : rule ? rule->framework : ""))
-            return str_empty(framework) ? 0 : (uint64_t)1 << id;
+            return str_empty(framework) ? 0 : kind_bit(kind_at(id));
     }
     return 0;
 }
@@ -130,7 +130,7 @@ static void check_values(struct remarks *remarks, const struct doc *config)
     DOC_EACH(rule, doc_at(config, "resources.transformations"))
         check_amounts(remarks, doc_get(rule, "outputs"), "resources.transformations.outputs");
     DOC_EACH(name, doc_at(config, "integrations.frameworks")) {
-        if (!kind_bit(doc_string(name, "")))
+        if (!framework_bit(doc_string(name, "")))
             remark(remarks, SEVERITY_NOTE, "integrations.frameworks: '%.100s' is ignored: %s",
                    str_or(doc_scalar(name, ""), ""), NOT_YET);
     }
@@ -207,13 +207,13 @@ struct kueue_policy kueue_policy_of(const struct doc *config)
     };
 
     DOC_EACH(name, frameworks) {
-        uint64_t bit = kind_bit(doc_string(name, ""));
+        uint64_t bit = framework_bit(doc_string(name, ""));
 
         policy.managed_kinds |= bit;
         /* A kind whose pods are gated needs them managed too. */
         if (bit && __builtin_ctzll(bit) != KIND_POD &&
             kind_admission(kind_at((size_t)__builtin_ctzll(bit)))->gates_pods)
-            policy.managed_kinds |= (uint64_t)1 << KIND_POD;
+            policy.managed_kinds |= kind_bit(kind_at(KIND_POD));
     }
     return policy;
 }

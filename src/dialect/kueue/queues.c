@@ -4,6 +4,7 @@
 #include "dialect/kueue/resource_groups.h"
 #include "dialect/kueue/workload.h"
 #include "dialect/levels.h"
+#include "dialect/restriction.h"
 
 #define STOP_POLICY                                                                                \
     {                                                                                              \
@@ -194,6 +195,7 @@ struct cluster_queue_reading cluster_queue_read(struct arena *arena, const struc
     };
 
     remarks_check_fields(remarks, spec, "spec", cluster_queue_fields);
+    restriction_check(object, remarks);
     resource_groups_read(arena, spec, reading.cohort, &reading.spec, remarks);
     reading.spec.weight = read_weight(spec, remarks);
     reading.spec.rules = read_rules(spec, remarks);
@@ -225,6 +227,7 @@ struct cluster_queue_reading cohort_read(struct arena *arena, const struct doc *
     struct cluster_queue_reading reading = {str_or(doc_string(spec, "parentName"), NULL)};
 
     remarks_check_fields(remarks, spec, "spec", cohort_fields);
+    restriction_check(object, remarks);
     resource_groups_read(arena, spec, reading.cohort, &reading.spec, remarks);
     reading.spec.weight = read_weight(spec, remarks);
     reading.spec.unusable = remarks_error(remarks);
@@ -238,6 +241,7 @@ struct local_queue_reading local_queue_read(const struct doc *object, struct rem
     const struct doc *spec = doc_get(object, "spec");
 
     remarks_check_fields(remarks, spec, "spec", local_queue_fields);
+    restriction_check(object, remarks);
     if (str_empty(doc_string(spec, "clusterQueue")))
         remark(remarks, SEVERITY_ERROR, "spec.clusterQueue must name a ClusterQueue");
     return (struct local_queue_reading){str_or(doc_string(spec, "clusterQueue"), ""),

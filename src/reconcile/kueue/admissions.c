@@ -157,7 +157,7 @@ bool kueue_manages(const struct reconciler *reconciler, const struct kind *kind,
         store_find(reconciler, kind_at(KIND_NAMESPACE), NULL, namespace);
     SCOPED(arena) struct arena arena = {0};
 
-    if (kind && !(policy->managed_kinds >> kind_id(kind) & 1))
+    if (kind && !(policy->managed_kinds & kind_bit(kind)))
         return false;
     if (!policy->namespaces)
         return !str_equal(namespace, "kube-system") &&

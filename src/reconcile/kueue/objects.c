@@ -2,6 +2,7 @@
 #include "reconcile/kueue/objects.h"
 
 #include "dialect/kueue/names.h"
+#include "dialect/restriction.h"
 #include "format/json.h"
 #include "reconcile/kueue/admission.h"
 
@@ -25,7 +26,7 @@ bool kept_review(struct reconciler *reconciler, struct kept *kept)
             json_write(&content, member);
     }
 
-    uint64_t hash = hash_string(0, text_string(&content));
+    uint64_t hash = hash_string(restriction_hash(kept->doc), text_string(&content));
 
     if (hash == kept->hash)
         return false;
@@ -143,7 +144,11 @@ static void list_namespaces(struct reconciler *reconciler, struct review_context
 
     context->unmanaged_namespaces = ARENA_NEW(arena, const char *, namespaces->count);
     context->default_queue_namespaces = ARENA_NEW(arena, const char *, namespaces->count);
+    context->imposing_namespaces = ARENA_NEW(arena, const char *, namespaces->count);
     MAP_EACH(namespace, namespaces, struct object) {
+        if (((const struct namespace_entry *)namespace)->imposes_scheduler)
+            context->imposing_namespaces[context->imposing_namespace_count++] =
+                arena_strdup(arena, namespace->name);
         if (!kueue_manages(reconciler, NULL, namespace->name))
             context->unmanaged_namespaces[context->unmanaged_namespace_count++] =
                 arena_strdup(arena, namespace->name);
@@ -155,6 +160,8 @@ static void list_namespaces(struct reconciler *reconciler, struct review_context
                                   context->unmanaged_namespace_count);
     context->hash = sort_and_hash(context->hash, context->default_queue_namespaces,
                                   context->default_queue_namespace_count);
+    context->hash = sort_and_hash(context->hash, context->imposing_namespaces,
+                                  context->imposing_namespace_count);
 }
 
 struct review_context *reconciler_take_review_context(struct reconciler *reconciler)

@@ -80,6 +80,7 @@ struct refusal_words admission_explain(struct reconciler *reconciler, struct adm
         return (struct refusal_words){barrier->reason, barrier->message,
                                       str_equal(barrier->reason, "Misconfigured") ||
                                           str_equal(barrier->reason, "Suspended") ||
+                                          str_ends(barrier->reason, "NotAllowed") ||
                                           !admission->entry};
     if (admission->ticket.line)
         return explain_line(reconciler, admission->ticket.line);

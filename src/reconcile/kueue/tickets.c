@@ -20,6 +20,7 @@ struct derivation {
     struct ticket_set sets[TICKET_MAX_SETS];
     size_t set_count;
     const char *flaw; /* in what it asks for, or NULL */
+    struct applicant applicant;
 };
 
 static int by_name(const void *a, const void *b)
@@ -190,6 +191,29 @@ static void derive_set(struct derivation *derivation, const struct doc *given, b
         demands_of_request(arena, &shape.request, reconciler->policy.kueue.resources, set);
 }
 
+/* By its LocalQueue, its ClusterQueue and the cohorts above. */
+static void apply_restrictions(struct derivation *derivation)
+{
+    struct reconciler *reconciler = derivation->situation->reconciler;
+    const struct kept *local = derivation->local ? &derivation->local->kept : NULL;
+    const struct queue *queue = derivation->cluster ? derivation->cluster->queue : NULL;
+
+    derivation->applicant = (struct applicant){derivation->situation->admission->namespace,
+                                               doc_int(derivation->workload, "spec.priority", 0)};
+    if (local)
+        tenancy_apply(reconciler, &local->object, local->doc, &derivation->applicant);
+    /* Cohorts may form a cycle. */
+    for (size_t steps = reconciler->engine->queues.count; queue && steps; steps--) {
+        const struct kept *kept = store_find(
+            reconciler, kind_at(queue->kind == QUEUE_COHORT ? KIND_COHORT : KIND_CLUSTER_QUEUE),
+            NULL, queue->name);
+
+        if (kept)
+            tenancy_apply(reconciler, &kept->object, kept->doc, &derivation->applicant);
+        queue = queue->declared_parent;
+    }
+}
+
 static bool bar_by_queue(struct derivation *derivation)
 {
     struct reconciler *reconciler = derivation->situation->reconciler;
@@ -225,6 +249,8 @@ static bool bar_by_queue(struct derivation *derivation)
                  doc_at(cluster->kept.doc, "spec.namespaceSelector")
                      ? "it does not match the namespaceSelector"
                      : "it has no namespaceSelector, and {} would match all");
+    else if (derivation->applicant.reason)
+        hold_set(barrier, derivation->applicant.reason, "%s", derivation->applicant.message);
     return barrier->reason;
 }
 
@@ -396,13 +422,14 @@ static void set_ticket(struct derivation *derivation, const char *queue)
     if (hold && !situation->reconciler->holds_restored)
         admission->resumes_claim =
             record_read_hold(situation->arena, hold).expires_ms > situation->reconciler->now_ms;
-    ticket_set(
-        situation->reconciler->engine, &admission->ticket,
-        &(struct ticket_spec){
-            state_of(derivation), queue, admission->usage ? &admission->usage->entrance : NULL,
-            doc_int(derivation->workload, "spec.priority", 0), queued_ns(derivation),
-            condition_since_ms(situation->status, "QuotaReserved"), hash_string(0, admission->key),
-            admission->resumes_claim, derivation->sets, derivation->set_count});
+    apply_restrictions(derivation);
+    ticket_set(situation->reconciler->engine, &admission->ticket,
+               &(struct ticket_spec){state_of(derivation), queue,
+                                     admission->usage ? &admission->usage->entrance : NULL,
+                                     derivation->applicant.priority, queued_ns(derivation),
+                                     condition_since_ms(situation->status, "QuotaReserved"),
+                                     hash_string(0, admission->key), admission->resumes_claim,
+                                     derivation->sets, derivation->set_count});
     local_usage_drop(former);
 }
 
