@@ -5,6 +5,8 @@ from manifests import job, node, nodes, pod, queue
 from runai import department, namespace, project, work
 from simulator import lint, simulate
 
+from testbed import ROOT
+
 
 def allocated(result):
     """By kind and name."""
@@ -123,6 +125,12 @@ def test_a_guarantee_holds_across_dialects():
     assert simulate(nodes(1), queue("q"), project("a", 4), jobs).gpus() == {"q": 4, "a": 4}
 
 
+def test_the_example_lends_and_takes_back():
+    example = [ROOT / "examples/runai.yaml"]
+    assert simulate(files=example, until=30).gpus() == {"lab": 8, "vision": 8, "speech": 0}
+    assert simulate(files=example).gpus() == {"lab": 8, "vision": 5, "speech": 3}
+
+
 def typed(*types):
     return [node(name, labels={"run.ai/type": name}) for name in types] + [node("plain")]
 
@@ -207,3 +215,10 @@ def test_the_story_s_job_evicts_nothing_if_it_needs_all_eight_at_once(shared, sh
     result = story(shared, work("big", "team-beta", at=60, **shape))
     assert result.running() == {"alpha": 12, "beta": 4, "gamma": 4}
     assert not result.events("evict")
+
+
+def test_the_story_s_job_starts_once_its_team_s_other_work_has_ended(shared):
+    ended = work("beta", "team-beta", 4, at=1, until=120)
+    result = story(shared, ended, work("big", "team-beta", 8, gang=8, at=60))
+    assert result.running() == {"alpha": 8, "big": 8, "gamma": 4}
+    assert result.times("bind", "big") == [180] * 8
