@@ -221,4 +221,4 @@ def test_the_story_s_job_starts_once_its_team_s_other_work_has_ended(shared):
     ended = work("beta", "team-beta", 4, at=1, until=120)
     result = story(shared, ended, work("big", "team-beta", 8, gang=8, at=60))
     assert result.running() == {"alpha": 8, "big": 8, "gamma": 4}
-    assert result.times("bind", "big") == [180] * 8
+    assert result.times("bind", "big") == [150] * 8
