@@ -205,6 +205,8 @@ bool arguments_parse(struct arguments *arguments, size_t count, const char *cons
     const char *const *name = NULL;
     const struct option *taking_more = NULL;
 
+    arguments->typed = words;
+    arguments->typed_count = count;
     /* The same letter may take a value in one command and none in another, so each is tried. */
     for (const struct command *const *command = commands; *command; command++) {
         const char *const *at = skip_options(reader, *command);

@@ -41,9 +41,11 @@ struct arguments {
     const char *program; /* as its user types it: allot, runai or kubectl allot */
     const struct command *command;
     VEC(struct given_option) given;
-    VEC(const char *) words; /* that belong to no option, less the command's name */
-    VEC(const char *) rest;  /* after "--", as typed */
-    bool has_rest;           /* whether there was a "--" */
+    VEC(const char *) words;  /* that belong to no option, less the command's name */
+    VEC(const char *) rest;   /* after "--", as typed */
+    bool has_rest;            /* whether there was a "--" */
+    const char *const *typed; /* all the words after the program's name */
+    size_t typed_count;
     struct arena arena;
 };
 

@@ -119,7 +119,7 @@ static const char *describe(struct arena *arena, const struct call *call, bool w
     return arena_strdup(arena, words.bytes);
 }
 
-static void fail(struct client *client, struct call *call, int status, const char *problem)
+void call_fail(struct client *client, struct call *call, int status, const char *problem)
 {
     struct arena *arena = &client->arena;
     const char *server = kube_server(client->kube);
@@ -175,7 +175,7 @@ static bool take_answer(struct client *client, struct call *call, const struct k
     else if (answer->object)
         call->object = answer->object;
     else
-        fail(client, call, answer->status, str_or(answer->problem, "it gave no reason"));
+        call_fail(client, call, answer->status, str_or(answer->problem, "it gave no reason"));
     return call->object && call->next_page;
 }
 
@@ -208,7 +208,7 @@ void client_call_all(struct client *client, struct call *calls, size_t count)
         /* The path would be that of the whole collection. */
         if (names_one(call) && str_empty(call->name)) {
             call->name = "";
-            fail(client, call, 404, "the name is empty");
+            call_fail(client, call, 404, "the name is empty");
             continue;
         }
         send_call(client, call);
@@ -228,8 +228,8 @@ void client_call_all(struct client *client, struct call *calls, size_t count)
     }
     for (struct call *call = calls; client->gave_up && call < calls + count; call++) {
         if (call->kind && !call->problem && (!call->object || call->next_page))
-            fail(client, call, 0,
-                 arena_printf(&client->arena, "it was silent for %d s", MOST_SILENT_SECONDS));
+            call_fail(client, call, 0,
+                      arena_printf(&client->arena, "it was silent for %d s", MOST_SILENT_SECONDS));
     }
 }
 

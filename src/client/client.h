@@ -63,6 +63,8 @@ void client_call_all(struct client *client, struct call *calls, size_t count);
 /* Makes one call. Returns its object, or NULL with its problem in `err`. */
 struct doc *client_call(struct client *client, struct call *call, struct error *err);
 
+/* Words a failure as the calls do, for a request that was made by other means. */
+void call_fail(struct client *client, struct call *call, int status, const char *problem);
 /* Whether it succeeded; otherwise its problem is in `err`. */
 bool call_check(const struct call *call, struct error *err);
 /* Whether it failed for another cause than that the thing is absent or may not be seen. */

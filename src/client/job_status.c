@@ -6,6 +6,7 @@
 #include "dialect/core/request.h"
 #include "dialect/kai/grouping.h"
 #include "dialect/kai/names.h"
+#include "dialect/kinds/pause.h"
 #include "dialect/kinds/rows.h"
 #include "dialect/kueue/job.h"
 #include "dialect/runai/classes.h"
@@ -29,7 +30,7 @@ static const struct doc *status_of(const struct doc *object)
     return doc_get(object, "status");
 }
 
-bool pod_holds_node(const struct doc *pod)
+bool pod_is_on_node(const struct doc *pod)
 {
     return pod_read_phase(pod) == PHASE_LIVE && !str_empty(doc_string(pod, "spec.nodeName"));
 }
@@ -64,7 +65,7 @@ static enum job_state pod_state(const struct doc *pod)
                                                                                : JOB_FAILED;
     if (is_deleted(pod))
         return JOB_TERMINATING;
-    if (!pod_holds_node(pod))
+    if (!pod_is_on_node(pod))
         return JOB_PENDING;
     return str_equal(doc_string(pod, "status.phase"), "Running") ? JOB_RUNNING : JOB_STARTING;
 }
@@ -141,11 +142,8 @@ static bool is_suspended(struct job *job)
     if (!row)
         return false;
     /* Kueue's queue keeps the flag set for as long as the job waits in it. */
-    if (row->suspend_path
-            ? job_is_suspended(job->kind, job->object) && !(job->by_kueue && row->admission)
-            : doc_int(job->object, "spec.replicas", 1) == 0)
-        return conclude(job, JOB_SUSPENDED, NULL);
-    return false;
+    return !(row->suspend_path && job->by_kueue && row->admission) &&
+           pause_is_on(job->kind, job->object) && conclude(job, JOB_SUSPENDED, NULL);
 }
 
 static bool has_pods_on_nodes(struct job *job)
@@ -294,7 +292,7 @@ static void derive_demand(struct arena *arena, struct job *job)
         job->pods_pending += state < JOB_RUNNING;
         if (state <= JOB_RUNNING || pod == job->object)
             add_demand(arena, &present, pod, 1);
-        if (pod_holds_node(pod))
+        if (pod_is_on_node(pod))
             add_demand(arena, &held, pod, 1);
     }
     job->template = job->pods.count        ? job->pods.items[0]
@@ -317,7 +315,7 @@ static void derive_nodes(struct arena *arena, struct job *job)
     OBJECTS_EACH(pod, job->pods) {
         const char *node = doc_string(pod, "spec.nodeName");
 
-        if (str_empty(node) || (any_live && !pod_holds_node(pod)) || map_get(&seen, node))
+        if (str_empty(node) || (any_live && !pod_is_on_node(pod)) || map_get(&seen, node))
             continue;
         map_put(&seen, node, job);
         text_printf(&nodes, "%s%s", nodes.length ? "," : "", node);

@@ -271,7 +271,7 @@ struct job *job_find(struct client *client, const struct place *place, const cha
         if (!str_equal(job->name, slash ? slash + 1 : name) ||
             (kind && strcasecmp(kind, job->kind_name) != 0))
             continue;
-        if (found && !kind) {
+        if (found && !kind && found->object && job->object) {
             error_write(err, false, "'%s' names more than one job; say %s/%s or %s/%s", name,
                         found->kind_name, name, job->kind_name, name);
             return NULL;

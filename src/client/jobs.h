@@ -83,4 +83,4 @@ void job_derive(struct arena *arena, struct job *job, const char *project);
 /* Such as Running, Terminating or ImagePullBackOff. */
 const char *pod_status_word(const struct doc *pod);
 /* Whether it has been given a node, and has not ended. */
-bool pod_holds_node(const struct doc *pod);
+bool pod_is_on_node(const struct doc *pod);

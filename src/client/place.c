@@ -1,6 +1,7 @@
 #include "client/place.h"
 
 #include "client/defaults.h"
+#include "dialect/core/meta.h"
 #include "dialect/kai/names.h"
 #include "dialect/kueue/names.h"
 
@@ -115,6 +116,28 @@ static bool explain_absence(struct client *client, const struct call *calls, str
     return suggestion_add(&suggestion, err);
 }
 
+/* A user who may not read Projects and Queues can still read the label of their own namespace. */
+static bool find_by_own_namespace(struct client *client, const char *name, const char *namespace,
+                                  struct place *place)
+{
+    struct call calls[] = {
+        {VERB_GET, kind_at(KIND_NAMESPACE),
+         .name = str_or(namespace, arena_printf(&client->arena, "runai-%s", name))},
+        {VERB_GET, kind_at(KIND_NAMESPACE),
+         .name = str_or(namespace, place_default_namespace(client))}};
+
+    client_call_all(client, calls, ARRAY_LEN(calls));
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
+        bool of_project = str_equal(meta_label(calls[i].object, OLD_QUEUE_LABEL), name);
+
+        if (of_project || str_equal(meta_label(calls[i].object, QUEUE_LABEL), name)) {
+            *place = (struct place){of_project ? PLACE_PROJECT : PLACE_QUEUE, calls[i].name, name};
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool find_named(struct client *client, const char *name, const char *namespace,
                        struct place *place, struct error *err)
 {
@@ -133,6 +156,8 @@ static bool find_named(struct client *client, const char *name, const char *name
             place->namespace = namespace_of_place(client, place);
         return choose_label(client, place, err);
     }
+    if (calls[PLACE_QUEUE].status == 403 && find_by_own_namespace(client, name, namespace, place))
+        return choose_label(client, place, err);
     return explain_absence(client, calls, err);
 }
 

@@ -15,7 +15,7 @@ struct place {
     enum place_type type;
     const char *namespace;
     const char *name;         /* of the project or queue; NULL for PLACE_NAMESPACE */
-    const struct doc *object; /* likewise */
+    const struct doc *object; /* likewise, and where the user may not read it */
     /* The label that sends work there. Both are NULL for PLACE_NAMESPACE, and for a ClusterQueue
      * that no LocalQueue of the namespace leads to. */
     const char *label, *label_value;
