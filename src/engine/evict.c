@@ -368,7 +368,7 @@ bool evict_broken_gang(struct engine *engine, struct decision *decision)
 
         if (due_ms > engine->now_ms) {
             engine_sweep_at(engine, due_ms);
-        } else if (budgets_allow_all(workload)) {
+        } else if (workload->terms.timed_out == TIME_OUT_FORCED || budgets_allow_all(workload)) {
             LIST_EACH(pod, &workload->pods, struct pod, member) {
                 if (pod->facts.state == POD_PLACED)
                     evict(engine,

@@ -105,10 +105,16 @@ enum stage {
     STAGE_ABOVE_MINIMUM
 };
 
+enum time_out {
+    TIME_OUT_NONE,
+    TIME_OUT_DUE,   /* all of it is to be evicted */
+    TIME_OUT_FORCED /* and no budget protects it */
+};
+
 struct workload_terms {
     int64_t preemption_delay_ms; /* how long it waits before it may evict */
     int64_t gang_grace_ms;       /* how long it may stay broken; or INHERITED, or NEVER */
-    int64_t timed_out;           /* 1: all of it is to be evicted */
+    int64_t timed_out;           /* an enum time_out */
     uint64_t family;             /* shared by the workloads of one owner */
     int64_t expected_pods;       /* once its owner has made all; or 0, or UNLIKE_PODS_FOLLOW */
 };

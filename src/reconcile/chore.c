@@ -121,6 +121,13 @@ void chores_tell(struct reconciler *reconciler, const struct object *about, bool
                           reason, note);
 }
 
+void chores_alert(struct reconciler *reconciler, const struct object *about, const char *reason,
+                  const char *note)
+{
+    intent_fill_event(reconciler, queue_event(reconciler, URGENCY_RECORD), about, true, reason,
+                      note);
+}
+
 void chores_warn(struct reconciler *reconciler, const struct object *about, const char *reason,
                  const char *message)
 {

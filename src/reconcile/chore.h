@@ -63,6 +63,9 @@ void chores_announce(struct reconciler *reconciler, const struct object *about, 
 /* The same for any other routine event. */
 void chores_tell(struct reconciler *reconciler, const struct object *about, bool warning,
                  const char *reason, const char *note);
+/* A Warning event that is not put off for routine ones, and that a silent caller gets too. */
+void chores_alert(struct reconciler *reconciler, const struct object *about, const char *reason,
+                  const char *note);
 /* Makes the chores due whose wait has ended. */
 void chores_advance(struct reconciler *reconciler);
 int64_t chores_deadline(const struct chores *chores);

@@ -124,6 +124,8 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
 
     intent->reason = causes[eviction->cause].word;
     intent->by = arena_strdup(&intent->arena, eviction->by);
+    if (eviction->deletes)
+        return intent_fill_deletion(intent, object);
     return intent_fill(intent, INTENT_EVICT, object, write_eviction(&reconciler->scratch, &self));
 }
 
@@ -152,6 +154,13 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
     if (outcome_ok(outcome) || outcome->status == 404) {
         succeed(reconciler, eviction);
         return false;
+    }
+    /* Under two budgets the answer is 500. */
+    if (!eviction->deletes && (verdict || outcome->status == 500) &&
+        eviction->cause == EVICT_TIMED_OUT && eviction->pod->group &&
+        limits_verdict(eviction->pod->group) == TIME_OUT_FORCED) {
+        eviction->deletes = true;
+        return true;
     }
     if (!verdict && chore->failures + 1 < MOST_TRIES)
         return true;
@@ -227,6 +236,8 @@ void eviction_start(struct reconciler *reconciler, const struct eviction *decide
         eviction_spare(reconciler, pod->eviction);
     else if (group)
         group_add_victim(reconciler, group, pod->eviction);
+    else if (decided->cause == EVICT_TIMED_OUT)
+        limits_follow_eviction(reconciler, pod->group);
     else if (!claimant)
         eviction_release(reconciler, pod->eviction);
 }

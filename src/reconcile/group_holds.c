@@ -1,5 +1,5 @@
 /* What a group keeps on its PodGroup to outlive a restart: the room that is held for it, which is
- * stored before its first victim is evicted, and whether it has run out of time. */
+ * stored before its first victim is evicted. */
 #include "dialect/kai/names.h"
 #include "dialect/kai/records.h"
 #include "reconcile/state.h"
@@ -44,10 +44,6 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
         doc_put(arena, annotations, HOLD_ANNOTATION, DOC_NULL, NULL);
         intent->hash = 1;
     }
-    if (group->expired_limit_ms > group->entry->reading.expired_limit_ms) {
-        doc_put_string(arena, annotations, TIMED_OUT_ANNOTATION,
-                       record_write_timed_out(arena, group->expired_limit_ms));
-    }
     doc_put_string(arena, metadata, "uid", group->entry->object.uid);
     return doc_first(annotations) &&
            intent_fill(intent, INTENT_UPDATE, &group->entry->object, patch);
@@ -69,8 +65,7 @@ static const struct chore_type record_chore = {URGENCY_DECISION, draft, finish};
 
 void group_want_hold_record(struct reconciler *reconciler, struct group *group)
 {
-    if (group->victims.count || group->ousted.count || group->hold_stored ||
-        group->expired_limit_ms)
+    if (group->victims.count || group->ousted.count || group->hold_stored)
         chore_want(reconciler, &group->hold_record, &record_chore);
 }
 
@@ -168,47 +163,4 @@ void groups_restore_holds(struct reconciler *reconciler)
         arena_release(&reconciler->scratch);
     }
     VEC_RELEASE(&holders);
-}
-
-/* The run is counted from the start of the first pod that still runs or has succeeded. */
-void group_check_time_limit(struct reconciler *reconciler, struct group *group)
-{
-    int64_t started_ms = NEVER;
-    bool unfinished = group->workload.placed;
-
-    if (group->expired_limit_ms >= group->limit_ms)
-        return;
-    LIST_EACH(pod, &group->workload.pods, struct pod, member) {
-        if (pod->facts.state == POD_PLACED || pod->facts.state == POD_SUCCEEDED)
-            started_ms = LESSER(started_ms, pod->facts.started_ms);
-        unfinished |= pod->facts.state == POD_WAITING;
-    }
-    if (started_ms == NEVER || !unfinished)
-        return;
-    if (started_ms + group->limit_ms > reconciler->now_ms) {
-        group_watch_time_limit(reconciler, group, started_ms);
-        return;
-    }
-    group->expired_limit_ms = group->limit_ms;
-    group_touch(reconciler, group);
-    group_want_hold_record(reconciler, group);
-}
-
-static void wake_at_time_limit(struct reconciler *reconciler, struct chore *chore)
-{
-    group_check_time_limit(reconciler, CONTAINER_OF(chore, struct group, time_limit));
-}
-
-static const struct chore_type time_limit_chore = {.wake = wake_at_time_limit};
-
-void group_watch_time_limit(struct reconciler *reconciler, struct group *group, int64_t started_ms)
-{
-    int64_t due_ms = started_ms + group->limit_ms;
-
-    if (!group->limit_ms || group->expired_limit_ms >= group->limit_ms ||
-        (group->time_limit.timer.position && group->time_limit.not_before_ms <= due_ms))
-        return;
-    chore_cancel(reconciler, &group->time_limit);
-    chore_want_after(reconciler, &group->time_limit, &time_limit_chore,
-                     GREATER(due_ms - reconciler->now_ms, 1));
 }

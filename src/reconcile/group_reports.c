@@ -86,7 +86,7 @@ const struct managed_pod *group_first_waiting(const struct group *group)
     return first ? managed_of(first) : NULL;
 }
 
-/* Explains why the group waits, unless some of it runs or none of it waits. */
+/* Explains why the group waits, or that it has timed out, unless some of it runs. */
 static bool explain_group(struct reconciler *reconciler, const struct group *group,
                           struct explanation *explanation)
 {
@@ -99,7 +99,9 @@ static bool explain_group(struct reconciler *reconciler, const struct group *gro
 
     if (waiting)
         pod_explain(reconciler, waiting, explanation);
-    return waiting != NULL;
+    else
+        *explanation = (struct explanation){TIMED_OUT, limits_used_up(reconciler, group, NULL)};
+    return waiting || explanation->message;
 }
 
 static bool draft_status(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
@@ -138,6 +140,7 @@ static bool draft_event(struct reconciler *reconciler, struct chore *chore, stru
     struct explanation explanation;
 
     if (!group->entry || !explain_group(reconciler, group, &explanation) ||
+        str_equal(explanation.reason, TIMED_OUT) ||
         !reason_is_news(&group->reasons_announced, explanation.reason))
         return false;
     return intent_fill_event(reconciler, intent, &group->entry->object, false,

@@ -42,7 +42,6 @@ static void group_free(struct reconciler *reconciler, struct group *group)
     list_remove(&group->unreported);
     chore_cancel(reconciler, &group->record);
     chore_cancel(reconciler, &group->hold_record);
-    chore_cancel(reconciler, &group->time_limit);
     chore_cancel(reconciler, &group->status);
     chore_cancel(reconciler, &group->event);
     hold_clear(&group->hold);
@@ -57,6 +56,19 @@ void group_touch(struct reconciler *reconciler, struct group *group)
     reconciler->settled = false;
 }
 
+static void unsync_members(struct group *group)
+{
+    for (size_t i = 0; i < group->members.slots.count; i++)
+        list_add(&group->unsynced,
+                 &HEAP_AT(&group->members, i, struct managed_pod, seniority)->unsynced);
+}
+
+void group_touch_members(struct reconciler *reconciler, struct group *group)
+{
+    unsync_members(group);
+    group_touch(reconciler, group);
+}
+
 void group_join(struct reconciler *reconciler, struct managed_pod *pod,
                 const struct membership *membership)
 {
@@ -68,6 +80,7 @@ void group_join(struct reconciler *reconciler, struct managed_pod *pod,
     list_remove(&pod->lead);
     list_remove(&pod->ending);
     if (former && former != group) {
+        limits_follow_move(reconciler, pod, group);
         /* The former group may go before the new one is ready, so the pod leaves it now. */
         facts.workload = NULL;
         pod_set(reconciler->engine, &pod->entry->pod, &facts);
@@ -113,7 +126,7 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
     if (!group->entry)
         group_want_hold_record(reconciler, group);
     group->entry = entry;
-    group->expired_limit_ms = GREATER(group->expired_limit_ms, entry->reading.expired_limit_ms);
+    limits_observe_pod_group(reconciler, object, doc);
     group->creation_sent = false;
     group_touch(reconciler, group);
     return false;
@@ -126,6 +139,7 @@ static void release(struct reconciler *reconciler, struct object *object)
     pod_group_reading_release(&((struct pod_group_entry *)object)->reading);
     chore_cancel(reconciler, &group->status);
     group->entry = NULL;
+    limits_observe_pod_group(reconciler, object, NULL);
     group_touch(reconciler, group);
 }
 
@@ -333,7 +347,7 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
     spec->terms = (struct workload_terms){
         .preemption_delay_ms = text_duration(delay, 0),
         .gang_grace_ms = str_starts(grace, "-") ? NEVER : text_duration(grace, INHERITED),
-        .timed_out = facts->limit_ms && facts->limit_ms <= group->expired_limit_ms,
+        .timed_out = limits_verdict(group),
         .family = hash_string(0, first->generated ? source->top->self.uid : group->key),
         .expected_pods = expected_pods(group, facts),
     };
@@ -368,7 +382,8 @@ static const char *topology_flaw(const struct group_facts *facts)
 }
 
 /* Returns whether the hold changed. */
-static bool review_hold(struct group *group, const struct group_facts *facts)
+static bool review_hold(struct reconciler *reconciler, struct group *group,
+                        const struct group_facts *facts)
 {
     const struct pod_group_reading *written = group->entry ? &group->entry->reading : NULL;
     const struct group_source *source = &facts->source;
@@ -392,9 +407,9 @@ static bool review_hold(struct group *group, const struct group_facts *facts)
                         "annotation %s: expected a duration such as 90s or 1h30m, got '%.64s'",
                         TIME_LIMIT_ANNOTATION, facts->time_limit);
     }
-    if (facts->spec.terms.timed_out)
-        return hold_set(&group->hold, "TimedOut",
-                        "its workload has used up its time limit of %.64s", facts->time_limit);
+    if (limits_verdict(group))
+        return hold_set(&group->hold, TIMED_OUT, "%s",
+                        limits_used_up(reconciler, group, facts->time_limit));
     if (facts->applicant.reason)
         return hold_set(&group->hold, facts->applicant.reason, "%s", facts->applicant.message);
     if (pool) {
@@ -418,28 +433,21 @@ static void sync_group(struct reconciler *reconciler, struct group *group)
     group_derive(reconciler, group, &facts);
     group->work_class = facts.work_class;
     workload_set(reconciler->engine, &group->workload, &facts.spec);
+    limits_follow_group(reconciler, group, &facts);
 
     uint64_t node_types = node_types_hash(group);
 
-    if (review_hold(group, &facts) || facts.limit_ms != group->limit_ms ||
-        node_types != group->node_types_hash) {
-        group->node_types_hash = node_types;
-        group->limit_ms = facts.limit_ms;
-        for (size_t i = 0; i < group->members.slots.count; i++)
-            list_add(&group->unsynced,
-                     &HEAP_AT(&group->members, i, struct managed_pod, seniority)->unsynced);
-    }
+    if (review_hold(reconciler, group, &facts) || node_types != group->node_types_hash)
+        unsync_members(group);
+    group->node_types_hash = node_types;
     while ((pod = LIST_POP(&group->unsynced, struct managed_pod, unsynced)))
         pod_sync(reconciler, pod);
-    /* Time may have run out while nothing ran, and no pod should start only to be stopped. */
-    if (!group->workload.placed)
-        group_check_time_limit(reconciler, group);
     if (facts.generated.source)
         group_want_record(reconciler, group);
     arena_release(&reconciler->scratch);
 }
 
-void groups_settle(struct reconciler *reconciler)
+static void sync_stale_groups(struct reconciler *reconciler)
 {
     for (struct group *group; (group = LIST_POP(&reconciler->stale_groups, struct group, stale));) {
         list_add(&reconciler->unreported_groups, &group->unreported);
@@ -447,9 +455,17 @@ void groups_settle(struct reconciler *reconciler)
             sync_group(reconciler, group);
             continue;
         }
+        limits_follow_group(reconciler, group, NULL);
         workload_clear(reconciler->engine, &group->workload);
         group_end_claims(reconciler, group);
         if (!group->entry)
             group_free(reconciler, group);
     }
+}
+
+void groups_settle(struct reconciler *reconciler)
+{
+    do
+        sync_stale_groups(reconciler);
+    while (limits_settle(reconciler));
 }

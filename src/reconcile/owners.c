@@ -27,6 +27,11 @@ static bool update_owner(struct reconciler *reconciler, struct object *object,
     bool replaces_pods = !row->replaces_pods || row->replaces_pods(doc);
 
     changed |= deadline_ms != entry->deadline_ms || replaces_pods != entry->replaces_pods;
+
+    struct off_switch off_switch = off_switch_read(object->kind, doc);
+
+    changed |= off_switch.off != entry->off_switch.off;
+    entry->off_switch = off_switch;
     entry->deadline_ms = deadline_ms;
     entry->replaces_pods = replaces_pods;
     return changed;

@@ -222,12 +222,6 @@ static bool is_evicted(const struct managed_pod *pod)
     return pod->eviction && pod->eviction->state != EVICTION_REFUSED;
 }
 
-/* Of two limits, where 0 is none. */
-static int64_t shorter(int64_t a_ms, int64_t b_ms)
-{
-    return a_ms && b_ms ? LESSER(a_ms, b_ms) : a_ms + b_ms;
-}
-
 static enum pod_state state_of(const struct managed_pod *pod)
 {
     if (pod->phase == PHASE_SUCCEEDED && !pod->meta.deleting)
@@ -254,8 +248,6 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
         .index = pod_index(&pod->meta, 0) + 1,
         .started_ms = binding_holds_node(pod->binding) ? pod->entry->pod.facts.started_ms
                                                        : pod->times.started_ms,
-        .limit_ms = shorter(shorter(pod->times.deadline_ms, pod->deadline_ms),
-                            pod->group ? pod->group->limit_ms : 0),
         .grace_ms = pod->times.grace_ms,
         .gone_by_ms = is_evicted(pod) && !pod->meta.deleting ? pod->eviction->gone_by_ms
                                                              : pod->times.gone_by_ms,
@@ -264,10 +256,11 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
         .evicted = is_evicted(pod),
     };
 
+    facts.limit_ms =
+        time_limit_shorter(time_limit_shorter(pod->times.deadline_ms, pod->deadline_ms),
+                           limits_left_ms(pod->group, facts.started_ms));
     if (pod->admission)
         kueue_adjust_facts(pod, &facts);
-    if (pod->group && (state == POD_PLACED || state == POD_SUCCEEDED))
-        group_watch_time_limit(reconciler, pod->group, facts.started_ms);
 
     if (facts.state == POD_WAITING)
         list_add(&reconciler->waiting_pods, &pod->waiting);
@@ -306,7 +299,7 @@ static void resolve(struct reconciler *reconciler, struct managed_pod *pod)
         lineage.length > 1 && lineage.chain[1].rule ? lineage.chain[1].rule->last_pods : 0;
     pod->deadline_ms = 0;
     for (size_t i = 1; i < lineage.length; i++)
-        pod->deadline_ms = shorter(pod->deadline_ms, lineage.chain[i].deadline_ms);
+        pod->deadline_ms = time_limit_shorter(pod->deadline_ms, lineage.chain[i].deadline_ms);
     sharer_review(reconciler, pod);
     group_join(reconciler, pod, membership.group ? &membership : NULL);
     if (!pod->group && !pod->admission) {

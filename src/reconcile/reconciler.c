@@ -90,6 +90,7 @@ void reconciler_free(struct reconciler *reconciler)
         id = (id + kind_count() - 1) % kind_count();
     }
     catch_up(reconciler);
+    limits_release(reconciler);
     sharing_release(reconciler);
     engine_free(reconciler->engine);
     chores_release(&reconciler->chores);

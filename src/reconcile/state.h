@@ -10,11 +10,13 @@
 #include "dialect/kai/pod_group.h"
 #include "dialect/kai/queue.h"
 #include "dialect/kai/settings.h"
+#include "dialect/kinds/stopping.h"
 #include "dialect/runai/classes.h"
 #include "engine/engine.h"
 #include "reconcile/chore.h"
 #include "reconcile/company.h"
 #include "reconcile/kueue/kueue.h"
+#include "reconcile/limits/limits.h"
 #include "reconcile/reconciler.h"
 #include "reconcile/sharing/sharing.h"
 #include "reconcile/tenancy/tenancy.h"
@@ -61,6 +63,7 @@ struct reconciler {
     int64_t history_stored_ms;
 
     struct kueue_state kueue;
+    struct limits_state limits;
     struct volumes_state volumes;
     struct sharing_state sharing;
     struct tenancy_state tenancy;
@@ -106,6 +109,7 @@ struct owner_entry {
     char *problem; /* with its gang, or NULL */
     int64_t deadline_ms;
     bool replaces_pods;
+    struct off_switch off_switch;
 
     /* Only of one that may be admitted whole. */
     struct arena arena;
@@ -240,11 +244,12 @@ struct managed_pod {
     int64_t rank;
     int64_t deadline_ms; /* the shortest that an owner enforces, or 0 */
     bool recreated;
+    bool hastened;                 /* its grace period has been cut short */
     struct pod_eviction *eviction; /* or NULL */
     struct admission *admission;   /* in place of a group; or NULL */
     struct gated_pod *own;         /* if it may stand for itself in an admission; or NULL */
     int64_t last_pods;             /* of its controller's gang rule */
-    struct link stale, unsynced, lead, ending, waiting, of_admission;
+    struct link stale, unsynced, lead, ending, waiting, of_admission, timed;
 
     enum binding binding;
     unsigned unprepared; /* a bit for each preparer that it waits for */
@@ -314,12 +319,14 @@ struct group {
     uint64_t node_types_hash;
     enum work_class work_class;
 
-    int64_t limit_ms;         /* on its run, or 0 */
-    int64_t expired_limit_ms; /* the longest limit that it has used up */
-    struct list victims;      /* evictions for it that have yet to be answered */
-    struct list ousted;       /* the same, of tickets */
+    struct stopwatch *stopwatch; /* or NULL; the next three hold only with one */
+    struct link of_stopwatch;
+    int64_t declared_limit_ms, imposed_limit_ms; /* by its annotation and its Project; or 0 */
+
+    struct list victims; /* evictions for it that have yet to be answered */
+    struct list ousted;  /* the same, of tickets */
     bool hold_stored;
-    struct chore hold_record, time_limit;
+    struct chore hold_record;
 
     bool creation_sent;
     uint64_t patch_sent;
@@ -347,6 +354,8 @@ extern const struct keeper pod_group_keeper;
 void group_join(struct reconciler *reconciler, struct managed_pod *pod,
                 const struct membership *membership);
 void group_touch(struct reconciler *reconciler, struct group *group);
+/* Also has the engine told of each member anew. */
+void group_touch_members(struct reconciler *reconciler, struct group *group);
 void groups_settle(struct reconciler *reconciler);
 /* The group must have a member. Uses the scratch arena. */
 void group_derive(struct reconciler *reconciler, const struct group *group,
@@ -440,6 +449,7 @@ struct pod_eviction {
     struct managed_pod *pod;
     enum eviction_state state;
     enum eviction_cause cause;
+    bool deletes; /* the pod, since a budget that must not protect it refused the Eviction */
     int64_t not_before_ms, gone_by_ms;
     struct budget *budget; /* that counts it as taken, or NULL */
     char *by, *note;
@@ -501,7 +511,3 @@ void group_await_victims(struct reconciler *reconciler, struct group *group);
 void groups_follow_holds(struct reconciler *reconciler);
 /* Once, before the first decision. */
 void groups_restore_holds(struct reconciler *reconciler);
-/* Marks the group as timed out, if it is. O(pods). */
-void group_check_time_limit(struct reconciler *reconciler, struct group *group);
-/* For a member that started at that time. */
-void group_watch_time_limit(struct reconciler *reconciler, struct group *group, int64_t started_ms);

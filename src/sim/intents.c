@@ -1,6 +1,7 @@
 /* The reconciler's intents, carried out at once. The status of queues is left out: the result is
  * read from the reconciler itself. */
 #include "dialect/core/meta.h"
+#include "dialect/core/pod.h"
 #include "dialect/kai/names.h"
 #include "dialect/kueue/names.h"
 #include "sim/world.h"
@@ -57,7 +58,8 @@ static void apply_creation(struct sim *sim, const struct intent *intent)
 
 static void apply_edit(struct sim *sim, struct sim_object *object, const struct intent *intent)
 {
-    object->doc = doc_copy(&sim->arena, intent->result);
+    object->doc = intent->result ? doc_copy(&sim->arena, intent->result)
+                                 : doc_merge(&sim->arena, object->doc, intent->body);
     sim_publish(sim, object);
     if (intent->reason)
         evict(sim, object, intent);
@@ -81,11 +83,15 @@ static void apply_to(struct sim *sim, struct sim_object *object, const struct in
 
     if (intent->type == INTENT_BIND) {
         apply_binding(sim, object, intent);
+    } else if (intent->type == INTENT_DELETE && object->phase == SIM_TERMINATING &&
+               doc_get(intent->body, "gracePeriodSeconds")) {
+        kubelet_hasten(sim, object, seconds_at(intent->body, "gracePeriodSeconds", 0));
     } else if (intent->type == INTENT_EVICT || (intent->type == INTENT_DELETE && pod)) {
         evict(sim, object, intent);
     } else if (intent->type == INTENT_DELETE) {
         sim_delete(sim, object);
-    } else if (intent->type == INTENT_PATCH && intent->result) {
+    } else if ((intent->type == INTENT_PATCH && intent->result) ||
+               (intent->type == INTENT_UPDATE && object->kind->workload)) {
         apply_edit(sim, object, intent);
     } else if (intent->type == INTENT_PATCH) {
         remove_finalizers(sim, object);
@@ -96,6 +102,17 @@ static void apply_to(struct sim *sim, struct sim_object *object, const struct in
         sim_publish(sim, object);
         storage_touch(sim, object);
     }
+}
+
+static void record_notice(struct sim *sim, const struct intent *intent)
+{
+    struct arena *arena = &sim->arena;
+
+    VEC_PUSH(&sim->notices,
+             {sim->now_ms, intent->subject.kind, arena_strdup(arena, intent->subject.namespace),
+              arena_strdup(arena, intent->subject.name),
+              arena_strdup(arena, doc_string(intent->body, "reason")),
+              arena_strdup(arena, doc_string(intent->body, "note"))});
 }
 
 void sim_apply(struct sim *sim, const struct intent *intent)
@@ -112,6 +129,8 @@ void sim_apply(struct sim *sim, const struct intent *intent)
         findings_add(&sim->warnings,
                      (struct finding){SEVERITY_WARNING, subject->kind, subject->namespace,
                                       subject->name, intent->warning});
+    else if (intent->type == INTENT_EVENT)
+        record_notice(sim, intent);
     else if (intent->type == INTENT_CREATE)
         apply_creation(sim, intent);
     else if (object)

@@ -43,6 +43,18 @@ void kubelet_terminate(struct sim *sim, struct sim_object *pod)
     sim_publish(sim, pod);
 }
 
+void kubelet_hasten(struct sim *sim, struct sim_object *pod, int64_t grace_ms)
+{
+    struct doc *doc = doc_copy_top(&sim->arena, pod->doc);
+    int64_t gone_ms = pod->timer.at_ms - pod_read_times(doc).grace_ms + grace_ms;
+
+    doc_put_int(&sim->arena, doc_open(&sim->arena, doc, "metadata"), "deletionGracePeriodSeconds",
+                grace_ms / SECOND_MS);
+    pod->doc = doc;
+    alarm_set(sim, &pod->timer, GREATER(gone_ms, sim->now_ms), TURN_END, vanish);
+    sim_publish(sim, pod);
+}
+
 void kubelet_admit(struct sim *sim, struct sim_object *pod)
 {
     const char *node = str_or(doc_string(pod->doc, "spec.nodeName"), NULL);

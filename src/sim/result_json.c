@@ -118,6 +118,17 @@ static void put_event(struct arena *arena, struct doc *object, const struct sim_
     put_devices(arena, object, event->devices);
 }
 
+static void put_notice(struct arena *arena, struct doc *object, const struct sim_notice *notice)
+{
+    const struct pair members[] = {
+        {"kind", notice->kind},     {"namespace", notice->namespace}, {"name", notice->name},
+        {"reason", notice->reason}, {"message", notice->message},
+    };
+
+    put_number(arena, object, "time", notice->time_ms, SECOND_MS);
+    put_strings(arena, object, members, ARRAY_LEN(members));
+}
+
 static void put_summary(struct arena *arena, struct doc *object, const struct sim_result *result)
 {
     static const char *const keys[] = {"pending", "running", "terminating", "succeeded", "failed"};
@@ -163,6 +174,11 @@ void sim_write_json(struct text *out, struct sim *sim)
     text_add(out, "],\n \"events\": [");
     for (size_t i = 0; i < sim->events.count; i++) {
         put_event(&arena, &object, &sim->events.items[i]);
+        write_element(out, &arena, &object, i);
+    }
+    text_add(out, "],\n \"notices\": [");
+    for (size_t i = 0; i < sim->notices.count; i++) {
+        put_notice(&arena, &object, &sim->notices.items[i]);
         write_element(out, &arena, &object, i);
     }
     text_add(out, "],\n \"summary\": ");

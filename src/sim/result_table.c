@@ -266,6 +266,24 @@ static void write_evictions(struct text *out, const struct sim *sim, const struc
     write_omitted(out, count, MOST_REASONS, "evictions");
 }
 
+static void write_notices(struct text *out, const struct sim *sim, struct arena *arena)
+{
+    SCOPED(table) struct table table = {.alignment = "rlll"};
+
+    table_headings(&table, "AT\tWORKLOAD\tNOTICE\tMESSAGE");
+    for (size_t i = 0; i < LESSER(sim->notices.count, (size_t)MOST_REASONS); i++) {
+        const struct sim_notice *notice = &sim->notices.items[i];
+
+        table_cell(&table, "%s", time_words(arena, notice->time_ms));
+        table_cell(&table, "%s/%s", notice->namespace, notice->name);
+        table_cell(&table, "%s", notice->reason);
+        table_cell(&table, "%s", notice->message);
+    }
+    text_add_char(out, '\n');
+    table_write(out, &table);
+    write_omitted(out, sim->notices.count, MOST_REASONS, "notices");
+}
+
 static void write_reasons(struct text *out, const struct rows *rows)
 {
     text_add(out, "\nWHY PODS WAIT\n");
@@ -301,6 +319,8 @@ void sim_write_table(struct text *out, struct sim *sim)
     if (rows.workloads.count)
         write_workloads(out, &rows);
     write_evictions(out, sim, &rows);
+    if (sim->notices.count)
+        write_notices(out, sim, &result.arena);
     if (rows.reasons.count)
         write_reasons(out, &rows);
     map_release(&rows.seen);

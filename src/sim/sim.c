@@ -75,6 +75,7 @@ void sim_free(struct sim *sim)
     VEC_RELEASE(&sim->batches);
     map_release(&sim->reserved_groups);
     VEC_RELEASE(&sim->events);
+    VEC_RELEASE(&sim->notices);
     findings_release(&sim->warnings);
     review_context_free(sim->review);
     reconciler_free(sim->reconciler);

@@ -82,6 +82,12 @@ struct sim_event {
     struct device_list devices;
 };
 
+/* What the scheduler has told the owner of some work. */
+struct sim_notice {
+    int64_t time_ms;
+    const char *kind, *namespace, *name, *reason, *message;
+};
+
 /* GPUs times milliseconds, up to `since_ms`. */
 struct gpu_time {
     total sum, gpus;
@@ -111,6 +117,7 @@ struct sim {
     int64_t pods_made;
 
     VEC(struct sim_event) events;
+    VEC(struct sim_notice) notices;
     struct map gpu_times; /* by queue */
     struct findings warnings;
 };
@@ -171,6 +178,8 @@ void sim_object_free(struct sim_object *object);
 void kubelet_admit(struct sim *sim, struct sim_object *pod);
 void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node);
 void kubelet_terminate(struct sim *sim, struct sim_object *pod);
+/* Shortens the grace period of a pod that is terminating. */
+void kubelet_hasten(struct sim *sim, struct sim_object *pod, int64_t grace_ms);
 /* Adds the pod's node and phase to its document. */
 void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct doc *doc);
 

@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "base/timestamp.h"
+#include "dialect/core/conditions.h"
 #include "dialect/core/meta.h"
 #include "dialect/core/request.h"
 
@@ -12,6 +13,19 @@ int64_t seconds_at(const struct doc *doc, const char *path, int64_t fallback)
     int64_t seconds = doc_int(doc, path, fallback);
 
     return GREATER(0, LESSER(seconds, DURATION_MAX_MS / SECOND_MS)) * SECOND_MS;
+}
+
+/* When the last of its containers ended, or 0. */
+static int64_t finished_ms(const struct doc *pod)
+{
+    int64_t last_ms = 0;
+
+    DOC_EACH(container, doc_at(pod, "status.containerStatuses")) {
+        int64_t at_ms = time_at(container, "state.terminated.finishedAt");
+
+        last_ms = GREATER(last_ms, at_ms);
+    }
+    return last_ms;
 }
 
 struct pod_times pod_read_times(const struct doc *pod)
@@ -28,10 +42,22 @@ struct pod_times pod_read_times(const struct doc *pod)
         !timestamp_parse(doc_string(pod, "status.startTime"), &started_ns))
         started_ns = meta_age(pod);
     timestamp_parse(doc_string(pod, "metadata.deletionTimestamp"), &gone_by_ns);
-    return (struct pod_times){
-        started_ns / MS_NS, gone_by_ns / MS_NS,
-        seconds_at(pod, "spec.terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS),
-        seconds_at(pod, "spec.activeDeadlineSeconds", 0)};
+
+    struct pod_times times = {
+        .started_ms = started_ns / MS_NS,
+        .gone_by_ms = gone_by_ns / MS_NS,
+        .stopped_ms = pod_read_phase(pod) == PHASE_LIVE ? 0 : finished_ms(pod),
+        .grace_ms = seconds_at(pod, "spec.terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS),
+        .deadline_ms = seconds_at(pod, "spec.activeDeadlineSeconds", 0),
+    };
+
+    if (!times.gone_by_ms)
+        return times;
+    times.deletion_grace_ms =
+        seconds_at(pod, "metadata.deletionGracePeriodSeconds", times.grace_ms / SECOND_MS);
+    if (!times.stopped_ms || times.gone_by_ms - times.deletion_grace_ms < times.stopped_ms)
+        times.stopped_ms = times.gone_by_ms - times.deletion_grace_ms;
+    return times;
 }
 
 enum pod_phase pod_read_phase(const struct doc *pod)

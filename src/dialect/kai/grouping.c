@@ -88,6 +88,12 @@ static const char *name_by_anchor(struct arena *arena, const struct lineage *lin
     return write_name(arena, arena_printf(arena, "pg-%s", name), suffix);
 }
 
+const char *grouping_name_of(struct arena *arena, const struct ancestor *owner)
+{
+    return write_name(arena, arena_printf(arena, "pg-%s", owner->self.name),
+                      arena_printf(arena, "-%s", owner->self.uid));
+}
+
 /* A Spark driver and its executors agree on a label, whatever owns the driver. */
 static const char *generated_name(struct arena *arena, const struct lineage *lineage)
 {
@@ -257,8 +263,9 @@ struct group_source grouping_source(struct arena *arena, const struct lineage *l
         source.preemptibility = doc_string(defaults, "preemptibility");
     source.delay = inherited_duration(&source, pod, PREEMPTION_DELAY_ANNOTATION);
     source.grace = inherited_duration(&source, pod, GANG_GRACE_ANNOTATION);
+    source.each_pod = groups_each_pod(lineage);
     /* A service that replaces each pod with a new group has no run to bound. */
-    if (!groups_each_pod(lineage) && row->grouping != GROUP_EACH_PART)
+    if (!source.each_pod && row->grouping != GROUP_EACH_PART)
         source.time_limit = inherited_annotation(&source, pod, TIME_LIMIT_ANNOTATION);
     source.pool = inherited_label(&source, pod, NODE_POOL_LABEL);
     if ((row == &job_kind || row == &jobset_kind) && !annotation_of(top, BATCH_MIN_MEMBER))

@@ -43,6 +43,9 @@ struct membership grouping_place(struct arena *arena, const struct lineage *line
 /* For a pod whose owner is gone: the group that it was last in. */
 struct membership grouping_place_stray(struct arena *arena, const struct lineage *lineage);
 
+/* The name that a group of all that owner's pods has. */
+const char *grouping_name_of(struct arena *arena, const struct ancestor *owner);
+
 /* What the owners say of a group. Everything is borrowed from the lineage. */
 struct group_source {
     const struct ancestor *top;       /* the highest that is no mere wrapper */
@@ -60,6 +63,7 @@ struct group_source {
     const char *delay, *grace;  /* well-formed durations, or NULL */
     const char *time_limit;     /* as written, or NULL */
     const char *min_member;     /* that a wrapper gives it, as written; or NULL */
+    bool each_pod;              /* the top owner has a group for each of its pods */
     struct topology_wish wish;
     const char *default_topology; /* for levels that name none; or NULL */
 };

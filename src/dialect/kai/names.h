@@ -19,6 +19,7 @@
 #define GANG_GRACE_ANNOTATION "kai.scheduler/staleness-grace-period"
 /* See records.h. */
 #define TIMED_OUT_ANNOTATION "allot.scheduler/timed-out"
+#define TIME_USED_ANNOTATION "allot.scheduler/time-used"
 #define HOLD_ANNOTATION "allot.scheduler/hold"
 #define HISTORY_ANNOTATION "allot.scheduler/usage-history"
 

@@ -224,7 +224,6 @@ void pod_group_read(struct pod_group_reading *reading, const struct doc *pod_gro
         .grace = copy_unless_empty(doc_scalar(spec, "stalenessGracePeriod")),
         .time_limit = copy_unless_empty(meta_annotation(pod_group, TIME_LIMIT_ANNOTATION)),
         .hold = copy_unless_empty(meta_annotation(pod_group, HOLD_ANNOTATION)),
-        .expired_limit_ms = record_read_timed_out(meta_annotation(pod_group, TIMED_OUT_ANNOTATION)),
         .age = meta_age(pod_group),
         .marks_unschedulable = doc_bool(spec, "markUnschedulable", true),
     };

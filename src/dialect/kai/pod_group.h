@@ -10,7 +10,6 @@ struct pod_group_reading {
     char *queue, *class_name, *preemptibility, *pool; /* each may be NULL, */
     char *delay, *grace, *time_limit, *hold;          /* and so may these */
     char *queue_kind;
-    int64_t expired_limit_ms;
     struct gang gang; /* a gang of 1 if the remarks hold an error */
     int64_t age, generation;
     bool marks_unschedulable;

@@ -10,19 +10,18 @@
 
 /* An object's annotations may take 256 KiB. Nodes beyond this many bytes are left out. */
 enum {
-    VERSION = 1,
     MOST_HOLD_BYTES = 128 << 10,
     MOST_HELD_PODS = 1000000
 };
 
-static const struct doc *parse(struct arena *arena, const char *text, struct error *err)
+const struct doc *record_parse(struct arena *arena, const char *text, struct error *err)
 {
     AUTO(json_reader) struct json_reader *reader = json_reader_new();
     const struct doc *record = json_read(reader, arena, text, strlen(text), err);
 
-    if (record && doc_int(record, "version", 0) != VERSION) {
+    if (record && doc_int(record, "version", 0) != RECORD_VERSION) {
         error_set(err, "it has version %.20s, and this allot reads version %d",
-                  str_or(doc_scalar(record, "version"), "none"), VERSION);
+                  str_or(doc_scalar(record, "version"), "none"), RECORD_VERSION);
         return NULL;
     }
     return record;
@@ -55,13 +54,13 @@ const char *record_write_hold(struct arena *arena, const struct workload *worklo
         }
     }
     add_run(&nodes, node, pods);
-    return arena_printf(arena, "{\"version\":%d,\"expires\":\"%s\",\"nodes\":[%s]}", VERSION,
+    return arena_printf(arena, "{\"version\":%d,\"expires\":\"%s\",\"nodes\":[%s]}", RECORD_VERSION,
                         write_time(arena, expires_ms, 0), text_string(&nodes));
 }
 
 const char *record_write_claim(struct arena *arena, int64_t expires_ms)
 {
-    return arena_printf(arena, "{\"version\":%d,\"expires\":\"%s\"}", VERSION,
+    return arena_printf(arena, "{\"version\":%d,\"expires\":\"%s\"}", RECORD_VERSION,
                         write_time(arena, expires_ms, 0));
 }
 
@@ -76,7 +75,7 @@ static size_t pods_of_run(const struct doc *run)
 struct hold_record record_read_hold(struct arena *arena, const char *text)
 {
     struct error unused;
-    const struct doc *doc = parse(arena, text, &unused), *runs = doc_get(doc, "nodes");
+    const struct doc *doc = record_parse(arena, text, &unused), *runs = doc_get(doc, "nodes");
     struct hold_record record = {0};
     size_t pods = 0;
     int64_t expires_ns;
@@ -96,7 +95,8 @@ struct hold_record record_read_hold(struct arena *arena, const char *text)
 
 const char *record_write_timed_out(struct arena *arena, int64_t limit_ms)
 {
-    return arena_printf(arena, "{\"version\":%d,\"limitMs\":%lld}", VERSION, (long long)limit_ms);
+    return arena_printf(arena, "{\"version\":%d,\"limitMs\":%lld}", RECORD_VERSION,
+                        (long long)limit_ms);
 }
 
 int64_t record_read_timed_out(const char *text)
@@ -104,7 +104,7 @@ int64_t record_read_timed_out(const char *text)
     SCOPED(arena) struct arena arena = {0};
     struct error unused;
 
-    return text ? doc_int(parse(&arena, text, &unused), "limitMs", 0) : 0;
+    return text ? doc_int(record_parse(&arena, text, &unused), "limitMs", 0) : 0;
 }
 
 static bool is_blank(const struct span *span)
@@ -142,7 +142,7 @@ const char *record_write_history(struct arena *arena, const struct queue *queue)
         add_spans(&own, &queue->lane->history);
     if (!whole.length && !own.length)
         return NULL;
-    return arena_printf(arena, "{\"version\":%d,\"queue\":[%s],\"own\":[%s]}", VERSION,
+    return arena_printf(arena, "{\"version\":%d,\"queue\":[%s],\"own\":[%s]}", RECORD_VERSION,
                         text_string(&whole), text_string(&own));
 }
 
@@ -186,7 +186,7 @@ bool record_read_history(struct engine *engine, struct queue *queue, const char 
                          struct error *err)
 {
     SCOPED(arena) struct arena arena = {0};
-    const struct doc *record = parse(&arena, text, err);
+    const struct doc *record = record_parse(&arena, text, err);
 
     return record && read_spans(engine, queue, doc_get(record, "queue"), err) &&
            read_spans(engine, queue->lane, doc_get(record, "own"), err);

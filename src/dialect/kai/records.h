@@ -5,6 +5,13 @@
 #include "engine/hold.h"
 #include "format/doc.h"
 
+enum {
+    RECORD_VERSION = 1
+};
+
+/* NULL if the text is malformed or of another version. */
+const struct doc *record_parse(struct arena *arena, const char *text, struct error *err);
+
 /* On a PodGroup: {"version": 1, "expires": TIME, "nodes": [[NAME, PODS], ...]} */
 const char *record_write_hold(struct arena *arena, const struct workload *workload);
 

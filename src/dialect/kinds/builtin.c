@@ -146,17 +146,20 @@ const struct workload_kind deployment_kind = {
     .default_class = "inference",
     .admission = &(const struct admission_rule){"deployment", true, one_pod_set},
     .spec_path = "spec",
+    .replicas_path = "spec.replicas",
     .rolls = true,
     .read_templates = replica_templates,
 };
 
 const struct workload_kind replica_set_kind = {
     .spec_path = "spec",
+    .replicas_path = "spec.replicas",
     .read_templates = replica_templates,
 };
 
 const struct workload_kind stateful_set_kind = {
     .spec_path = "spec",
+    .replicas_path = "spec.replicas",
     .rolls = true,
     .read_templates = stateful_set_templates,
     .read_gang = stateful_set_gang,

@@ -21,6 +21,7 @@ const struct workload_kind aml_job_kind = {.spec_path = "spec", .read_gang = aml
 const struct workload_kind runai_job_kind = {
     .named_by_pods = true,
     .spec_path = "spec",
+    .suspend_path = "spec.suspend",
     .read_templates = row_job_templates,
 };
 

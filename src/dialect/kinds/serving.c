@@ -5,12 +5,13 @@
 static void notebook_templates(const struct doc *notebook, struct pod_templates *templates)
 {
     row_add_template(templates, NULL, doc_at(notebook, "spec.template"),
-                     !meta_annotation(notebook, "kubeflow-resource-stopped"));
+                     !meta_annotation(notebook, notebook_kind.stop_annotation));
 }
 
 const struct workload_kind notebook_kind = {
     .default_class = "build",
     .spec_path = "",
+    .stop_annotation = "kubeflow-resource-stopped",
     .rolls = true,
     .read_templates = notebook_templates,
 };

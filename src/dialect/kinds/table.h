@@ -161,10 +161,12 @@ struct workload_kind {
     const char *part_label; /* in which a pod names its part, where that is not among its owners */
     bool named_by_pods;     /* a group is named after its pods, less their last dash and beyond */
     const char *spec_path;  /* where the two functions below find what they need */
-    const char *suspend_path;  /* or NULL */
-    const char *deadline_path; /* of the seconds after which its controller stops it; or NULL */
-    const char *schedule_path; /* of a cron schedule on which it makes Jobs; or NULL */
-    const char *gang_from;     /* the kind of child whose gang applies, once there is one */
+    const char *suspend_path;    /* or NULL */
+    const char *replicas_path;   /* where it is stopped by scaling it to 0; or NULL */
+    const char *stop_annotation; /* that stops it while it is there; or NULL */
+    const char *deadline_path;   /* of the seconds after which its controller stops it; or NULL */
+    const char *schedule_path;   /* of a cron schedule on which it makes Jobs; or NULL */
+    const char *gang_from;       /* the kind of child whose gang applies, once there is one */
     const struct admission_rule *admission; /* or NULL */
     bool rolls;                             /* whether a changed template replaces running pods */
 
