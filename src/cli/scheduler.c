@@ -80,9 +80,10 @@ static int run(const struct arguments *arguments, struct error *err)
     if (!kube)
         return EXIT_FAILURE;
 
-    struct reconciler_options options = {
-        arguments_value(arguments, "scheduler-names"), arguments_system_namespace(arguments, kube),
-        .image = "allot:" ALLOT_VERSION, .webhook = arguments_has(arguments, "webhook-listen")};
+    struct reconciler_options options = {arguments_value(arguments, "scheduler-names"),
+                                         arguments_system_namespace(arguments, kube),
+                                         .image = "allot:" ALLOT_VERSION, .installs_classes = true,
+                                         .webhook = arguments_has(arguments, "webhook-listen")};
     AUTO(webhook) struct webhook *webhook = NULL;
 
     if (options.webhook)

@@ -124,7 +124,8 @@ static bool has_timed_out(struct job *job)
         const struct doc *evicted = condition_find(status_of(workload), "Evicted");
 
         if (!doc_bool(workload, "spec.active", true) &&
-            str_ends(str_or(doc_string(evicted, "reason"), ""), "MaximumExecutionTimeExceeded"))
+            (meta_annotation(workload, TIMED_OUT_ANNOTATION) ||
+             str_ends(str_or(doc_string(evicted, "reason"), ""), "MaximumExecutionTimeExceeded")))
             return conclude(job, JOB_TIMED_OUT, evicted);
     }
     return str_equal(doc_string(failed, "reason"), "DeadlineExceeded") &&

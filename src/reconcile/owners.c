@@ -11,6 +11,7 @@ static bool update_owner(struct reconciler *reconciler, struct object *object,
     bool changed = meta_read(&entry->meta, doc);
     struct error err;
 
+    class_installer_observe(reconciler, doc);
     changed |= kueue_observe_owner(reconciler, entry, doc);
     entry->rule = (struct gang_rule){0};
 

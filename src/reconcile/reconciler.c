@@ -58,6 +58,8 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     reconciler->silent = options->silent;
     reconciler->report_at_ms = NEVER;
     sharing_init(reconciler, options->image);
+    if (options->installs_classes)
+        class_installer_start(reconciler);
     return reconciler;
 }
 

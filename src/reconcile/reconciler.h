@@ -17,6 +17,7 @@ struct reconciler_options {
     const char *image;            /* of allot itself, unless the settings name one; or NULL */
     int64_t epoch_ms;             /* if not 0, messages count time from it */
     bool webhook;                 /* it hands the pods of admitted work to allot */
+    bool installs_classes;        /* built-in priority classes that the cluster lacks */
     bool finite;                  /* the caller waits for an end, so nothing is retried for ever */
     bool silent;                  /* the caller fetches no reports */
 };

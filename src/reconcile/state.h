@@ -64,6 +64,11 @@ struct reconciler {
 
     struct kueue_state kueue;
     struct limits_state limits;
+    struct class_installer {
+        bool enabled;
+        uint32_t wanted, sent; /* a bit for each built-in class */
+        struct chore chore;
+    } class_installer;
     struct volumes_state volumes;
     struct sharing_state sharing;
     struct tenancy_state tenancy;
@@ -134,6 +139,11 @@ bool priority_of_class(const struct reconciler *reconciler, const char *name, in
 /* The lowest of the classes that are the global default, or NULL. */
 const char *priority_default_class(const struct reconciler *reconciler);
 int64_t priority_by_default(const struct reconciler *reconciler);
+
+/* class_installer.c */
+
+void class_installer_start(struct reconciler *reconciler);
+void class_installer_observe(struct reconciler *reconciler, const struct doc *owner);
 
 /* settings.c */
 

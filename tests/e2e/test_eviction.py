@@ -17,6 +17,7 @@ from e2e.manifests import (
 from e2e.site import PATIENCE, QUIET_SECONDS, Site, condition, eventually
 from testbed import Json, node, pod, queue, wait_for
 
+LIMIT = "allot.scheduler/time-limit"
 HOLD = "allot.scheduler/hold"
 
 
@@ -185,8 +186,8 @@ def test_the_pause_switch_is_reloaded(site: Site) -> None:
     eventually(site.fates, {"owner": "n"})
 
 
-def test_a_time_limit_ends_a_job_for_good(site: Site) -> None:
-    annotations = {"allot.scheduler/time-limit": "2s", MIN_MEMBER: "1"}
+def test_a_time_limit_ends_a_job_until_it_is_raised(site: Site) -> None:
+    annotations = {LIMIT: "2s", MIN_MEMBER: "1"}
     site.create(node("n"))
     limited = site.create(job("limited", 1, annotations=annotations))
     eventually(
@@ -194,7 +195,10 @@ def test_a_time_limit_ends_a_job_for_good(site: Site) -> None:
         True,
     )
     site.restart()
-    wait_for(lambda: list(site.fates().values()) == ["TimedOut"], "the replacement to wait", 40)
+    eventually(lambda: site.api.get("jobs", "limited")["spec"]["suspend"], True)
+    eventually(site.fates, {})
+    site.api.patch("jobs", "limited", {"metadata": {"annotations": annotations | {LIMIT: "1h"}}})
+    site.expect_tally(bound=1)
 
 
 def test_usage_history_outlives_a_restart(site: Site) -> None:

@@ -108,7 +108,7 @@ def test_a_time_limit_is_enforced_and_the_work_does_not_come_back():
     assert [(event["time"], event["reason"]) for event in result.events("evict")] == [
         (60, "TimedOut")
     ] * 2
-    assert result.why("liar") == ("TimedOut", "its workload has used up its time limit of 60s")
+    assert (result.pods, result.times("bind")) == ({}, [0, 0])
 
 
 @pytest.mark.parametrize(("grace", "lent_at"), [(10, [400]), (900, [])])
@@ -123,10 +123,10 @@ def test_backfill_leaves_time_to_stop(grace, lent_at):
 
 def test_no_pod_starts_after_the_time_limit():
     group = pod_group("g", spec={"minMember": 1}, annotations={"allot.scheduler/time-limit": "60s"})
-    work = [member("early", "g", run=10), member("late", "g", at=200)]
+    work = [member("early", "g", run=60), member("late", "g", at=200)]
     result = simulate(nodes(1), queue("q", 8), group, work)
     assert (result.times("bind"), result.times("evict")) == ([0], [])
-    assert result.pods["late"]["reason"] == "TimedOut"
+    assert result.why("g") == ("TimedOut", "its workload has used up its time limit of 60s")
 
 
 def test_deadlines_are_played():

@@ -1,4 +1,6 @@
 #include "dialect/kueue/job.h"
+#include "dialect/kai/names.h"
+#include "dialect/remarks.h"
 
 #include "base/text.h"
 #include "dialect/core/meta.h"
@@ -53,6 +55,15 @@ static bool read_positive(const char *what, const char *key, const char *text, i
 {
     return !text || (str_to_int64(text, number) && *number > 0 && *number <= INT32_MAX) ||
            error_set(err, "%s %s: expected a whole number above 0, got '%.64s'", what, key, text);
+}
+
+static bool check_time_limit(const struct doc *object, struct error *err)
+{
+    const char *text = str_or(meta_annotation(object, TIME_LIMIT_ANNOTATION), NULL);
+
+    return !text || text_duration(text, 0) ||
+           error_set(err, "annotation %s: expected a duration such as 90s or 1h30m, got '%.64s'",
+                     TIME_LIMIT_ANNOTATION, text);
 }
 
 static bool is_subdomain(const char *name)
@@ -128,7 +139,7 @@ bool job_read(struct arena *arena, const struct kind *kind, const struct doc *ob
     int64_t unused;
 
     sets->count = 0;
-    if (!check_name(KUEUE_QUEUE, job_queue_name(object), err) ||
+    if (!check_name(KUEUE_QUEUE, job_queue_name(object), err) || !check_time_limit(object, err) ||
         !read_positive("label", KUEUE_MAX_EXEC_TIME, meta_label(object, KUEUE_MAX_EXEC_TIME),
                        &unused, err))
         return false;

@@ -6,14 +6,13 @@
 static const struct builtin_class {
     const char *name;
     int64_t value;
-    bool names_work;
     enum work_class work_class;
 } classes[] = {
-    {"train", 50, true, WORK_TRAINING},
-    {"build-preemptible", 75, true, WORK_INTERACTIVE},
-    {"interactive-preemptible", 75, true, WORK_INTERACTIVE},
-    {"build", 100, true, WORK_INTERACTIVE},
-    {"inference", 125, true, WORK_INFERENCE},
+    {"train", 50, WORK_TRAINING},
+    {"build-preemptible", 75, WORK_INTERACTIVE},
+    {"interactive-preemptible", 75, WORK_INTERACTIVE},
+    {"build", 100, WORK_INTERACTIVE},
+    {"inference", 125, WORK_INFERENCE},
     {"very-low", 25},
     {"low", 40},
     {"medium-low", 65},
@@ -36,6 +35,11 @@ static const struct builtin_class *find(const char *name)
     return NULL;
 }
 
+const char *class_builtin_name(size_t index)
+{
+    return index < ARRAY_LEN(classes) ? classes[index].name : NULL;
+}
+
 bool class_builtin_priority(const char *name, int64_t *value)
 {
     const struct builtin_class *class = find(name);
@@ -49,7 +53,7 @@ enum work_class work_class_of(const char *name, const char *kind_class)
 {
     const struct builtin_class *class = find(name);
 
-    if (!class || !class->names_work)
+    if (!class || class >= classes + CLASSES_THAT_NAME_WORK)
         class = find(kind_class);
     return class ? class->work_class : WORK_TRAINING;
 }

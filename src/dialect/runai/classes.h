@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* A Project's time limits and node types are given for each of these. */
@@ -12,6 +13,12 @@ enum work_class {
     WORK_INFERENCE
 };
 
+enum {
+    CLASSES_THAT_NAME_WORK = 5
+};
+
+/* Those come first. NULL beyond the last. */
+const char *class_builtin_name(size_t index);
 /* The value that KAI or Run:ai gives a class of theirs. The name may be NULL. */
 bool class_builtin_priority(const char *name, int64_t *value);
 

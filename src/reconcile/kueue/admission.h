@@ -65,6 +65,7 @@ struct admission {
     int64_t leaving_ms;     /* since when */
     int64_t short_since_ms; /* of nodes in a domain that it requires; or 0 */
     bool resumes_claim;
+    int64_t ends_ms; /* by its time limit or its maximum execution time; or 0 */
 
     struct oust oust;
     struct list ousted, evicted; /* for it, and yet to be told: admissions, and pods */
@@ -230,6 +231,15 @@ struct injection step_injection(struct reconciler *reconciler, const struct admi
 /* Makes the next change that the Workload's status is owed, if there is one. */
 void life_cycle_advance(struct situation *situation, struct status_edit *edit,
                         struct intent *intent);
+
+/* time_limit.c */
+
+/* For one that is admitted: warns, or has it deactivated. Returns whether it is out of time. */
+bool time_limit_advance(struct situation *situation, struct status_edit *edit);
+/* Marks a Workload that has timed out, and activates it when its limit is raised. */
+void time_limit_edit_workload(const struct situation *situation, struct doc *edited);
+/* Sets `ends_ms`, from which the engine expects its room to come free. */
+void time_limit_note_end(const struct situation *situation);
 
 /* reports.c */
 

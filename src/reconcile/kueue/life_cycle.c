@@ -279,7 +279,7 @@ static void advance_reserved(struct situation *situation, struct status_edit *ed
         try_to_admit(situation, edit, intent);
         return;
     }
-    if (follow_execution_time(situation, edit))
+    if (follow_execution_time(situation, edit) || time_limit_advance(situation, edit))
         return;
     status_reclaim(edit, situation->stored, &situation->sets);
     if (situation->reconciler->policy.kueue.readiness.enabled &&

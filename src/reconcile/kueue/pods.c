@@ -212,6 +212,9 @@ void kueue_adjust_facts(const struct managed_pod *pod, struct pod_facts *facts)
     if (admission->entry)
         facts->index =
             pod_set_index_of(workload_find_set(admission->entry->doc, facts->role), &pod->meta) + 1;
+    if (admission->ends_ms && facts->started_ms)
+        facts->limit_ms =
+            time_limit_shorter(facts->limit_ms, GREATER(admission->ends_ms - facts->started_ms, 1));
     /* Suspending a job asks no budget. */
     facts->budget = NULL;
     facts->recreated = false;

@@ -95,6 +95,8 @@ void admission_label_stop(const struct admission *admission, struct intent *inte
     const char *reason = str_or(doc_string(eviction_of(admission), "reason"), "NotAdmitted");
     bool ousted = admission->oust.by && str_equal(reason, "Preempted");
 
+    if (str_equal(reason, "DeactivatedDueTo" TIMED_OUT))
+        reason = TIMED_OUT;
     intent->reason =
         arena_strdup(&intent->arena, ousted ? eviction_word(admission->oust.cause) : reason);
     intent->by = ousted ? arena_strdup(&intent->arena, admission->oust.by) : NULL;
@@ -368,6 +370,7 @@ static bool update_workload(struct situation *situation, struct intent *intent)
     }
     if (condition_holds(situation->status, "DeactivationTarget"))
         doc_put_bool(arena, doc_put_object(arena, edited, "spec"), "active", false);
+    time_limit_edit_workload(situation, edited);
     follow_class(situation, edited);
     follow_claim(situation, edited);
     return edit_workload(situation, intent, edited);
@@ -471,6 +474,19 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     return false;
 }
 
+static void alert(struct reconciler *reconciler, const struct admission *admission,
+                  const struct object *job, const struct announcement *announcement)
+{
+    if (job || admission->entry)
+        chores_alert(reconciler, job ? job : &admission->entry->object, announcement->reason,
+                     announcement->note);
+    LIST_EACH(pod, &admission->pods, struct managed_pod, of_admission) {
+        if (pod->node && &pod->entry->object != job)
+            chores_tell(reconciler, &pod->entry->object, true, announcement->reason,
+                        announcement->note);
+    }
+}
+
 static void announce(struct reconciler *reconciler, const struct admission *admission)
 {
     const struct managed_pod *pod =
@@ -484,7 +500,10 @@ static void announce(struct reconciler *reconciler, const struct admission *admi
                                      : admission->entry      ? &admission->entry->object
                                                              : NULL;
 
-        if (about)
+        if (str_equal(announcement->reason, TIME_LIMIT_NEAR) ||
+            str_equal(announcement->reason, TIMED_OUT))
+            alert(reconciler, admission, job, announcement);
+        else if (about)
             chores_tell(reconciler, about, announcement->warning, announcement->reason,
                         announcement->note);
     }

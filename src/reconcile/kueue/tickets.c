@@ -452,6 +452,7 @@ void admission_sync(struct situation *situation)
                                            : NULL;
 
     derivation.cluster = cluster_queue_find(reconciler, queue);
+    time_limit_note_end(situation);
     if (situation->subject)
         xstrset(&admission->title,
                 situation->is_pod_group ? admission->name : situation->subject->name);
