@@ -5,9 +5,9 @@ import json
 import pytest
 
 from e2e.kueue import KueueSite, pool, queued, queues
-from e2e.manifests import job, manifest, open_crd, owned_by, replicated, with_spec
+from e2e.manifests import job, manifest, open_crd, owned_by, replicated, with_metadata, with_spec
 from e2e.site import Site, condition, eventually
-from testbed import ApiError, Json, Scheduler, node, pod, wait_for
+from testbed import ApiError, Json, Scheduler, node, pod
 
 LIMIT = "allot.scheduler/time-limit"
 TIMED_OUT = "allot.scheduler/timed-out"
@@ -43,9 +43,7 @@ def test_a_projects_limit_ends_each_kind_despite_a_budget(site: Site) -> None:
         site.create(replicated(kind, kind.lower(), 2, {"app": kind}, labels=BUILD))
         for kind in ("Deployment", "StatefulSet")
     ]
-    bare = pod("bare", 1)
-    bare["metadata"]["labels"] = BUILD
-    bare = site.create(bare)
+    bare = site.create(with_metadata(pod("bare", 1), labels=BUILD))
     for work in (*owners, bare):
         eventually(lambda w=work: warnings(site, w), ["TimeLimitNear", "TimedOut"])
     eventually(site.fates, {})
@@ -66,14 +64,15 @@ def test_a_projects_limit_ends_each_kind_despite_a_budget(site: Site) -> None:
 def test_the_time_used_outlives_a_crash_and_a_deleted_pod(site: Site) -> None:
     site.create(node("n"), project(trainJobTimeLimitSecs=3600))
     work = site.create(job("work", 1, labels={"project": "lab"}))
-    since = wait_for(lambda: record(site, work)["runningSince"], "the run to be stored")
+    eventually(lambda: "runningSince" in record(site, work), True)
+    since = record(site, work)["runningSince"]
     site.scheduler.kill()
     site.api.patch("jobs", "work", {"spec": {"suspend": True}})
     eventually(site.fates, {})
     site.scheduler.start()
-    stopped = wait_for(lambda: record(site, work)["stoppedAt"], "its end to be stored")
     suspended = condition(site.api.get("jobs", "work"), "Suspended")["lastTransitionTime"]
-    assert stopped == max(since, suspended.replace("Z", ".000Z"))
+    stopped = max(since, suspended.replace("Z", ".000Z"))
+    eventually(lambda: record(site, work)["stoppedAt"], stopped)
 
 
 def test_without_the_right_to_stop_an_owner_its_pods_wait(idle_site: Site) -> None:
@@ -106,8 +105,8 @@ def test_a_notebook_is_stopped_as_its_own_page_would(idle_site: Site) -> None:
     try:
         made = manifest("kubeflow.org/v1", "Notebook", "nb", {}, labels={"project": "lab"})
         made["metadata"]["annotations"] = {LIMIT: "1s"}
-        notebook = wait_for(lambda: site.create(made), "the kind to be served")
-        above = owned_by(notebook)
+        eventually(lambda: site.create(made)["kind"], "Notebook")
+        above = owned_by(site.api.get("notebooks", "nb"))
         site.create(node("n"), project())
         site.create(replicated("StatefulSet", "nb", 1, {"app": "nb"}, ownerReferences=above))
         site.scheduler.start()
@@ -144,7 +143,7 @@ def test_a_pod_may_name_a_class_that_nobody_installed(idle_site: Site) -> None:
         site.create(with_spec(pod("never", 1), priorityClassName="very-low"))
     site.scheduler.start()
     try:
-        assert wait_for(lambda: site.create(bare), "the class")["spec"]["priority"] == 75
+        eventually(lambda: site.create(bare)["spec"]["priority"], 75)
         site.create(ranked)
         site.expect_tally(bound=2)
         installed = {each["metadata"]["name"] for each in site.api.list("priorityclasses")}

@@ -4,6 +4,8 @@
  *
  * ALLOT_SEED replays one history, and ALLOT_HISTORIES runs more of them. */
 #include "base/duration.h"
+#include "dialect/core/meta.h"
+#include "dialect/kai/names.h"
 #include "world.h"
 
 enum {
@@ -227,6 +229,35 @@ static void change_tenants(struct world *world)
     }
 }
 
+/* The limits are short enough to run out within a history. */
+static void change_time_limit(struct world *world)
+{
+    const char *own = ONE_OF(world, "null", "1s", "3s", "20s", "5m", "bad");
+    const char *seconds = ONE_OF(world, "null", "1", "4", "30", "600");
+    const char *job = pick(world, "job", NAMES);
+
+    switch (world_random(world, 5)) {
+    case 0:
+        world_apply(world, "Job", job, "metadata: {annotations: {allot.scheduler/time-limit: %s}}",
+                    own);
+        break;
+    case 1:
+        world_apply(world, "PodGroup", pick(world, "group", NAMES),
+                    "metadata: {annotations: {allot.scheduler/time-limit: %s}}", own);
+        break;
+    case 2:
+        world_apply(world, "Job", job,
+                    "metadata: {labels: {priorityClassName: %s}}\nspec: {suspend: false}",
+                    ONE_OF(world, "null", "build", "inference"));
+        break;
+    default:
+        world_apply(world, "Project", pick(world, "q", NAMES),
+                    "spec: {deservedGpus: 8, %sJobTimeLimitSecs: %s}",
+                    world->serial % 2 ? "train" : "interactive", seconds);
+        world_delete(world, "Queue", pick(world, "q", NAMES));
+    }
+}
+
 static void take_step(struct world *world, int node_names)
 {
     int choice = world_random(world, 20);
@@ -282,7 +313,7 @@ static int watch_bindings(struct world *world, const struct intent *intent)
     return 0;
 }
 
-static int64_t run_history(uint64_t seed)
+static int64_t run_history(uint64_t seed, int64_t *timed_out)
 {
     AUTO(world) struct world *world = world_new(seed);
     /* Some clusters are large enough to be searched through the index. */
@@ -307,6 +338,8 @@ static int64_t run_history(uint64_t seed)
             take_step(world, node_names);
         if (seed % 4 == 1 && !world_random(world, 3))
             change_tenants(world);
+        if (seed % 4 == 2 && !world_random(world, 3))
+            change_time_limit(world);
         world_run(world, world_random(world, 300));
         if (!reconciler_check(world->reconciler, &err))
             fail_msg("ALLOT_SEED=%llu, step %d: %s", (unsigned long long)seed, step, err.message);
@@ -327,20 +360,22 @@ static int64_t run_history(uint64_t seed)
                      step, text_string(&world->last_write));
         }
     }
+    VEC_EACH(stored, &world->objects)
+        *timed_out += meta_annotation(stored->doc, TIMED_OUT_ANNOTATION) != NULL;
     return world->bindings;
 }
 
 TEST(any_history_ends_where_a_fresh_start_begins)
 {
-    int64_t first = 1, count = HISTORIES, bindings = 0;
+    int64_t first = 1, count = HISTORIES, bindings = 0, timed_out = 0;
 
     if (str_to_int64(getenv("ALLOT_SEED"), &first))
         count = 1;
     str_to_int64(getenv("ALLOT_HISTORIES"), &count);
     for (int64_t seed = first; seed < first + count; seed++)
-        bindings += run_history((uint64_t)seed);
+        bindings += run_history((uint64_t)seed, &timed_out);
     /* Histories in which nothing starts would prove nothing. */
-    assert_true(count == 1 || bindings > 10 * count);
+    assert_true(count == 1 || (bindings > 10 * count && timed_out > count / 4));
 }
 
 RUN_TESTS(cmocka_unit_test(any_history_ends_where_a_fresh_start_begins))

@@ -162,7 +162,7 @@ TEST(a_limit_that_passed_unseen_still_gives_notice)
     assert_int_equal(world->evictions, 1);
 }
 
-struct refusal {
+struct denial {
     const char *kind;
     enum intent_type type;
     int status;
@@ -170,7 +170,7 @@ struct refusal {
 
 static int refuse(struct world *world, const struct intent *intent)
 {
-    const struct refusal *refusal = world->context;
+    const struct denial *refusal = world->context;
 
     return intent->type == refusal->type && str_equal(intent->kind->name, refusal->kind)
                ? refusal->status
@@ -179,7 +179,7 @@ static int refuse(struct world *world, const struct intent *intent)
 
 TEST(no_refusal_keeps_work_running)
 {
-    struct refusal refusals[] = {
+    struct denial refusals[] = {
         {"Job", INTENT_UPDATE, 403},      {"Job", INTENT_UPDATE, 500},
         {"PodGroup", INTENT_UPDATE, 403}, {"PodGroup", INTENT_CREATE, 403},
         {"Pod", INTENT_EVICT, 429},       {"Pod", INTENT_EVICT, 500},

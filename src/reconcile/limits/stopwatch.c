@@ -102,6 +102,14 @@ static int64_t imposed_limit_ms(const struct group *group, unsigned classes)
     return limit_ms;
 }
 
+static void take_off(struct reconciler *reconciler, struct managed_pod *pod)
+{
+    list_remove(&pod->timed);
+    if (pod->eviction && pod->eviction->cause == EVICT_TIMED_OUT &&
+        pod->eviction->state == EVICTION_PLANNED)
+        eviction_release(reconciler, pod->eviction);
+}
+
 static void attach(struct reconciler *reconciler, struct group *group, struct stopwatch *watch)
 {
     if (group->stopwatch)
@@ -111,7 +119,7 @@ static void attach(struct reconciler *reconciler, struct group *group, struct st
     if (watch)
         list_add(&watch->groups, &group->of_stopwatch);
     for (size_t i = 0; i < group->members.slots.count; i++)
-        list_remove(&HEAP_AT(&group->members, i, struct managed_pod, seniority)->timed);
+        take_off(reconciler, HEAP_AT(&group->members, i, struct managed_pod, seniority));
     if (group->members.slots.count)
         group_touch_members(reconciler, group);
 }
@@ -157,10 +165,7 @@ void limits_follow_move(struct reconciler *reconciler, struct managed_pod *pod,
 {
     const struct stopwatch *former = pod->group->stopwatch;
 
-    list_remove(&pod->timed);
-    if (pod->eviction && pod->eviction->cause == EVICT_TIMED_OUT &&
-        pod->eviction->state == EVICTION_PLANNED)
-        eviction_release(reconciler, pod->eviction);
+    take_off(reconciler, pod);
     /* A running pod that is edited out of its group takes its past along. */
     if (former && next && pod->node && pod->group->imposed_limit_ms &&
         !map_get(&reconciler->limits.stopwatches, next->key)) {
@@ -257,13 +262,12 @@ static void judge(struct reconciler *reconciler, struct stopwatch *watch, struct
         return;
     warn(reconciler, watch, used_ms);
     /* No pod should start only to be stopped, and work that has finished is left as it is. */
-    if ((!watch->running.count && !watch->waiting.count) ||
-        used_ms < (record->running ? record->ends_ms : limit.ms) ||
-        (record->running && !record->ends_ms))
+    if (record->running ? !record->ends_ms || used_ms < record->ends_ms
+                        : !watch->waiting.count || used_ms < limit.ms)
         return;
     watch->expired_ms = limit.ms;
     watch->stop_sent = false;
-    record->resume_with *= limit.source != LIMIT_OF_PROJECT;
+    record->resume_with = 0;
     stopwatch_announce(
         reconciler, watch, TIMED_OUT,
         arena_printf(&reconciler->scratch, "it has used up %s, and is stopped",

@@ -213,9 +213,11 @@ static void release_evictions(struct reconciler *reconciler, const struct stopwa
 
 void stopwatch_advance(struct reconciler *reconciler, struct stopwatch *watch)
 {
-    const struct owner_entry *owner =
-        watch->record.resume_with ? stopwatch_owner(reconciler, watch) : NULL;
+    const struct owner_entry *owner = stopwatch_owner(reconciler, watch);
 
+    /* Once the stop has been seen, the owner itself says whether it is owed again. */
+    if (owner && owner->off_switch.off)
+        watch->stop_sent = false;
     watch->stop_owed =
         watch->expired_ms && may_stop_owner(watch) && stopwatch_plan_stop(reconciler, watch);
     /* Its user may have resumed it already. */
