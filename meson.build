@@ -23,7 +23,19 @@ subdir('src/serve')
 subdir('src/sim')
 subdir('src/cli')
 
-executable('allot', cli_sources, c_args: cli_arguments, dependencies: cli_needs, install: true)
+allot = executable('allot', cli_sources, c_args: cli_arguments, dependencies: cli_needs,
+  install: true)
+
+# The other names that the program answers to. `runai` is not installed, since it may be Run:ai's own.
+foreach name : ['runai', 'kubectl-allot', 'kubectl_complete-allot']
+  custom_target(name + '-link', output: name, depends: allot, build_by_default: true,
+    command: ['ln', '-sf', 'allot', '@OUTPUT@'])
+  if name != 'runai'
+    install_symlink(name, pointing_to: 'allot', install_dir: get_option('bindir'))
+  endif
+endforeach
+custom_target('man-page', output: 'allot.1', command: [allot, 'man'], capture: true,
+  install: true, install_dir: get_option('mandir') / 'man1')
 
 if get_option('tests')
   subdir('tests/unit')

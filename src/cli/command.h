@@ -78,6 +78,21 @@ const char *arguments_system_namespace(const struct arguments *arguments, const 
 bool arguments_load_files(const struct arguments *arguments, struct manifests *manifests,
                           struct error *err);
 
+/* spellings.c */
+
+struct words {
+    const char *const *items;
+    size_t count;
+};
+
+/* The command line as allot spells it. */
+struct words spellings_rewrite(struct arena *arena, struct words typed);
+
+/* completion.c */
+
+/* Prints what the last of the words could become. */
+bool completion_answer(struct words words, struct error *err);
+
 /* findings.c */
 
 /* Adds the objects that were skipped, says where each finding's object was given, and sorts. */

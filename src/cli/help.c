@@ -37,11 +37,11 @@ void help_write_examples(struct text *out, const char *program, const char *exam
 {
     const char *rest = examples;
 
-    for (const char *at = rest; (at = strstr(at, " allot ")); at++) {
+    for (const char *at = rest; (at = strstr(at, "allot ")); at++) {
         /* Only where a command starts: the word is also a scheduler's name. */
-        if (at > examples && strchr(" |(", at[-1])) {
-            text_printf(out, "%.*s %s", (int)(at - rest), rest, program);
-            rest = at + strlen(" allot");
+        if (at - examples >= 2 && (at[-1] == '(' || (at[-1] == ' ' && strchr(" |", at[-2])))) {
+            text_printf(out, "%.*s%s", (int)(at - rest), rest, program);
+            rest = at + strlen("allot");
         }
     }
     text_add(out, rest);

@@ -63,23 +63,31 @@ static int dispatch(struct arguments *arguments, struct error *err)
     return print_text(&out, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static const char *program_name(const char *path)
+static int run(struct arguments *arguments, const char *file, struct words typed, struct error *err)
 {
-    const char *name = basename(str_or(path, "allot"));
+    bool asked = typed.count && str_equal(typed.items[0], "__complete");
 
-    return str_equal(name, "runai")           ? "runai"
-           : str_equal(name, "kubectl-allot") ? "kubectl allot"
-                                              : "allot";
+    /* kubectl completes a plugin's words by running a program of this name. */
+    if (asked || str_equal(file, "kubectl_complete-allot"))
+        return completion_answer((struct words){typed.items + asked, typed.count - asked}, err)
+                   ? EXIT_SUCCESS
+                   : EXIT_FAILURE;
+    typed = spellings_rewrite(&arguments->arena, typed);
+    return arguments_parse(arguments, typed.count, typed.items, err) ? dispatch(arguments, err)
+                                                                     : EXIT_USAGE;
 }
 
 int main(int count, char **words)
 {
-    SCOPED(arguments) struct arguments arguments = {.program = program_name(words[0])};
+    const char *file = basename(str_or(words[0], "allot"));
+    SCOPED(arguments)
+    struct arguments arguments = {.program = str_equal(file, "runai")           ? "runai"
+                                             : str_equal(file, "kubectl-allot") ? "kubectl allot"
+                                                                                : "allot"};
     struct error err = {0};
-    int status = arguments_parse(&arguments, (size_t)GREATER(count - 1, 0),
-                                 (const char *const *)words + 1, &err)
-                     ? dispatch(&arguments, &err)
-                     : EXIT_USAGE;
+    int status =
+        run(&arguments, file,
+            (struct words){(const char *const *)words + 1, (size_t)GREATER(count - 1, 0)}, &err);
 
     if (status == EXIT_SUCCESS || !*err.message)
         return status;

@@ -198,6 +198,11 @@ static const char *const *skip_options(struct reader reader, const struct comman
     return reader.next;
 }
 
+size_t arguments_first_word(size_t count, const char *const *words)
+{
+    return (size_t)(skip_options((struct reader){NULL, words, words + count}, NULL) - words);
+}
+
 bool arguments_parse(struct arguments *arguments, size_t count, const char *const *words,
                      struct error *err)
 {

@@ -67,6 +67,8 @@ const char *arguments_next(const struct arguments *arguments, const char *name, 
  * if no word names one; the word in its place is then the first of `words`. */
 bool arguments_parse(struct arguments *arguments, size_t count, const char *const *words,
                      struct error *err);
+/* The index of the first word that is neither an option nor its value; else `count`. */
+size_t arguments_first_word(size_t count, const char *const *words);
 /* The option that waits for its value at the end of the words, or NULL. */
 const struct option *arguments_open_option(const struct command *command, const char *last_word);
 void arguments_release(struct arguments *arguments);

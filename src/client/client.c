@@ -27,6 +27,7 @@ struct client *client_new_take(struct kube *kube)
     struct client *client = NEW(struct client);
 
     client->kube = kube;
+    client->patience_seconds = MOST_SILENT_SECONDS;
     return client;
 }
 
@@ -185,7 +186,7 @@ static struct kube_message *await_answer(struct client *client)
     struct kube_message *answer;
 
     while (!(answer = kube_receive(client->kube))) {
-        int ready = poll(&watched, 1, MOST_SILENT_SECONDS * 1000);
+        int ready = poll(&watched, 1, client->patience_seconds * 1000);
 
         if (ready == 0 || (ready < 0 && errno != EINTR))
             return NULL;
@@ -228,8 +229,9 @@ void client_call_all(struct client *client, struct call *calls, size_t count)
     }
     for (struct call *call = calls; client->gave_up && call < calls + count; call++) {
         if (call->kind && !call->problem && (!call->object || call->next_page))
-            call_fail(client, call, 0,
-                      arena_printf(&client->arena, "it was silent for %d s", MOST_SILENT_SECONDS));
+            call_fail(
+                client, call, 0,
+                arena_printf(&client->arena, "it was silent for %d s", client->patience_seconds));
     }
 }
 

@@ -14,6 +14,7 @@ struct client {
     struct arena arena;           /* for callers too */
     struct kube_message *answers; /* a list, which holds the objects that were returned */
     uint64_t unserved_kinds;      /* a bit for each that jobs.c has found the server to lack */
+    int patience_seconds;         /* with a silent server */
     bool gave_up;                 /* on a silent server: every later call fails at once */
 };
 

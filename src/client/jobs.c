@@ -63,7 +63,7 @@ static bool fetch(struct client *client, struct census *census, const char *name
             !(client->unserved_kinds >> id & 1))
             calls[id] = (struct call){VERB_LIST, kind_at(id), namespace};
     }
-    calls[count] = (struct call){VERB_LIST, &project_kind};
+    calls[count] = (struct call){VERB_LIST, kind_at(KIND_PROJECT)};
     client_call_all(client, calls, count + 1);
     if (!call_check(&calls[KIND_POD], err))
         return false;

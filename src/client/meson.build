@@ -4,7 +4,11 @@ client_dep = declare_dependency(
     'client.c',
     'creation.c',
     'defaults.c',
+    'job_records.c',
     'job_status.c',
     'jobs.c',
+    'node_records.c',
     'place.c',
+    'queue_records.c',
+    'records.c',
     dependencies: control_dep))

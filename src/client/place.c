@@ -5,10 +5,6 @@
 #include "dialect/kai/names.h"
 #include "dialect/kueue/names.h"
 
-const struct kind project_kind = {"Project", "projects", {"run.ai/v1"}, .cluster_scoped = true};
-const struct kind department_kind = {
-    "Department", "departments", {"run.ai/v1"}, .cluster_scoped = true};
-
 enum {
     PLACE_TYPES = PLACE_CLUSTER_QUEUE + 1
 };
@@ -27,7 +23,7 @@ const char *place_default_namespace(const struct client *client)
 static void ask_each_type(struct client *client, struct call *calls, enum verb verb,
                           const char *namespace, const char *name)
 {
-    const struct kind *kinds[PLACE_TYPES] = {[PLACE_PROJECT] = &project_kind,
+    const struct kind *kinds[PLACE_TYPES] = {[PLACE_PROJECT] = kind_at(KIND_PROJECT),
                                              [PLACE_QUEUE] = kind_at(KIND_QUEUE),
                                              [PLACE_LOCAL_QUEUE] = kind_at(KIND_LOCAL_QUEUE),
                                              [PLACE_CLUSTER_QUEUE] = kind_at(KIND_CLUSTER_QUEUE)};
@@ -174,7 +170,7 @@ bool place_find(struct client *client, const char *project, const char *namespac
         return find_named(client, saved.project, saved.namespace, place, err) ||
                error_wrap(err, "default project '%.64s'", saved.project);
 
-    struct call projects = {VERB_LIST, &project_kind};
+    struct call projects = {VERB_LIST, kind_at(KIND_PROJECT)};
 
     *place = (struct place){PLACE_NAMESPACE, str_or(namespace, place_default_namespace(client))};
     client_call_all(client, &projects, 1);

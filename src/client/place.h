@@ -21,8 +21,6 @@ struct place {
     const char *label, *label_value;
 };
 
-extern const struct kind project_kind, department_kind;
-
 /* `project` names a Project, a Queue, a LocalQueue or a ClusterQueue, tried in that order. With
  * neither it nor `namespace`, the saved default applies, and then the context's namespace. A
  * namespace that is a Project's own stands for that Project. */

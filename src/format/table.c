@@ -16,7 +16,12 @@ void table_cell(struct table *table, const char *format, ...)
     text_vprintf(&raw, format, arguments);
     va_end(arguments);
     text_add_printable(&safe, text_string(&raw));
-    VEC_PUSH(&table->cells, arena_strdup(&table->arena, text_string(&safe)));
+    VEC_PUSH(&table->cells, {arena_strdup(&table->arena, text_string(&safe))});
+}
+
+void table_tint(struct table *table, enum tint tint)
+{
+    VEC_LAST(&table->cells).tint = tint;
 }
 
 void table_headings(struct table *table, const char *headings)
@@ -34,15 +39,20 @@ void table_write(struct text *out, const struct table *table)
     size_t owed = 0; /* spaces are written only before text, so no line ends in them */
 
     for (size_t i = 0; i < table->cells.count; i++)
-        widths[i % columns] = GREATER(widths[i % columns], str_width(table->cells.items[i]));
+        widths[i % columns] = GREATER(widths[i % columns], str_width(table->cells.items[i].text));
     for (size_t i = 0; i < table->cells.count; i++) {
-        const char *cell = table->cells.items[i];
+        const char *cell = table->cells.items[i].text;
+        enum tint tint = table->cells.items[i].tint;
         size_t column = i % columns, padding = widths[column] - str_width(cell);
         bool right = table->alignment[column] == 'r';
 
         owed += right ? padding : 0;
         if (*cell) {
-            text_printf(out, "%*s%s", (int)owed, "", cell);
+            text_printf(out, "%*s", (int)owed, "");
+            if (tint)
+                text_printf(out, "\033[%dm%s\033[0m", tint, cell);
+            else
+                text_add(out, cell);
             owed = 0;
         }
         owed += (right ? 0 : padding) + COLUMN_GAP;
