@@ -31,6 +31,7 @@ static const struct column job_fields[] = {
     {"Age", "{age}"},
     {"Time run", "{timeRun}"},
     {"Time limit", "{timeLimit}"},
+    {"Limit set by", "{timeLimitSetBy}"},
     {"GPUs", "{gpusAllocated} allocated, {gpusRequested|gpuMemoryRequested} requested"},
     {"Pods", "{podsRunning} running, {podsPending} pending"},
     {"Node", "{node}"},

@@ -171,6 +171,18 @@ static void display_release(struct display *display)
     text_release(&display->text);
 }
 
+/* In a log, that time has passed is no news. */
+static uint64_t news_hash(struct arena *arena, const struct doc *data)
+{
+    if (!doc_is(data, DOC_OBJECT))
+        return doc_hash(data, "age");
+
+    struct doc *record = doc_copy_top(arena, data);
+
+    doc_remove(record, "timeRun");
+    return doc_hash(record, "age");
+}
+
 /* What goes before each showing of a watch. */
 static const char *separator(const char *format, bool redraws, bool first)
 {
@@ -195,9 +207,8 @@ int display_run(const struct arguments *arguments, look_fn look, struct error *e
         if (!look(arguments, client, &display, err))
             return EXIT_FAILURE;
 
-        /* In a log, that time has passed is no news. */
-        uint64_t hash =
-            redraws ? hash_string(0, text_string(&display.text)) : doc_hash(display.data, "age");
+        uint64_t hash = redraws ? hash_string(0, text_string(&display.text))
+                                : news_hash(&client->arena, display.data);
 
         if (first || hash != shown) {
             fputs(separator(format, redraws, first), stdout);

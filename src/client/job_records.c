@@ -2,6 +2,11 @@
 
 #include "dialect/core/conditions.h"
 #include "dialect/core/meta.h"
+#include "dialect/core/pod.h"
+#include "dialect/kai/names.h"
+#include "dialect/kai/time_record.h"
+#include "dialect/kueue/workload_status.h"
+#include "dialect/remarks.h"
 
 static void put_age(struct arena *arena, struct doc *record, const struct doc *object,
                     int64_t now_ms)
@@ -101,9 +106,65 @@ static bool tells_of_preemption(const struct doc *event)
            !str_equal(doc_string(event, "action"), "timelimit");
 }
 
+/* As Kueue counts: from each admission to the eviction or the end that followed it. */
+static struct time_record time_of_workload(const struct doc *workload)
+{
+    const struct doc *status = doc_get(workload, "status");
+    const char *end = condition_holds(status, "Finished") ? "Finished" : "Evicted";
+    struct time_record time = {seconds_at(workload, "spec.maximumExecutionTimeSeconds", 0),
+                               .used_ms = status_past_execution_ms(status)};
+
+    if (!condition_holds(status, "Admitted"))
+        return time;
+    time.at_ms = condition_since_ms(status, "Admitted");
+    time.running = !condition_holds(status, end);
+    time.used_ms += time.running ? 0 : condition_since_ms(status, end) - time.at_ms;
+    return time;
+}
+
+/* Work without a limit has no record, and is timed by the pods that it still has. */
+static struct time_record time_of(const struct job *job)
+{
+    struct time_record time;
+
+    OBJECTS_EACH(group, job->pod_groups) {
+        if (time_record_read(meta_annotation(group, TIME_USED_ANNOTATION), &time))
+            return time;
+    }
+    if (job->workloads.count)
+        return time_of_workload(job->workloads.items[0]);
+    time = (struct time_record){0};
+    OBJECTS_EACH(pod, job->pods) {
+        int64_t started_ms = pod_read_times(pod).started_ms;
+
+        if (pod_is_on_node(pod) && started_ms && (!time.running || started_ms < time.at_ms))
+            time = (struct time_record){.running = true, .at_ms = started_ms};
+    }
+    return time;
+}
+
+static void put_time(struct arena *arena, struct doc *record, const struct job *job, int64_t now_ms)
+{
+    struct time_record time = time_of(job);
+    int64_t used_ms = time_record_used_ms(&time, now_ms);
+    int64_t limit_ms = time.limit_ms;
+
+    if (job->by_kueue)
+        limit_ms = time_limit_shorter(
+            limit_ms, text_duration(meta_annotation(job->object, TIME_LIMIT_ANNOTATION), 0));
+    if (limit_ms > 0)
+        doc_put_string(arena, record, "timeLimit", duration_words(arena, limit_ms));
+    if (limit_ms > 0 && time.source == LIMIT_OF_PROJECT)
+        doc_put_string(arena, record, "timeLimitSetBy", "its project");
+    if (used_ms || time.running)
+        doc_put_string(arena, record, "timeRun", duration_words(arena, used_ms));
+}
+
 void job_record_add_details(struct arena *arena, struct doc *record, const struct job *job,
                             struct objects events, int64_t now_ms)
 {
+    put_time(arena, record, job, now_ms);
+
     struct doc *pods = doc_put_array(arena, record, "pods");
     struct doc *list = doc_put_array(arena, record, "events");
 
