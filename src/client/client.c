@@ -48,6 +48,7 @@ void client_free(struct client *client)
         return;
     kube_free(client->kube);
     client_forget(client);
+    bitset_release(&client->unserved_kinds);
     free(client);
 }
 

@@ -3,6 +3,7 @@
  * Whatever a call returns lives until the client is freed or told to forget. */
 #pragma once
 
+#include "base/bitset.h"
 #include "base/suggestion.h"
 #include "base/text.h"
 #include "base/vec.h"
@@ -13,7 +14,7 @@ struct client {
     struct kube *kube;
     struct arena arena;           /* for callers too */
     struct kube_message *answers; /* a list, which holds the objects that were returned */
-    uint64_t unserved_kinds;      /* a bit for each that jobs.c has found the server to lack */
+    struct bitset unserved_kinds; /* those that jobs.c has found the server to lack */
     int patience_seconds;         /* with a silent server */
     bool gave_up;                 /* on a silent server: every later call fails at once */
 };

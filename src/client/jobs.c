@@ -60,7 +60,7 @@ static bool fetch(struct client *client, struct census *census, const char *name
 
     for (size_t id = 0; id < count; id++) {
         if ((id >= KIND_POD || id == KIND_POD_GROUP || id == KIND_WORKLOAD) &&
-            !(client->unserved_kinds >> id & 1))
+            !bitset_has(&client->unserved_kinds, id))
             calls[id] = (struct call){VERB_LIST, kind_at(id), namespace};
     }
     calls[count] = (struct call){VERB_LIST, kind_at(KIND_PROJECT)};
@@ -72,7 +72,7 @@ static bool fetch(struct client *client, struct census *census, const char *name
             continue;
         if (call_broke(&calls[id]) && !calls[id].kind->optional)
             return call_check(&calls[id], err);
-        client->unserved_kinds |= (uint64_t)(calls[id].status == 404) << id;
+        bitset_set(&client->unserved_kinds, id, calls[id].status == 404);
         DOC_EACH(object, calls[id].object) {
             if (id >= KIND_POD)
                 map_put(&census->owners, uid_of(object), object);
