@@ -1,5 +1,6 @@
 """list, describe, top and config, on one cluster that has work and queues of all three dialects."""
 
+import contextlib
 import json
 import re
 import subprocess
@@ -12,6 +13,7 @@ from e2e.kueue import KueueSite, queued_job, queues, resource
 from e2e.manifests import job, manifest, replicated, with_metadata, with_spec
 from e2e.site import eventually
 from testbed import Cluster, Json, allot_binary, node, pod, queue
+from testbed.device_plugin import DevicePlugin
 from testbed.paths import ROOT
 from testbed.process import child_env
 
@@ -54,7 +56,9 @@ STATUSES = {"big": "Pending", "half": "Running", "later": "Suspended", "train": 
 def admin(installed: Cluster, tmp_path_factory: pytest.TempPathFactory) -> Iterator[User]:
     site = KueueSite(installed)
     terms = {"deservedGpus": 2.5, "maxAllowedGpus": 4, "trainJobTimeLimitSecs": 7200}
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(site.clear)
+        stack.enter_context(DevicePlugin(installed))
         site.start(
             node("gpu-1", 8, labels={"run.ai/type": "a100"}),
             manifest("run.ai/v1", "Department", "lab", {"deservedGpus": 4}),
@@ -75,14 +79,12 @@ def admin(installed: Cluster, tmp_path_factory: pytest.TempPathFactory) -> Itera
             pod("foreign", 0, scheduler="someone-else"),
             queued_job("first"),
         )
-        site.expect_running(first=1, serve=0, train=2)
+        site.expect_running(first=1, train=2)
         site.create(queued_job("second"))
         user = User(site, installed.kubeconfig, tmp_path_factory.mktemp("home"))
         eventually(lambda: user.statuses("-p sight"), STATUSES)
         yield user
         site.scheduler.stop()
-    finally:
-        site.clear()
 
 
 @pytest.fixture
