@@ -118,9 +118,14 @@ struct doc *display_queues(const struct arguments *arguments, struct client *cli
 {
     struct place place = {0};
 
+    /* A default that names a queue which has gone must not keep its user from seeing the others. */
     if (selection == SELECT_ALL_QUEUES && !everywhere &&
-        !arguments_find_place(arguments, client, &place, err))
-        return NULL;
+        !arguments_find_place(arguments, client, &place, err)) {
+        if (arguments_has(arguments, "project"))
+            return NULL;
+        place.namespace =
+            str_or(arguments_value(arguments, "namespace"), place_default_namespace(client));
+    }
     return queue_records(client, selection, place.namespace, &display->remark, err);
 }
 

@@ -9,6 +9,7 @@
 #include "dialect/kinds/pause.h"
 #include "dialect/kinds/rows.h"
 #include "dialect/kueue/job.h"
+#include "dialect/kueue/workload.h"
 #include "dialect/runai/classes.h"
 #include "dialect/units.h"
 
@@ -223,6 +224,12 @@ static const struct doc *why_it_waits(const struct job *job)
     return NULL;
 }
 
+/* The end of one run is not its end. */
+static bool is_periodic(const struct job *job)
+{
+    return job->kind && job->kind->workload && job->kind->workload->schedule_path;
+}
+
 static void derive_state(struct arena *arena, struct job *job)
 {
     struct job_progress progress = progress_of(job);
@@ -231,13 +238,15 @@ static void derive_state(struct arena *arena, struct job *job)
         conclude(job, JOB_TERMINATING, NULL);
     else if (progress.succeeded && progress.finished)
         conclude(job, JOB_SUCCEEDED, NULL);
-    else if (has_timed_out(job))
+    else if (!is_periodic(job) && has_timed_out(job))
         return;
     else if (progress.finished)
         conclude_that(job, JOB_FAILED, str_or(progress.message, NULL));
     else if (!is_suspended(job) && !has_pods_on_nodes(job) && !is_leaving(job) &&
              !has_only_ended_pods(arena, job))
         conclude(job, JOB_PENDING, why_it_waits(job));
+    if (job->state == JOB_PENDING && is_periodic(job) && !job->message && !job->pods_pending)
+        job->message = "it waits for its next run";
 }
 
 struct gpu_demand {
@@ -376,6 +385,8 @@ static void derive_queue_and_class(struct arena *arena, struct job *job, const c
         str_or(arena_strdup(arena, source.class_asked),
                str_or(doc_string(job->template, "spec.priorityClassName"), source.default_class)));
     job->type = type_word(job->class_name, source.default_class);
+    if (job->by_kueue)
+        job->class_name = workload_read_class(workload).name;
 }
 
 void job_derive(struct arena *arena, struct job *job, const char *project)

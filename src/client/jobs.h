@@ -48,7 +48,7 @@ struct job {
     const char *queue;         /* its Project, Queue or LocalQueue; or NULL */
     const char *cluster_queue; /* that admitted it; or NULL */
     bool by_kueue;
-    const char *class_name, *type; /* such as build, and Interactive */
+    const char *class_name, *type; /* such as build (or NULL), and Interactive */
     const char *user, *image;      /* or NULL */
     const char *nodes;             /* of its live pods, or else of its last; with commas; or NULL */
     total gpus_allocated, gpus_requested; /* in the engine's unit */

@@ -20,12 +20,11 @@ static const struct {
     {KIND_LOCAL_QUEUE, KIND_CLUSTER_QUEUE, SELECT_ALL_QUEUES},
 };
 
-static const char *const meter_keys[METER_COUNT] = {"gpu", "cpu", "memory"};
-
 static void put(struct arena *arena, struct doc *record, enum meter meter, const char *key,
                 total amount)
 {
-    record_put_amount(arena, doc_put_object(arena, record, meter_keys[meter]), key, meter, amount);
+    record_put_amount(arena, doc_put_object(arena, record, unit_of(meter)->key), key, meter,
+                      amount);
 }
 
 static void put_divided(struct arena *arena, struct doc *record, const struct doc *object,
@@ -53,6 +52,23 @@ static void put_divided(struct arena *arena, struct doc *record, const struct do
     doc_put_int(arena, record, "running", doc_int(status, "runningPods", 0));
     doc_put_int(arena, record, "waiting", doc_int(status, "waitingPods", 0));
     remarks_release(&reading.remarks);
+}
+
+/* Users cannot read the setting strictKai, but it shows in the limits that the status reports. */
+static struct queue_reading read_as_understood(const struct doc *queue)
+{
+    struct queue_reading reading = queue_read(queue, false);
+
+    METER_EACH(meter) {
+        const char *limit =
+            doc_string(doc_get(doc_at(queue, "status.understood"), unit_of(meter)->key), "limit");
+
+        if (reading.spec.allowances[meter].limit == AMOUNT_UNLIMITED && str_starts(limit, "0 ")) {
+            remarks_release(&reading.remarks);
+            return queue_read(queue, true);
+        }
+    }
+    return reading;
 }
 
 static void put_terms(struct arena *arena, struct doc *record, const struct doc *object)
@@ -162,7 +178,7 @@ static struct doc *record_of(struct arena *arena, enum kind_id kind, const struc
     doc_put_string(arena, record, "kind", kind_at(kind)->name);
     doc_put_string(arena, record, "namespace", object_namespace(object));
     if (kind == KIND_QUEUE) {
-        put_divided(arena, record, object, queue_read(object, false));
+        put_divided(arena, record, object, read_as_understood(object));
     } else if (kind == KIND_PROJECT || kind == KIND_DEPARTMENT) {
         put_divided(arena, record, object,
                     kind == KIND_PROJECT ? project_read(object, has_default_department)

@@ -134,7 +134,9 @@ def test_jobs_of_every_dialect_are_listed(admin: User):
 
 
 def test_describe_says_why_and_for_how_long(admin: User):
-    eventually(lambda: "limit of 4" in admin.record("describe job big -p sight")["message"], True)
+    eventually(
+        lambda: "(2.5 of 4 GPUs" in admin.record("describe job big -p sight")["message"], True
+    )
     eventually(lambda: "ClusterQueue 'team'" in admin.record("describe second")["message"], True)
     eventually(lambda: admin.record("describe job train -p sight")["timeLimit"], "2h")
     said = admin.says("describe job train -p sight")
@@ -210,6 +212,24 @@ def test_a_researcher_sees_their_own_project_and_is_told_what_else_takes(researc
 
     researcher.says("config project --unset")
     assert "there is no default project" in researcher.run("config project").stderr
+
+
+def test_kubectl_runs_and_completes_it_as_a_plugin(admin: User, tmp_path: Path):
+    for name in ("kubectl-allot", "kubectl_complete-allot"):
+        (tmp_path / name).symlink_to(allot_binary())
+    env = child_env() | {
+        "PATH": str(tmp_path),
+        "HOME": str(tmp_path),
+        "XDG_CONFIG_HOME": "",
+        "KUBECONFIG": str(admin.kubeconfig),
+    }
+
+    def kubectl(line: str) -> str:
+        argv = [admin.site.cluster.binaries / "kubectl", *line.split()]
+        return subprocess.check_output(argv, env=env, text=True, timeout=60)
+
+    assert re.search(r"\nlater +Suspended", kubectl(f"allot list jobs -n {HOME}"))
+    assert kubectl(f"__complete allot logs -n {HOME} tr").split() == ["train", ":4"]
 
 
 def test_the_course_of_a_job_under_kueue(admin: User):

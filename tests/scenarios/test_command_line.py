@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from testbed import allot_binary, node, pod
+from testbed import allot_binary, node, pod, queue
 from testbed.process import child_env
 
 CODES = "\x1b[2J\x9b31m\u202e\x07"
@@ -127,6 +127,24 @@ def test_each_state_has_its_word(shell):
     assert [each["status"] for each in items] == [each["name"] for each in items]
 
 
+def test_a_cron_job_outlives_a_run_that_timed_out(shell):
+    labels = {"kai.scheduler/queue": "q"}
+    meta = {"name": "nightly", "namespace": "default", "uid": "1", "labels": labels}
+    over = {"allot.scheduler/timed-out": '{"version":1,"limitMs":1000}'}
+    shell.objects["cronjobs"] = [{"metadata": meta, "spec": {"schedule": "0 0 * * *"}}]
+    shell.objects["podgroups"] = [
+        {"metadata": meta | {"annotations": over, "ownerReferences": [{"uid": "1"}]}}
+    ]
+    assert re.search("Pending.*it waits for its next run", shell.says("allot list -o wide"))
+
+
+def test_queues_are_shown_as_understood_and_despite_a_cycle(shell):
+    strict = {"status": {"understood": {"gpu": {"limit": "0 GPUs"}}}}
+    shell.objects["queues"] = [queue("a", "b", quota=1), queue("b", "a", quota=1) | strict]
+    items = json.loads(shell.says("allot list queues -o json"))["items"]
+    assert [(each["name"], each["gpu"].get("limit")) for each in items] == [("a", None), ("b", 0)]
+
+
 def test_describe_names_the_claimant(shell):
     note = "reclaimed for lab/urgent of project 'lab', which is within its quota"
     shell.objects["pods"] = [stored("victim")]
@@ -211,7 +229,6 @@ def test_a_server_that_is_not_there_is_named(tmp_path):
 
 
 def test_a_defaults_file_of_another_version_is_left_alone(shell):
-    shell.objects["q"] = []
     path = shell.home / "config/allot/defaults.json"
     path.parent.mkdir(parents=True)
     path.write_text('{"version": 2}')
