@@ -229,6 +229,7 @@ def test_a_server_that_is_not_there_is_named(tmp_path):
 
 
 def test_a_defaults_file_of_another_version_is_left_alone(shell):
+    shell.objects["q"] = []  # so that a project of that name is found
     path = shell.home / "config/allot/defaults.json"
     path.parent.mkdir(parents=True)
     path.write_text('{"version": 2}')
