@@ -75,6 +75,18 @@ def test_the_time_used_outlives_a_crash_and_a_deleted_pod(site: Site) -> None:
     eventually(lambda: record(site, work)["stoppedAt"], stopped)
 
 
+def test_a_pod_is_warned_and_gets_no_endless_grace(site: Site) -> None:
+    site.cluster.kubelet.pause()
+    slow = job("slow", 1, labels=BUILD)
+    slow["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 99999
+    site.create(node("n"), project(interactiveJobTimeLimitSecs=1), slow)
+    eventually(
+        lambda: [each["metadata"]["deletionGracePeriodSeconds"] for each in site.api.list("pods")],
+        [300],
+    )
+    eventually(lambda: warnings(site, site.api.list("pods")[0]), ["TimeLimitNear", "TimedOut"])
+
+
 def test_without_the_right_to_stop_an_owner_its_pods_wait(idle_site: Site) -> None:
     site = idle_site
     groups = ["", "events.k8s.io", "scheduling.run.ai", "run.ai"]

@@ -182,7 +182,10 @@ def test_a_stateful_set_that_would_lose_its_volumes_is_not_scaled_down():
     policy = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"}}
     result = play(lab(), replicated("StatefulSet", spec=policy))
     assert stops(result) == [300, 300]
-    assert result.why("w") == ("TimedOut", "its workload has used up its Project's time limit of 5m")
+    assert result.why("w") == (
+        "TimedOut",
+        "its workload has used up its Project's time limit of 5m",
+    )
 
 
 def test_a_cron_job_loses_one_run_and_goes_on():
@@ -245,9 +248,9 @@ def test_backfill_and_the_expected_start_use_what_is_left():
 
     past = [used(), used(at=200, job={"suspend": True}), used(at=1000, job={"suspend": False})]
     first = work("first", labels=BUILD, gpus=4, at=880)
-    big = work("big", labels=BUILD, gpus=8, at=890)
-    big["metadata"]["labels"]["priorityClassName"] = "high"
-    result = play(AT_ONCE, lab(), past, first, big, work("fresh", labels=BUILD, at=1000), until=1001)
+    big = work("big", priority="high", gpus=8, at=890)
+    fresh = work("fresh", labels=BUILD, at=1000)
+    result = play(AT_ONCE, lab(), past, first, big, fresh, until=1001)
     assert result.running() == {"first": 1, "used": 1}
     assert result.why("big")[1].endswith("expected to start by 1180 s")
 
