@@ -18,7 +18,8 @@ enum names {
     NAMES_OF_NAMESPACES,
 };
 
-/* A table of these ends with a zeroed one. */
+/* A table of these ends with a zeroed one. The order is that in which a row reads best. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct option {
     char letter;              /* or 0 */
     const char *name, *value; /* a switch has no value, but accepts =true and =false */

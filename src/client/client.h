@@ -39,15 +39,14 @@ struct call {
 
     /* The answer. */
     int status;         /* HTTP; 0 if none came */
+    unsigned version;   /* which of the kind's versions gave it */
     const char *reason; /* of a refusal, such as "AlreadyExists"; or NULL */
     /* NULL on failure. Of a list, the array of all its items, each with apiVersion and kind. A kind
      * that the server does not have gives an empty array, with status 404. */
     struct doc *object;
     const char *problem; /* of a failure, as a whole message; a refusal names the missing right */
 
-    /* The client's own. */
-    size_t version;
-    const char *next_page;
+    const char *next_page; /* the client's own */
 };
 
 /* Kinds that commands need, and the scheduler does not watch. */
