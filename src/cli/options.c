@@ -112,15 +112,6 @@ static bool refuse_option(const struct command *command, const char *word, struc
     return false;
 }
 
-static bool has_rest_ahead(const struct reader *reader)
-{
-    for (const char *const *word = reader->next; word < reader->end; word++) {
-        if (str_equal(*word, "--"))
-            return true;
-    }
-    return false;
-}
-
 static bool next_is_value(const struct reader *reader, const struct option *option)
 {
     if (reader->next == reader->end)
@@ -129,7 +120,7 @@ static bool next_is_value(const struct reader *reader, const struct option *opti
     const char *word = *reader->next;
 
     if (option->value_optional)
-        return !is_option(word) && (strchr(word, ' ') || !has_rest_ahead(reader));
+        return !is_option(word);
     if (option->takes_anything || !is_option(word))
         return true;
     return !str_equal(word, "--") && !find_own(reader->command, first_spelling(word));

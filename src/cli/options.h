@@ -27,8 +27,7 @@ struct option {
     const char *alias;   /* another long name; or NULL */
     const char *choices; /* the only values, separated by spaces; or NULL */
     enum names names;
-    /* Without a value it reads as "". Where a "--" follows, it takes only a word with a space. */
-    bool value_optional;
+    bool value_optional; /* without one it reads as "" */
     bool takes_anything; /* even an empty word, or one that is an option of the command */
     bool takes_more;     /* the words after its value are values too, as a shell pattern gives */
 };

@@ -101,6 +101,18 @@ static bool forwards_ports(const struct submission *submission, const struct man
     return submission->service_type && str_equal(set->service_type, "portforward");
 }
 
+/* To Run:ai --command is a switch, so in `--command NAME -- python` the word is the job's name. */
+static bool command_is_name(const struct arguments *arguments, const struct submission *submission)
+{
+    if (submission->name || arguments->words.count || !arguments->rest.count)
+        return false;
+    for (size_t i = 0; i < arguments->typed_count; i++) {
+        if (arguments->typed[i] == submission->command)
+            return !strpbrk(submission->command, " /");
+    }
+    return false;
+}
+
 /* All that can be judged without a cluster. */
 static bool check_usage(struct session *session, struct submission *submission,
                         int64_t *patience_ms, struct error *err)
@@ -118,6 +130,8 @@ static bool check_usage(struct session *session, struct submission *submission,
         return error_set(err, "--output is for --dry-run");
     if (!duration_parse(arguments_value(arguments, "wait"), patience_ms, err))
         return error_wrap(err, "--wait");
+    if (command_is_name(arguments, submission))
+        submission->name = STEAL(submission->command);
     if (!submission->name)
         submission->name = word ? word : arena_printf(&session->arena, "job-%s", submission->salt);
     submission->namespace = "default";

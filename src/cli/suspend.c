@@ -1,6 +1,9 @@
 /* suspend, and its opposite. */
+#include "base/duration.h"
 #include "cli/session.h"
 #include "dialect/kinds/pause.h"
+
+#include <time.h>
 
 /* With --all, jobs to which the command does not apply are no failure. */
 static bool decline(const struct session *session, const struct job *job, const char *why,
@@ -100,12 +103,14 @@ static bool switch_job(struct session *session, const struct job *job, bool susp
     if (is_switched_by_workloads(job, suspend))
         return switch_workloads(session, job, suspend, err);
 
-    struct doc *change = pause_write(arena, job->kind, job->object, suspend);
+    struct doc *change =
+        pause_write(arena, job->kind, job->object, suspend, time(NULL) * SECOND_MS);
     bool changes = pause_is_on(job->kind, job->object) != suspend;
 
     if (!change)
         return decline(session, job,
-                       arena_printf(arena, "a %s cannot be stopped and started again, only deleted",
+                       arena_printf(arena,
+                                    "this %s cannot be stopped and started again, only deleted",
                                     job->kind_name),
                        err);
     return (!changes || patch(session, job->kind, job->object, change, err)) &&

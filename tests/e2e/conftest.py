@@ -6,7 +6,7 @@ import pytest
 
 from testbed import Cluster
 
-pytest.register_assert_rewrite("e2e.site", "e2e.kueue")
+pytest.register_assert_rewrite("e2e.site", "e2e.kueue", "e2e.researcher")
 
 from e2e.kueue import KueueSite  # noqa: E402
 from e2e.site import Site  # noqa: E402

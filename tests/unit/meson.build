@@ -10,11 +10,13 @@ foreach name : ['admissions', 'amounts', 'binding', 'containers', 'cost', 'docum
 endforeach
 
 test('review', executable('test_review', 'test_review.c', dependencies: [reconcile_dep, cmocka_dep]))
-test('submission',
-  executable('test_submission', 'test_submission.c', dependencies: [dialect_dep, cmocka_dep]))
 test('keyring', executable('test_keyring', 'test_keyring.c', dependencies: [control_dep, cmocka_dep]))
 
 foreach name : ['fits', 'placements']
   test(name, executable('test_' + name, 'test_' + name + '.c', 'yard.c', dependencies: [engine_dep, cmocka_dep]),
     timeout: 300)
+endforeach
+
+foreach name : ['log_filter', 'submission']
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [dialect_dep, cmocka_dep]))
 endforeach

@@ -2,39 +2,27 @@
 
 #include "dialect/core/meta.h"
 #include "dialect/kinds/rows.h"
+#include "dialect/kinds/stopping.h"
 #include "format/json.h"
 
-#define NOTEBOOK_STOPPED_ANNOTATION "kubeflow-resource-stopped"
-
-static const char *flag_path(const struct kind *kind)
+/* A kind as its user has it: the whole object, and two more switches, which a time limit cannot
+ * use since they stop other groups too, or stop no pod that runs. */
+static struct kind seen_whole(const struct kind *kind, struct workload_kind *row)
 {
-    if (str_equal(kind->name, "RunaiJob") || str_equal(kind->name, "Workflow"))
-        return "spec.suspend";
-    return kind->workload ? kind->workload->suspend_path : NULL;
-}
-
-static bool scales(const struct kind *kind)
-{
-    const struct workload_kind *row = kind->workload;
-
-    return row == &deployment_kind || row == &replica_set_kind || row == &stateful_set_kind ||
-           row == &leader_worker_set_kind;
+    *row = kind->workload ? *kind->workload : plain_kind;
+    if (kind->workload == &leader_worker_set_kind)
+        row->replicas_path = "spec.replicas";
+    if (str_equal(kind->name, "Workflow"))
+        row->suspend_path = "spec.suspend";
+    return (struct kind){.workload = row};
 }
 
 bool pause_is_on(const struct kind *kind, const struct doc *object)
 {
-    if (flag_path(kind))
-        return doc_bool(object, flag_path(kind), false);
-    if (scales(kind))
-        return doc_int(object, "spec.replicas", 1) == 0;
-    return kind->workload == &notebook_kind && meta_annotation(object, NOTEBOOK_STOPPED_ANNOTATION);
-}
+    struct workload_kind row;
+    struct kind whole = seen_whole(kind, &row);
 
-/* A NULL value removes it. */
-static void annotate(struct arena *arena, struct doc *patch, const char *key, const char *value)
-{
-    doc_put(arena, doc_put_object(arena, doc_put_object(arena, patch, "metadata"), "annotations"),
-            key, value ? DOC_STRING : DOC_NULL, value);
+    return off_switch_read(&whole, object).off;
 }
 
 /* 1 where it was scaled down by other means. */
@@ -49,25 +37,23 @@ static int64_t former_size(struct arena *arena, const struct doc *object)
 }
 
 struct doc *pause_write(struct arena *arena, const struct kind *kind, const struct doc *object,
-                        bool paused)
+                        bool paused, int64_t now_ms)
 {
-    struct doc *patch = doc_new(arena, DOC_OBJECT, NULL), *holder = patch;
-    const char *path = flag_path(kind);
+    struct workload_kind row;
+    struct kind whole = seen_whole(kind, &row);
+    struct off_switch state = off_switch_read(&whole, object);
 
-    if (path) {
-        for (const char *dot; (dot = strchr(path, '.')); path = dot + 1)
-            holder =
-                doc_put_object(arena, holder, arena_strndup(arena, path, (size_t)(dot - path)));
-        doc_put_bool(arena, holder, path, paused);
-    } else if (scales(kind)) {
-        annotate(arena, patch, PAUSED_SIZE_ANNOTATION,
-                 paused ? arena_printf(arena, "{\"version\":1,\"replicas\":%lld}",
-                                       (long long)doc_int(object, "spec.replicas", 1))
-                        : NULL);
-        doc_put_int(arena, doc_put_object(arena, patch, "spec"), "replicas",
-                    paused ? 0 : former_size(arena, object));
-    } else if (kind->workload == &notebook_kind) {
-        annotate(arena, patch, NOTEBOOK_STOPPED_ANNOTATION, paused ? "true" : NULL);
-    }
-    return doc_first(patch) ? patch : NULL;
+    if (!state.present)
+        return NULL;
+
+    struct doc *patch =
+        off_switch_patch(arena, &whole, paused ? 0 : former_size(arena, object), now_ms);
+
+    if (row.replicas_path)
+        doc_put(
+            arena, doc_put_object(arena, doc_put_object(arena, patch, "metadata"), "annotations"),
+            PAUSED_SIZE_ANNOTATION, paused ? DOC_STRING : DOC_NULL,
+            paused ? arena_printf(arena, "{\"version\":1,\"replicas\":%lld}", (long long)state.size)
+                   : NULL);
+    return patch;
 }

@@ -9,6 +9,6 @@
 #define PAUSED_SIZE_ANNOTATION "allot.scheduler/suspended"
 
 bool pause_is_on(const struct kind *kind, const struct doc *object);
-/* A merge patch, or NULL for a kind that cannot be paused. */
+/* A merge patch, or NULL if it cannot be paused without harm. */
 struct doc *pause_write(struct arena *arena, const struct kind *kind, const struct doc *object,
-                        bool paused);
+                        bool paused, int64_t now_ms);
