@@ -326,7 +326,7 @@ static const struct option option_table[] = {
     {0, "attach", NULL, "both, and attach once it runs"},
     {0, "parallelism", "N", "independent pods that run at once"},
     {0, "completions", "N", "pods that must succeed"},
-    {0, "backoff-limit", "N", "failed pods that are replaced (6)"},
+    {0, "backoff-limit", "N", "failures that are retried, for each worker of a gang (6)"},
     {0, "ttl-after-finish", "DURATION", "delete the job this long after its end",
      .alias = "auto-deletion-time-after-completion"},
     {0, "image-pull-policy", "POLICY", "Always, IfNotPresent or Never"},

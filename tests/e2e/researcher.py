@@ -29,7 +29,7 @@ class Researcher:
         self.env = child_env() | {
             "PATH": f"{home}:{os.environ['PATH']}",
             "KUBECONFIG": str(self.kubeconfig),
-            "XDG_CONFIG_HOME": str(home),
+            "XDG_CONFIG_HOME": str(home / "config"),
         }
 
     def join(self, *namespaces: str, reads_queues: bool = True) -> None:

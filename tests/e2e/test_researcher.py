@@ -82,6 +82,19 @@ def test_a_researcher_s_day(site, user):
         # The owner of the borrowed GPUs comes, and goes.
         site.allot("submit", "owner", "-p", "night", "-i", "work", "-g", "2", "--wait", "0")
         expect_pods(site, "owner", Running=1)
+
+        # Meanwhile, as the Job controller pauses before it replaces the pods.
+        user.types("allot submit brief -i work -g 1 --time-limit 1s")
+        eventually(lambda: status("brief"), "TimedOut")
+        assert "it timed out" in user.types("allot resume brief", status=1)
+        assert "it timed out" in user.types("allot resume --all")
+        expect_pods(site, "brief")
+
+        for line in ("list projects", "list departments", "list queues", "list nodes"):
+            user.types(f"allot {line}")
+        for line in ("describe project day", "top node", "top queue"):
+            user.types(f"allot {line}")
+
         expect_pods(site, "big", Pending=2)
         assert status("big") == "Pending"
         assert "list pods in namespace 'runai-night'" in user.types(
@@ -105,18 +118,7 @@ def test_a_researcher_s_day(site, user):
         )
         assert user.types("allot logs big --pod 1") == "rank 1\n"
         assert "did you mean 'big'?" in user.types("allot logs bug", status=1)
-        user.types("allot delete big")
-
-        user.types("allot submit brief -i work -g 1 --time-limit 1s")
-        eventually(lambda: status("brief"), "TimedOut")
-        assert "it timed out" in user.types("allot resume brief", status=1)
-        assert "it timed out" in user.types("allot resume --all")
-        expect_pods(site, "brief")
-
-        for line in ("list projects", "list departments", "list queues", "list nodes"):
-            user.types(f"allot {line}")
-        for line in ("describe project day", "top node", "top queue", "delete -A"):
-            user.types(f"allot {line}")
+        assert user.types("allot delete -A") == "job 'big' deleted\njob 'brief' deleted\n"
         eventually(lambda: belongings(site, "runai-day"), [])
 
 
@@ -199,6 +201,7 @@ def test_a_job_is_taken_back_if_its_last_object_is_refused(site, user):
 
     said = user.types("allot submit two -n thrifty -i x --pvc :1Gi:/a --pvc :1Gi:/b", status=1)
     assert "exceeded quota" in said
+    assert site.api.get("resourcequotas", "one", "thrifty")["status"]["used"] == hard
     eventually(lambda: belongings(site, "thrifty"), [])
 
 

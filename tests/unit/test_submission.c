@@ -156,7 +156,8 @@ TEST(gangs_notebooks_ports_and_volumes_bring_their_objects)
 {
     const struct claim claims[] = {
         {{.workers = "4"}, "'kai.scheduler/batch-min-member':'4'"},
-        {{.workers = "4"}, "'completionMode':'Indexed','completions':4,'parallelism':4"},
+        {{.workers = "4"}, "'completionMode':'Indexed','completions':4,"},
+        {{.workers = "4"}, "PerIndex':6,'maxFailedIndexes':0,'parallelism':4,'backoffLimit':24"},
         {{.workers = "4"}, "'clusterIP':'None','publishNotReadyAddresses':true"},
         {{.workers = "4"}, "{'name':'MASTER_ADDR','value':'j-0.j'}"},
         {{.workers = "4", .gpus = "8"}, "{'name':'PET_NPROC_PER_NODE','value':'8'}"},

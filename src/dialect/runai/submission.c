@@ -201,7 +201,7 @@ static bool write_time_limit(struct draft *draft, struct error *err)
     return true;
 }
 
-static bool write_gang(struct draft *draft, struct doc *spec, struct error *err)
+static bool write_gang(struct draft *draft, struct doc *spec, int64_t retries, struct error *err)
 {
     struct arena *arena = draft->arena;
     const struct submission *wish = draft->wish;
@@ -216,6 +216,10 @@ static bool write_gang(struct draft *draft, struct doc *spec, struct error *err)
                          last_host);
     doc_put_string(arena, spec, "completionMode", "Indexed");
     doc_put_int(arena, spec, "completions", draft->pods);
+    /* Counted for the whole Job, one crash of 8 workers would spend 8 retries, and after one
+     * preemption its controller would wait 10 minutes to replace them: it doubles 10 s for each. */
+    doc_put_int(arena, spec, "backoffLimitPerIndex", retries);
+    doc_put_int(arena, spec, "maxFailedIndexes", 0);
     if (wish->destination != TO_LOCAL_QUEUE)
         draft_set_meta(draft, draft->owner, "annotations", "kai.scheduler/batch-min-member",
                        arena_printf(arena, "%lld", (long long)draft->pods));
@@ -232,12 +236,13 @@ static bool write_job(struct draft *draft, struct doc *spec, struct error *err)
         !draft_read_count("--completions", wish->completions, 1, INT32_MAX, &completions, err) ||
         !draft_read_count("--backoff-limit", wish->backoff_limit, 0, INT32_MAX, &retries, err) ||
         (wish->ttl && !read_seconds("--ttl-after-finish", wish->ttl, 0, &ttl_seconds, err)) ||
-        (wish->workers && !write_gang(draft, spec, err)))
+        (wish->workers && !write_gang(draft, spec, retries, err)))
         return false;
     doc_put_int(arena, spec, "parallelism", draft->pods);
     if (wish->completions)
         doc_put_int(arena, spec, "completions", completions);
-    doc_put_int(arena, spec, "backoffLimit", retries);
+    doc_put_int(arena, spec, "backoffLimit",
+                wish->workers ? LESSER(retries * draft->pods, INT32_MAX) : retries);
     if (wish->ttl)
         doc_put_int(arena, spec, "ttlSecondsAfterFinished", ttl_seconds);
     /* The webhook would do these two, but there may be none. */
