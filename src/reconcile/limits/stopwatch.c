@@ -204,20 +204,24 @@ static struct limit limit_at_rest(const struct reconciler *reconciler,
     return limit;
 }
 
-static struct limit limit_of(const struct reconciler *reconciler, struct stopwatch *watch)
+static struct limit limit_of(struct reconciler *reconciler, struct stopwatch *watch)
 {
     struct time_record *record = &watch->record;
+    unsigned classes = record->classes;
     struct limit limit = {0};
 
     if (!watch->groups.count || (watch->expired_ms && record->source == LIMIT_OF_PROJECT &&
                                  !watch->running.count && !watch->waiting.count))
         return limit_at_rest(reconciler, watch);
-    LIST_EACH(group, &watch->groups, struct group, of_stopwatch)
-        record->classes |= (unsigned)record->running << group->work_class;
     LIST_EACH(group, &watch->groups, struct group, of_stopwatch) {
+        classes |= (unsigned)record->running << group->work_class;
         limit.ms = time_limit_shorter(limit.ms, group->declared_limit_ms);
-        limit.imposed_ms =
-            time_limit_shorter(limit.imposed_ms, imposed_limit_ms(group, record->classes));
+        limit.imposed_ms = time_limit_shorter(limit.imposed_ms, group->imposed_limit_ms);
+    }
+    if (classes != record->classes) {
+        record->classes = classes;
+        LIST_EACH(group, &watch->groups, struct group, of_stopwatch)
+            group_touch(reconciler, group);
     }
     limit.ms = time_limit_shorter(limit.ms, limit.imposed_ms);
     if (limit.imposed_ms && limit.ms == limit.imposed_ms)
