@@ -168,10 +168,15 @@ def test_a_job_s_objects_come_and_go_together_with_the_namespace_s_rights_alone(
     assert "ingress" in site.cluster.kubectl("create", "--dry-run=server", "-f-", stdin=manifests)
     assert belongings(site, "runai-desk") == []
 
-    # The server refuses the second object.
+    # A rehearsal finds the first refusal, so there is no Job to delete. It misses the second.
+    deletions = site.api.writes()["jobs 200"]
+    said = user.types("allot submit web -p desk -i work --pvc no..class:1Gi:/a", status=1)
+    assert "cannot create persistentvolumeclaims" in said
+    assert (belongings(site, "runai-desk"), site.api.writes()["jobs 200"]) == ([], deletions)
     said = user.types("allot submit web -p desk -i work -s nodeport --port 1:80", status=1)
     assert "cannot create services" in said
-    assert belongings(site, "runai-desk") == []
+    assert site.api.writes()["jobs 200"] == deletions + 1
+    eventually(lambda: belongings(site, "runai-desk"), [])
 
     token = user.types(line).rpartition("http://localhost:8888/runai-desk/nb/?token=")[2].strip()
     assert len(token) == 48
@@ -188,21 +193,6 @@ def test_a_job_s_objects_come_and_go_together_with_the_namespace_s_rights_alone(
 
     user.types("allot delete nb -p desk")
     eventually(lambda: belongings(site, "runai-desk"), [])
-
-
-def test_a_job_is_taken_back_if_its_last_object_is_refused(site, user):
-    open_namespace(site, "thrifty")
-    user.join("thrifty")
-    # Each of two claims passes its rehearsal alone. No controller fills in this status here.
-    hard = {"persistentvolumeclaims": "1"}
-    site.create(manifest("v1", "ResourceQuota", "one", {"hard": hard}, namespace="thrifty"))
-    counted = {"status": {"hard": hard, "used": {"persistentvolumeclaims": "0"}}}
-    site.api.patch("resourcequotas", "one", counted, "thrifty", "status")
-
-    said = user.types("allot submit two -n thrifty -i x --pvc :1Gi:/a --pvc :1Gi:/b", status=1)
-    assert "exceeded quota" in said
-    assert site.api.get("resourcequotas", "one", "thrifty")["status"]["used"] == hard
-    eventually(lambda: belongings(site, "thrifty"), [])
 
 
 def test_queues_and_local_queues_need_no_webhook(site, user):
