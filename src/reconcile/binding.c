@@ -88,6 +88,8 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     if (pod->group && facts->workload) {
         doc_put_string(arena, annotations, POD_GROUP_ANNOTATION, group_name(pod->group));
         doc_put_string(arena, annotations, BOUND_QUEUE_ANNOTATION, facts->workload->queue->name);
+        if (facts->workload->preemptible)
+            doc_put_string(arena, annotations, BOUND_PREEMPTIBLE_ANNOTATION, "true");
         if (facts->workload->queue->space != SPACE_QUEUE)
             doc_put_string(arena, annotations, QUEUE_KIND_ANNOTATION,
                            space_kind(facts->workload->queue->space)->name);

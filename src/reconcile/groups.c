@@ -79,6 +79,7 @@ void group_join(struct reconciler *reconciler, struct managed_pod *pod,
 
     list_remove(&pod->lead);
     list_remove(&pod->ending);
+    list_remove(&pod->borrower);
     if (former && former != group) {
         limits_follow_move(reconciler, pod, group);
         /* The former group may go before the new one is ready, so the pod leaves it now. */
@@ -95,6 +96,8 @@ void group_join(struct reconciler *reconciler, struct managed_pod *pod,
     heap_put(&group->members, &pod->seniority);
     if (membership->lead)
         list_add(&group->leads, &pod->lead);
+    if (pod->node && pairs_get(pod->meta.annotations, BOUND_PREEMPTIBLE_ANNOTATION))
+        list_add(&group->borrowers, &pod->borrower);
     if (pod->last_pods && !pod->meta.deleting)
         list_add(&group->ending, &pod->ending);
     list_add(&group->unsynced, &pod->unsynced);
@@ -343,6 +346,8 @@ void group_derive(struct reconciler *reconciler, const struct group *group,
     choose_queue(reconciler, group, first, facts);
     spec->preemptible = preemptibility ? str_equal(preemptibility, "preemptible")
                                        : spec->priority < LEAST_NON_PREEMPTIBLE_PRIORITY;
+    /* Or a new label would turn borrowed GPUs into ones that their owner cannot take back. */
+    spec->preemptible |= group->borrowers.count > 0;
     facts->limit_ms = text_duration(facts->time_limit, 0);
     spec->terms = (struct workload_terms){
         .preemption_delay_ms = text_duration(delay, 0),

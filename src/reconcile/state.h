@@ -259,7 +259,7 @@ struct managed_pod {
     struct admission *admission;   /* in place of a group; or NULL */
     struct gated_pod *own;         /* if it may stand for itself in an admission; or NULL */
     int64_t last_pods;             /* of its controller's gang rule */
-    struct link stale, unsynced, lead, ending, waiting, of_admission, timed;
+    struct link stale, unsynced, lead, borrower, ending, waiting, of_admission, timed;
 
     enum binding binding;
     unsigned unprepared; /* a bit for each preparer that it waits for */
@@ -323,7 +323,8 @@ struct group {
     struct pod_group_entry *entry; /* or NULL */
     struct heap members;           /* the first speaks for the group */
     struct list leads, unsynced;
-    struct list ending; /* the members whose controller is down to its last pods */
+    struct list borrowers; /* the running members that were bound as preemptible */
+    struct list ending;    /* the members whose controller is down to its last pods */
     struct hold hold;
     struct link stale, unreported;
     uint64_t node_types_hash;

@@ -13,6 +13,7 @@ static void apply_binding(struct sim *sim, struct sim_object *pod, const struct 
         arena_strdup(&sim->arena, meta_annotation(intent->body, BOUND_QUEUE_ANNOTATION));
     pod->bound_queue_kind =
         arena_strdup(&sim->arena, meta_annotation(intent->body, QUEUE_KIND_ANNOTATION));
+    pod->bound_preemptible = meta_annotation(intent->body, BOUND_PREEMPTIBLE_ANNOTATION) != NULL;
     kubelet_start(sim, pod, arena_strdup(&sim->arena, doc_string(intent->body, "target.name")));
     sim_record(sim, "bind", pod);
 }

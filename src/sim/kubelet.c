@@ -106,5 +106,7 @@ void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct 
         doc_put_string(arena, annotations, POD_GROUP_ANNOTATION, pod->pod_group);
         doc_put_string(arena, annotations, BOUND_QUEUE_ANNOTATION, pod->bound_queue);
         doc_put_string(arena, annotations, QUEUE_KIND_ANNOTATION, pod->bound_queue_kind);
+        doc_put_string(arena, annotations, BOUND_PREEMPTIBLE_ANNOTATION,
+                       pod->bound_preemptible ? "true" : NULL);
     }
 }

@@ -60,6 +60,7 @@ struct sim_object {
     enum sim_phase phase;
     const char *node;
     const char *pod_group, *bound_queue, *bound_queue_kind; /* from its Binding */
+    bool bound_preemptible;
     int64_t run_ms, started_ms;
     struct batch *batch;
     const struct numbering *numbering; /* or NULL */

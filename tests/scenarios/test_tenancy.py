@@ -83,12 +83,21 @@ def test_a_new_restriction_evicts_nothing_and_lifting_it_starts_work():
     assert not result.events("evict")
 
 
-def test_running_work_cannot_raise_itself_above_the_highest_priority():
-    teams = [queue("q", 8, annotations={HIGHEST: "p60"})]
-    jobs = [job("hog", pods=8), job("hog", pods=8, priority=500, at=10)]
-    squeezed = [queue("q", 0, annotations={HIGHEST: "p60"}, at=15), job("mine", "owner", 8, at=20)]
-    result = simulate(nodes(1), classes(60, 500), teams, queue("owner", 8), jobs, squeezed)
-    assert result.running() == {"mine": 8}
+@pytest.mark.parametrize(("rule", "running"), [({HIGHEST: "train"}, "owner"), ({}, "safe")])
+def test_running_work_counts_as_having_at_most_the_highest_priority(rule, running):
+    lowered = [queue("q", 8), queue("q", 0, annotations=rule, at=10), queue("other", 8)]
+    jobs = [job("safe", pods=8, priority="build"), job("owner", "other", 8, at=20)]
+    assert simulate(nodes(1), lowered, jobs).running() == {running: 8}
+
+
+@pytest.mark.parametrize(
+    "label", [{"priorityClassName": "build"}, {"kai.scheduler/preemptibility": "non-preemptible"}]
+)
+def test_a_new_label_does_not_make_borrowed_gpus_safe(label):
+    jobs = [work("hog", "a", 8), work("hog", "a", 8, labels=label, at=10)]
+    result = simulate(nodes(1), project("a"), project("b", 8), jobs, work("owner", "b", 8, at=20))
+    assert result.running() == {"owner": 8}
+    assert result.why("hog")[0] == "NonPreemptibleOverQuota"
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,9 @@
 /* Beside that, or on a generated PodGroup: which kind of that name to look for first. */
 #define QUEUE_KIND_ANNOTATION "allot.scheduler/queue-kind"
 
+/* "true" on a pod that was bound as preemptible, and so may be borrowing. */
+#define BOUND_PREEMPTIBLE_ANNOTATION "allot.scheduler/preemptible"
+
 #define TIME_LIMIT_ANNOTATION "allot.scheduler/time-limit"
 #define PREEMPTION_DELAY_ANNOTATION "kai.scheduler/preemption-delay"
 #define GANG_GRACE_ANNOTATION "kai.scheduler/staleness-grace-period"

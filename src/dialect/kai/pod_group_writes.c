@@ -57,10 +57,10 @@ static void put_missing(struct arena *arena, struct doc *object, const struct pa
 static void put_labels_and_annotations(struct arena *arena, struct doc *metadata,
                                        const struct group_source *source)
 {
-    static const char *const own_annotations[] = {POD_GROUP_ANNOTATION,   BOUND_QUEUE_ANNOTATION,
-                                                  QUEUE_KIND_ANNOTATION,  HOLD_ANNOTATION,
-                                                  TIMED_OUT_ANNOTATION,   TIME_USED_ANNOTATION,
-                                                  GPU_DEVICES_ANNOTATION, GPU_RECEIVED_ANNOTATION};
+    static const char *const own_annotations[] = {
+        POD_GROUP_ANNOTATION,         BOUND_QUEUE_ANNOTATION, QUEUE_KIND_ANNOTATION,
+        BOUND_PREEMPTIBLE_ANNOTATION, HOLD_ANNOTATION,        TIMED_OUT_ANNOTATION,
+        TIME_USED_ANNOTATION,         GPU_DEVICES_ANNOTATION, GPU_RECEIVED_ANNOTATION};
     const struct meta *meta = source->described->meta;
     struct doc *annotations = put_pairs(arena, metadata, "annotations", meta->annotations);
     struct doc *labels = put_pairs(arena, metadata, "labels", meta->labels);
