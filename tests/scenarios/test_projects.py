@@ -200,7 +200,9 @@ def story(shared, *arrivals):
     cluster = [node("n0"), node("n1"), node("n2", 4)]
     start = [work("alpha", "team-alpha", 12), work("beta", "team-beta", 4)]
     guide = shared / "guides/runai-quotas.yaml"
-    return simulate(cluster, start, work("gamma", "team-gamma", 4), arrivals, files=[guide])
+    return simulate(
+        cluster, start, work("gamma", "team-gamma", 4), arrivals, files=[guide], until=3600
+    )
 
 
 def test_the_guide_s_story_ends_with_each_team_at_its_quota(shared):
