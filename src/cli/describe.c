@@ -101,7 +101,7 @@ static const struct noun *noun_of(const struct arguments *arguments, struct erro
     const struct noun *noun = command_find_noun(
         arguments->command, arguments->words.count ? arguments->words.items[0] : NULL, err);
 
-    if (arguments->words.count != 1)
+    if (arguments->words.count != 1 || noun == &nouns[PROJECT])
         return noun;
     if (noun)
         error_write(err, false, "describe %s needs a name", noun->name);
@@ -190,6 +190,20 @@ static const struct doc *find_queue(const struct doc *records, const struct noun
     return found;
 }
 
+static const char *own_project(const struct arguments *arguments, struct client *client,
+                               struct error *err)
+{
+    struct place place;
+
+    if (!place_find(client, arguments_value(arguments, "project"),
+                    arguments_value(arguments, "namespace"), &place, err))
+        return NULL;
+    if (!place.name)
+        error_write(err, false, "name a project, or choose one with '%s config project NAME'",
+                    arguments->program);
+    return place.name;
+}
+
 static bool look(const struct arguments *arguments, struct client *client, struct display *display,
                  struct error *err)
 {
@@ -198,10 +212,15 @@ static bool look(const struct arguments *arguments, struct client *client, struc
     if (noun == &nouns[JOB])
         return look_at_job(arguments, client, display, err);
 
+    const char *name = arguments->words.count > 1 ? VEC_LAST(&arguments->words)
+                                                  : own_project(arguments, client, err);
+
+    if (!name)
+        return false;
+
     const struct doc *records =
         display_queues(arguments, client, SELECT_ALL_QUEUES, noun != &nouns[QUEUE], display, err);
-    const struct doc *found =
-        records ? find_queue(records, noun, VEC_LAST(&arguments->words), err) : NULL;
+    const struct doc *found = records ? find_queue(records, noun, name, err) : NULL;
 
     if (!found)
         return records && display->remark && noun == &nouns[QUEUE] &&

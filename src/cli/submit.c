@@ -2,6 +2,7 @@
 #include "base/duration.h"
 #include "cli/submit_report.h"
 #include "client/creation.h"
+#include "dialect/runai/classes.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -113,6 +114,21 @@ static bool command_is_name(const struct arguments *arguments, const struct subm
     return false;
 }
 
+/* Here -i takes a value, so Docker's -it would name the image "t". */
+static bool check_image(struct session *session, struct error *err)
+{
+    struct strings images = all_values(session, "image");
+    const struct arguments *arguments = session->arguments;
+
+    for (size_t i = 0; i < arguments->typed_count - arguments->rest.count; i++) {
+        if (word_is_among(arguments->typed[i], "-it -ti"))
+            return error_set(err, "-i names the image; for a terminal, give --attach");
+    }
+    return images.count < 2 ||
+           error_set(err, "a job has one image, but both '%.64s' and '%.64s' are given",
+                     images.items[0], images.items[1]);
+}
+
 /* All that can be judged without a cluster. */
 static bool check_usage(struct session *session, struct submission *submission,
                         int64_t *patience_ms, struct error *err)
@@ -130,6 +146,10 @@ static bool check_usage(struct session *session, struct submission *submission,
         return error_set(err, "--output is for --dry-run");
     if (!duration_parse(arguments_value(arguments, "wait"), patience_ms, err))
         return error_wrap(err, "--wait");
+    if (!check_image(session, err))
+        return false;
+    if (arguments->rest.count && word_is_among(str_or(submission->command, ""), "true false"))
+        submission->replaces_entrypoint = str_equal(STEAL(submission->command), "true");
     if (command_is_name(arguments, submission))
         submission->name = STEAL(submission->command);
     if (!submission->name)
@@ -184,6 +204,37 @@ static bool find_destination(struct session *session, struct submission *submiss
                      place->namespace, place->name);
 }
 
+/* The scheduler gives work of an unknown class the default, which may be preempted. */
+static bool check_priority(struct session *session, const struct submission *submission,
+                           struct error *err)
+{
+    const char *name = submission->priority;
+    struct call call = {VERB_GET, kind_at(KIND_PRIORITY_CLASS), .name = name};
+    struct suggestion suggestion = {name};
+    int64_t value;
+
+    if (!name || submission->destination == TO_LOCAL_QUEUE)
+        return true;
+    if (!class_builtin_priority(name, &value) && session->client) {
+        client_call_all(session->client, &call, 1);
+        for (size_t i = 0; class_builtin_name(i); i++)
+            suggestion_offer(&suggestion, class_builtin_name(i));
+        if (call.status == 404 || (call.status == 403 && suggestion.best)) {
+            error_write(err, false, "--priority: there is no class '%.64s'", name);
+            return suggestion_add(&suggestion, err);
+        }
+        if (!call.object)
+            print_remark(session->arguments,
+                         "cannot check that class '%s' exists; if not, the job gets the default",
+                         name);
+    }
+    if ((submission->interactive || submission->notebook) &&
+        work_class_of(name, NULL) != WORK_INTERACTIVE)
+        print_remark(session->arguments, "with class '%s' the job is %s work, not interactive",
+                     name, work_class_name(work_class_of(name, NULL)));
+    return true;
+}
+
 static bool print_manifests(struct session *session, struct doc *objects, struct error *err)
 {
     if (str_equal(arguments_value(session->arguments, "output"), "json")) {
@@ -235,7 +286,7 @@ static bool submit(struct session *session, struct submission *submission, int64
 {
     struct manifest_set set;
 
-    if (!find_destination(session, submission, err) ||
+    if (!find_destination(session, submission, err) || !check_priority(session, submission, err) ||
         !submission_write(&session->arena, submission, &set, err))
         return false;
     if (arguments_has(session->arguments, "dry-run"))

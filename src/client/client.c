@@ -136,10 +136,14 @@ void call_fail(struct client *client, struct call *call, int status, const char 
             arena, "the cluster at %s does not accept your credentials: %s", server, problem);
     } else if (status == 403 && strstr(problem, " cannot ") && strstr(problem, "User \"")) {
         /* A quota or an admission rule also answers 403, and no right would help there. */
-        call->problem = arena_printf(arena,
-                                     "forbidden: you lack the right to %s; an administrator can "
-                                     "grant it, as deploy/researcher-role.yaml does in a project",
-                                     describe(arena, call, false));
+        call->problem = arena_printf(
+            arena,
+            "forbidden: you lack the right to %s; an administrator can "
+            "grant it, as deploy/researcher-role.yaml does in a project%s",
+            describe(arena, call, false),
+            str_equal(call->namespace, "default")
+                ? "; to work in yours, give -p NAME or choose it with 'config project NAME'"
+                : "");
     } else {
         call->problem = arena_printf(arena, "cannot %s: %s", describe(arena, call, true), problem);
     }

@@ -13,6 +13,10 @@
 #include "dialect/runai/classes.h"
 #include "dialect/units.h"
 
+#define JOB_PAUSE                                                                                  \
+    "it waits for a new pod; after one is preempted or fails, Kubernetes pauses "                  \
+    "for 10 s, and for twice as long each time, up to 10 minutes"
+
 static const char *const state_words[] = {
     [JOB_PENDING] = "Pending",         [JOB_STARTING] = "ContainerCreating",
     [JOB_RUNNING] = "Running",         [JOB_PREEMPTED] = "Preempted",
@@ -164,6 +168,11 @@ static bool has_pods_on_nodes(struct job *job)
     return true;
 }
 
+static bool is_plain_job(const struct job *job)
+{
+    return job->kind && job->kind->workload == &job_kind;
+}
+
 static bool is_leaving(struct job *job)
 {
     bool leaving = first_pod_in(job, JOB_TERMINATING);
@@ -174,8 +183,12 @@ static bool is_leaving(struct job *job)
         if (condition_holds(status, "Preempted") && (leaving || doc_get(status, "admission")))
             return conclude(job, JOB_PREEMPTED, condition_find(status, "Preempted"));
     }
+    /* The Job controller may keep a pod that has ended until it makes the next. */
     if (first_pod_in(job, JOB_PREEMPTED))
-        return conclude_that(job, JOB_PREEMPTED, "it was evicted, and its pods are leaving");
+        return conclude_that(job, JOB_PREEMPTED,
+                             is_plain_job(job) && !pod_is_on_node(first_pod_in(job, JOB_PREEMPTED))
+                                 ? JOB_PAUSE
+                                 : "it was evicted, and its pods are leaving");
     return leaving && !first_pod_in(job, JOB_PENDING) && conclude(job, JOB_TERMINATING, NULL);
 }
 
@@ -247,6 +260,9 @@ static void derive_state(struct arena *arena, struct job *job)
         conclude(job, JOB_PENDING, why_it_waits(job));
     if (job->state == JOB_PENDING && is_periodic(job) && !job->message && !job->pods_pending)
         job->message = "it waits for its next run";
+    if (job->state == JOB_PENDING && !job->message && !job->pods_pending && job->pod_groups.count &&
+        is_plain_job(job))
+        job->message = JOB_PAUSE;
 }
 
 struct gpu_demand {

@@ -131,7 +131,9 @@ static bool find_by_own_namespace(struct client *client, const char *name, const
             return true;
         }
     }
-    return false;
+    /* The scheduler will say if there is no such Queue. */
+    *place = (struct place){PLACE_QUEUE, namespace, name};
+    return namespace && calls[0].object;
 }
 
 static bool find_named(struct client *client, const char *name, const char *namespace,

@@ -399,7 +399,9 @@ static bool consolidate_for(struct engine *engine, const struct bid *bid, struct
     SCOPED(claim_plan) struct claim_plan claim = {0};
     uint64_t steps = engine->steps;
 
-    if (!rights_may_evict(&claimant))
+    /* Room is not held for what is moved. If that loses it and strikes back, moving it again would
+     * only repeat the round. */
+    if (!rights_may_evict(&claimant) || engine_cascade_depth(engine, bid->workload) > 1)
         return false;
     claimant.actions = ACTION_MOVE;
     reservations_impose(engine, bid, true, 1);

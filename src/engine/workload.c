@@ -160,9 +160,10 @@ static void note_move(struct engine *engine, struct pod *pod, const struct pod_f
         list_add(&new->node->pods, &pod->on_node);
     else
         list_remove(&pod->on_node);
-    /* Work that ends by itself is a change in demand, which an eviction is not. */
+    /* Work that ends by itself is a change in demand, which an eviction is not, nor a failed start.
+     */
     if (old->state == POD_PLACED && new->state != POD_PLACED &&new->state != POD_WAITING &&
-        !new->evicted && !pod->seat)
+        !new->evicted && !new->backs_off && !pod->seat)
         engine_note_new_demand(engine);
     engine->sweep_wanted = true;
 }

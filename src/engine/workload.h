@@ -37,6 +37,7 @@ struct pod_facts {
     int64_t gone_by_ms;        /* while leaving */
     struct budget *budget;     /* or NULL */
     bool recreated;            /* by its owner, if it is evicted */
+    bool backs_off;            /* its placement fell through, and it will ask again */
     bool evicted;              /* it is leaving by allot's decision */
 };
 

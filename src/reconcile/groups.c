@@ -293,6 +293,9 @@ static void choose_queue(struct reconciler *reconciler, const struct group *grou
     facts->applicant = (struct applicant){first->entry->object.namespace, spec->priority};
     tenancy_judge(reconciler, spec->queue_space, spec->queue, &facts->applicant);
     spec->priority = facts->applicant.priority;
+    /* Or a Deployment of a low class would be free of every time limit and node type. */
+    if (facts->work_class == WORK_INFERENCE && facts->applicant.bars_inference)
+        facts->work_class = WORK_TRAINING;
 }
 
 void group_derive(struct reconciler *reconciler, const struct group *group,

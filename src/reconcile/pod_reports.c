@@ -56,9 +56,12 @@ void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
     reason_of_pod(reconciler->engine, &pod->entry->pod, &explanation->numbers);
     if (explanation->numbers.kind != REASON_QUEUE_FAULT) {
         explain(arena, &pod->entry->pod, reconciler->epoch_ms, explanation);
-        if (explanation->numbers.refusals[REFUSAL_NODE_TYPE])
-            explanation->message = arena_printf(arena, "%s%s", explanation->message,
-                                                node_types_words(arena, pod->group));
+        if (explanation->numbers.refusals[REFUSAL_NODE_TYPE] ||
+            explanation->numbers.refusals[REFUSAL_SELECTOR])
+            explanation->message =
+                arena_printf(arena, "%s%s", explanation->message,
+                             node_types_words(arena, reconciler->engine, pod->group,
+                                              pod->entry->pod.facts.shape));
         return;
     }
 

@@ -253,6 +253,7 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
                                                              : pod->times.gone_by_ms,
         .budget = budget_of(reconciler, pod),
         .recreated = pod->recreated,
+        .backs_off = pod->binding == BINDING_REFUSED,
         .evicted = is_evicted(pod),
     };
 

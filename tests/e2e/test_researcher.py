@@ -82,6 +82,7 @@ def test_a_researcher_s_day(site, user):
         # The owner of the borrowed GPUs comes, and goes.
         site.allot("submit", "owner", "-p", "night", "-i", "work", "-g", "2", "--wait", "0")
         expect_pods(site, "owner", Running=1)
+        eventually(lambda: "Kubernetes pauses" in user.types("allot list jobs -o wide"), True)
 
         # Meanwhile, as the Job controller pauses before it replaces the pods.
         user.types("allot submit brief -i work -g 1 --time-limit 1s")
@@ -92,7 +93,7 @@ def test_a_researcher_s_day(site, user):
 
         for line in ("list projects", "list departments", "list queues", "list nodes"):
             user.types(f"allot {line}")
-        for line in ("describe project day", "top node", "top queue"):
+        for line in ("describe project day", "describe project", "top node", "top queue"):
             user.types(f"allot {line}")
 
         expect_pods(site, "big", Pending=2)
@@ -303,3 +304,19 @@ def test_the_role_gives_no_more_than_the_commands_need(idle_site, tmp_path):
     for plural, namespace in (("secrets", "own"), ("pods", "default"), ("pods/log", "default")):
         assert not user.may("get", "", plural, namespace)
         assert not user.may("list", "", plural, namespace)
+
+
+def test_slips_are_named_to_a_user_who_has_only_the_namespaced_role(site, user):
+    site.cluster.add_nodes(1)
+    site.create(queue("plain", quota=1))
+    open_namespace(site, "unlabelled")
+    user.join("unlabelled", reads_queues=False)
+    assert "'config project NAME'" in user.types("allot list jobs", status=1)
+
+    line = "allot submit desk -p plain -n unlabelled -i work -g 1 --interactive --wait 20s"
+    assert "did you mean 'build'?" in user.types(f"{line} --priority biuld", status=1)
+    said = user.types(f"{line} --priority low")
+    assert "it started on node" in said
+    assert "is training work, not interactive" in said
+    absent = site.allot("submit", "j", "-p", "plain", "-i", "work", "--priority", "urgent")
+    assert (absent.returncode, "there is no class 'urgent'" in absent.stderr) == (1, True)

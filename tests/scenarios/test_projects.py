@@ -1,7 +1,7 @@
 """Projects and Departments: their amounts, their namespaces and their node types."""
 
 import pytest
-from manifests import job, node, nodes, pod, queue
+from manifests import job, node, nodes, pod, queue, template, thing
 from runai import department, namespace, project, work
 from simulator import lint, simulate
 
@@ -149,6 +149,23 @@ def test_node_types_confine_work_by_its_class(priority, allowed):
     team = project("a", 32, spec=lists)
     result = simulate(typed("a100", "h100", "t4"), team, work("j", "a", 4, 8, priority=priority))
     assert set(result.placed().values()) == allowed
+
+
+def test_a_mistyped_node_type_gets_the_list():
+    wish = work("j", "a", spec={"nodeSelector": {"run.ai/type": "a10O"}})
+    message = simulate(typed("t4", "a100"), project("a"), wish).why("j")[1]
+    assert message.endswith("; no node is of type 'a10O', but there are a100, t4")
+
+
+@pytest.mark.parametrize(("highest", "evictions"), [("build", 1), ("inference", 0)])
+def test_a_low_class_of_deployment_escapes_no_limit_where_inference_is_barred(highest, evictions):
+    rule = {"allot.scheduler/max-priority": highest}
+    team = project("a", 8, spec={"trainJobTimeLimitSecs": 600}, annotations=rule)
+    spec = {"replicas": 1, "template": template()}
+    labels = {"priorityClassName": "low"}
+    server = thing("apps/v1", "Deployment", "s", spec, labels=labels, namespace="runai-a")
+    result = simulate(nodes(1), team, server)
+    assert [event["reason"] for event in result.events("evict")] == ["TimedOut"] * evictions
 
 
 def test_a_department_narrows_the_node_types_and_the_message_lists_both():

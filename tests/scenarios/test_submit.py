@@ -56,6 +56,8 @@ def test_parts_of_a_gpu_fill_it_exactly():
         ),
         ("--command python --args -u --args train.py", ["python"], ["-u", "train.py"]),
         ("--command python -- train.py", ["python"], ["train.py"]),
+        ("--command=true -- python train.py", ["python", "train.py"], None),
+        ("--command=false -- python -it", None, ["python", "-it"]),
     ],
 )
 def test_the_ways_to_give_a_command(words, command, arguments):
@@ -101,3 +103,12 @@ def test_wrong_usage_is_refused_before_any_cluster_is_asked(line, words):
     status, out, err = run(*line.split())
     assert (status, out) == (2, "")
     assert words in err
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [("-i ubuntu -it -- bash", "give --attach"), ("-i a --image b", "both 'a' and 'b'")],
+)
+def test_a_second_image_is_refused(words, said):
+    status, out, err = run("submit", "j", "--dry-run", *words.split())
+    assert (status, out, said in err) == (2, "", True), err

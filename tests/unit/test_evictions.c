@@ -41,6 +41,48 @@ static int refuse_evictions(struct world *world, const struct intent *intent)
     return intent->type == INTENT_EVICT ? 429 : 0;
 }
 
+/* As the Job controller does: a pod that was evicted is replaced after a pause. */
+static void keep_one_pod(struct world *world, const char *job, const char *queue, int gpus,
+                         int second)
+{
+    if (is_leaving(world, job))
+        world_delete(world, "Pod", job);
+    if (second % 150 || world_get(world, "Pod", job))
+        return;
+    world_apply(world, "Job", job, "metadata: {labels: {kai.scheduler/queue: %s}}", queue);
+    world_apply(
+        world, "Pod", job,
+        "metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, name: %s, uid: %s}]}\n"
+        "spec: {schedulerName: allot, containers: [{resources: {requests: {nvidia.com/gpu: %d}}}]}",
+        job, job, gpus);
+}
+
+/* No reservation pod ever reports, so the fraction takes the last GPU of n0 and lets it go again.
+ */
+TEST(a_start_that_keeps_failing_sets_off_no_endless_moves)
+{
+    AUTO(world) struct world *world = world_new(0);
+
+    world_node(world, "n0", 8);
+    world_queue(world, "a", 8, -1);
+    world_queue(world, "b", 1, -1);
+    world_queue(world, "c", 0, -1);
+    world_pod(world, "seven", "a", 7);
+    world_pod(world, "half", "a", 0);
+    world_apply(world, "Pod", "half", "metadata: {annotations: {gpu-fraction: '0.5'}}");
+    world_run(world, SECOND_MS);
+    world_node(world, "n1", 8);
+    world_apply(world, "Pod", "half", "spec: {nodeSelector: {small: 'yes'}}");
+    world_apply(world, "Node", "n0", "metadata: {labels: {small: 'yes'}}");
+    for (int second = 0; second < 1200; second++) {
+        keep_one_pod(world, "small", "b", 1, second);
+        keep_one_pod(world, "big", "c", 8, second);
+        world_run(world, SECOND_MS);
+    }
+
+    assert_int_equal(world->evictions, 2);
+}
+
 TEST(nothing_is_evicted_before_the_hold_is_stored)
 {
     AUTO(world) struct world *world = borrower_and_owner();
@@ -202,7 +244,8 @@ TEST(history_of_a_later_version_is_left_alone)
     expect_text("the record", history_of(world, "q"), "{\"version\":2}");
 }
 
-RUN_TESTS(cmocka_unit_test(nothing_is_evicted_before_the_hold_is_stored),
+RUN_TESTS(cmocka_unit_test(a_start_that_keeps_failing_sets_off_no_endless_moves),
+          cmocka_unit_test(nothing_is_evicted_before_the_hold_is_stored),
           cmocka_unit_test(a_hold_outlives_a_restart_and_is_removed_once_used),
           cmocka_unit_test(a_hold_of_a_later_version_is_ignored),
           cmocka_unit_test(a_victim_that_never_leaves_is_given_up_on),

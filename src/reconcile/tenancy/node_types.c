@@ -3,6 +3,10 @@
 #include "dialect/runai/project.h"
 #include "reconcile/state.h"
 
+enum {
+    MOST_TYPES_SHOWN = 8
+};
+
 struct confinement {
     const struct queue *by;
     const struct doc *types;
@@ -62,11 +66,54 @@ bool node_types_shape(struct arena *arena, const struct group *group, struct sha
     return true;
 }
 
-const char *node_types_words(struct arena *arena, const struct group *group)
+/* The type that the pod's own selector names, or NULL. */
+static const char *asked_type(const struct shape *shape)
+{
+    const struct selector *selector = &shape->constraint->spec.required;
+
+    for (size_t i = 0; i < selector->count; i++) {
+        const struct requirement *one = &selector->requirements[i];
+
+        if (str_equal(one->key, NODE_TYPE_LABEL) && one->match == MATCH_IN && one->value_count == 1)
+            return one->values[0];
+    }
+    return NULL;
+}
+
+/* Names the first few in order, so that the words do not depend on the order of the nodes. */
+static void add_absence(struct text *words, const struct engine *engine, const char *asked)
+{
+    const char *last = "";
+
+    LIST_EACH(node, &engine->present_nodes, struct node, listed) {
+        if (str_equal(pairs_get(node->labels, NODE_TYPE_LABEL), asked))
+            return;
+    }
+    text_printf(words, "; no node is of type '%.64s'", asked);
+    for (int shown = 0; shown < MOST_TYPES_SHOWN; shown++) {
+        const char *next = NULL;
+
+        LIST_EACH(node, &engine->present_nodes, struct node, listed) {
+            const char *type = str_or(pairs_get(node->labels, NODE_TYPE_LABEL), "");
+
+            if (strcmp(type, last) > 0 && (!next || strcmp(type, next) < 0))
+                next = type;
+        }
+        if (!next)
+            return;
+        text_printf(words, "%s%s", shown ? ", " : ", but there are ", next);
+        last = next;
+    }
+}
+
+const char *node_types_words(struct arena *arena, const struct engine *engine,
+                             const struct group *group, const struct shape *shape)
 {
     struct confinements found = confinements_of(group);
     SCOPED(text) struct text words = {0};
 
+    if (asked_type(shape))
+        add_absence(&words, engine, asked_type(shape));
     for (const struct confinement *one = found.items; one < found.items + found.count; one++) {
         text_printf(&words, "; %s '%s' keeps %s work to node type%s ", queue_noun(one->by),
                     one->by->name, work_class_name(group->work_class),

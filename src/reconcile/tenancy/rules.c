@@ -67,7 +67,7 @@ void tenancy_apply(struct reconciler *reconciler, const struct object *queue, co
                    struct applicant *applicant)
 {
     struct restriction restriction = restriction_of(doc);
-    int64_t highest;
+    int64_t highest, of_inference;
 
     if (!restriction_admits_namespace(&restriction, applicant->namespace)) {
         refuse(reconciler, applicant, "NamespaceNotAllowed",
@@ -81,7 +81,11 @@ void tenancy_apply(struct reconciler *reconciler, const struct object *queue, co
                "the highest priority that %s '%s' allows is that of class '%.64s', which does not "
                "exist",
                queue->kind->name, queue->name, restriction.max_priority);
-    } else if (applicant->priority > highest) {
+        return;
+    }
+    priority_of_class(reconciler, "inference", &of_inference);
+    applicant->bars_inference |= highest < of_inference;
+    if (applicant->priority > highest) {
         refuse(reconciler, applicant, "PriorityNotAllowed",
                "its priority, %lld, is above the %lld that %s '%s' allows",
                (long long)applicant->priority, (long long)highest, queue->kind->name, queue->name);

@@ -30,7 +30,8 @@ enum queue_space tenancy_find_queue(const struct reconciler *reconciler, const c
 /* Work before the queues that it would be charged to. */
 struct applicant {
     const char *namespace;
-    int64_t priority; /* lowered to the highest that they allow, for what runs already */
+    int64_t priority;    /* lowered to the highest that they allow, for what runs already */
+    bool bars_inference; /* their highest priority is below that of the class */
     const char *reason, *message; /* of the first rule that it breaks; or NULL */
 };
 
@@ -47,8 +48,9 @@ void tenancy_judge(struct reconciler *reconciler, enum queue_space space, const 
 uint64_t node_types_hash(const struct group *group);
 /* Returns whether it confined the pod. */
 bool node_types_shape(struct arena *arena, const struct group *group, struct shape_spec *spec);
-/* "; project 'a' keeps training work to node types x, y" */
-const char *node_types_words(struct arena *arena, const struct group *group);
+/* Such as "; project 'a' keeps training work to node types x, y"; or "". */
+const char *node_types_words(struct arena *arena, const struct engine *engine,
+                             const struct group *group, const struct shape *shape);
 
 /* homes.c: the namespaces of Projects. */
 
