@@ -200,7 +200,8 @@ static bool fill_all(struct engine *engine, struct ticket *ticket)
 {
     bool filled = true;
 
-    if (workload_is_laid_out(engine, &ticket->workload))
+    /* One that holds nothing may still name the flavors of an offer, which its queue owned. */
+    if (ticket->state >= TICKET_CLAIMING && workload_is_laid_out(engine, &ticket->workload))
         return fill_by_layout(engine, ticket);
     for (size_t i = 0; i < ticket->set_count; i++)
         filled &= fill(engine, ticket, &ticket->sets[i]);

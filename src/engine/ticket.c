@@ -199,6 +199,7 @@ static void replace_sets(struct engine *engine, struct ticket *ticket,
         for (size_t j = 0; j < set->demand_count; j++) {
             set->demands[j] = sets[i].demands[j];
             set->demands[j].resource = arena_strdup(arena, set->demands[j].resource);
+            set->demands[j].flavor = arena_strdup(arena, set->demands[j].flavor);
         }
     }
     arena_release(&former);

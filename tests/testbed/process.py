@@ -88,7 +88,8 @@ class Process:
         return self._log.read_bytes()[self._log_start :].decode(errors="replace")
 
     def failure(self, what: str) -> ProcessError:
-        tail = "\n".join(self.log().splitlines()[-80:])
+        # A sanitizer's report begins with the fault, and ends with a long legend.
+        tail = "\n".join(self.log().partition("\nShadow bytes")[0].splitlines()[-120:])
         return ProcessError(f"{self.name} {what}; its log ends:\n{tail}")
 
     def check(self) -> None:

@@ -9,6 +9,7 @@
 #include "base/sha1.h"
 #include "dialect/core/conditions.h"
 #include "dialect/core/meta.h"
+#include "engine/engine.h"
 #include "jobs.h"
 #include "seeded.h"
 
@@ -487,7 +488,28 @@ TEST(cohorts_beside_a_queue_keep_their_promises)
     assert_true(count < HISTORIES || (evictions > count && across > 0));
 }
 
-RUN_TESTS(cmocka_unit_test(a_crash_between_any_two_writes_changes_nothing),
+/* That of a finished job is idle, while its Workload still names its flavors. */
+TEST(an_idle_ticket_borrows_nothing_from_its_workload)
+{
+    struct engine *engine = engine_new();
+    static const struct shape_spec nothing;
+    char flavor[] = "any";
+    struct demand demand = {GPU, 1, .flavor = flavor};
+    struct ticket_set set = {"main",         shape_hold(engine, &nothing), 1,
+                             .placed = true, .demands = &demand,           .demand_count = 1};
+    struct ticket ticket = {.workload.name = "finished"};
+
+    ticket_set(engine, &ticket,
+               &(struct ticket_spec){TICKET_IDLE, "q", .sets = &set, .set_count = 1});
+    *flavor = '\0';
+    assert_string_equal(ticket.sets->demands->flavor, "any");
+    ticket_clear(engine, &ticket);
+    shape_drop(engine, set.shape);
+    engine_free(engine);
+}
+
+RUN_TESTS(cmocka_unit_test(an_idle_ticket_borrows_nothing_from_its_workload),
+          cmocka_unit_test(a_crash_between_any_two_writes_changes_nothing),
           cmocka_unit_test(a_deactivation_and_a_partial_admission_outlive_any_crash),
           cmocka_unit_test(names_are_derived_with_sha1),
           cmocka_unit_test(cohorts_beside_a_queue_keep_their_promises))
