@@ -84,25 +84,32 @@ static bool parse_text(struct arena *arena, const char *at, size_t left, struct 
     return strspn(at, " \t\r\n") == left || yaml_read(arena, at, left, documents, line, err);
 }
 
+bool file_decode(const char *name, struct text *text, struct error *err)
+{
+    if (str_starts(text->bytes, "\xff\xfe") || str_starts(text->bytes, "\xfe\xff")) {
+        SCOPED(text) struct text encoded = *text;
+
+        *text = (struct text){0};
+        if (!decode_utf16((const uint8_t *)encoded.bytes, encoded.length, text))
+            return error_set(err, "%s:%u: malformed UTF-16", name,
+                             1 + count_lines(text->bytes, text->length));
+    }
+    if (text->length)
+        drop_marks(text);
+    return true;
+}
+
 /* Parses `text`, which it may change. */
 static struct doc *parse(struct arena *arena, const char *name, struct text *text,
                          struct error *err)
 {
     struct doc *documents = doc_new(arena, DOC_ARRAY, NULL);
-    SCOPED(text) struct text decoded = {0};
     uint32_t line = 1;
 
-    if (str_starts(text->bytes, "\xff\xfe") || str_starts(text->bytes, "\xfe\xff")) {
-        if (!decode_utf16((const uint8_t *)text->bytes, text->length, &decoded)) {
-            error_set(err, "%s:%u: malformed UTF-16", name,
-                      1 + count_lines(decoded.bytes, decoded.length));
-            return NULL;
-        }
-        text = &decoded;
-    }
+    if (!file_decode(name, text, err))
+        return NULL;
     if (!text->length)
         return documents;
-    drop_marks(text);
     if (!parse_text(arena, text->bytes, text->length, documents, &line, err)) {
         error_wrap(err, "%s:%u", name, line);
         return NULL;

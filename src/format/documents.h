@@ -17,6 +17,8 @@ struct doc *documents_parse(struct arena *arena, const char *name, const char *b
 struct doc *documents_load(struct arena *arena, const char *path, struct error *err);
 /* Adds a file's bytes to `out`, and refuses more than `max_bytes`. */
 bool file_read(const char *path, size_t max_bytes, struct text *out, struct error *err);
+/* Makes UTF-8 of UTF-16, and drops byte order marks. */
+bool file_decode(const char *name, struct text *text, struct error *err);
 
 static inline const char *file_display_name(const char *path)
 {

@@ -4,5 +4,5 @@ format_dep = declare_dependency(
   dependencies: format_needs,
   link_with: static_library('format',
     'doc.c', 'documents.c', 'json_patch.c', 'json_read.cpp', 'json_write.c', 'table.c', 'yaml_read.c',
-    'log_filter.c', 'yaml_scalar.c', 'yaml_write.c',
+    'csv.c', 'log_filter.c', 'yaml_scalar.c', 'yaml_write.c',
     dependencies: format_needs))
