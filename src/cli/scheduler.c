@@ -1,7 +1,7 @@
 #include "control/scheduler.h"
 #include "cli/command.h"
 #include "control/log.h"
-#include "serve/health.h"
+#include "serve/server.h"
 #include "serve/webhook.h"
 
 #include <event2/event.h>
@@ -9,9 +9,14 @@
 
 DEFINE_AUTO(event_base)
 
-static bool is_ready(const void *scheduler)
+static bool is_ready(void *scheduler)
 {
     return scheduler_ready(scheduler);
+}
+
+static struct reconciler *settled_reconciler(void *scheduler)
+{
+    return scheduler_settled(scheduler);
 }
 
 static bool set_certificate(void *webhook, const char *certificate, const char *key,
@@ -103,9 +108,10 @@ static int run(const struct arguments *arguments, struct error *err)
     AUTO(scheduler)
     struct scheduler *scheduler =
         scheduler_new(loop, kube, &options, webhook ? &registration : NULL);
-    AUTO(health) struct health *health = health_listen(loop, &address, is_ready, scheduler, err);
+    struct server_source source = {scheduler, is_ready, settled_reconciler};
+    AUTO(server) struct server *server = server_listen(loop, &address, &source, err);
 
-    if (!health)
+    if (!server)
         return EXIT_FAILURE;
     log_info("allot %s: placing the pods of %s at %s", ALLOT_VERSION, options.scheduler_names,
              kube_server(kube));

@@ -30,7 +30,7 @@ struct scheduler {
     struct registrar *registrar; /* or NULL */
     char *system_namespace;
     size_t decisions_out, other_writes_out;
-    bool loaded, stopping;
+    bool loaded, settled, stopping;
     int64_t quiet_until_ms[INTENT_EVENT + 1]; /* for the log of each type's failures */
 };
 
@@ -200,7 +200,8 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
     }
     send_all(scheduler);
     /* Drafting may find more to do without a write, whose answer would bring the next round. */
-    done &= !deciding || reconciler_decide(reconciler, 0);
+    scheduler->settled = deciding && reconciler_decide(reconciler, 0);
+    done &= !deciding || scheduler->settled;
     if (scheduler->stopping && !scheduler->decisions_out)
         event_base_loopbreak(scheduler->loop);
 
@@ -249,6 +250,11 @@ bool scheduler_ready(const struct scheduler *scheduler)
 {
     return scheduler->loaded && !scheduler->stopping &&
            (!scheduler->registrar || registrar_in_force(scheduler->registrar));
+}
+
+struct reconciler *scheduler_settled(const struct scheduler *scheduler)
+{
+    return scheduler->settled ? scheduler->reconciler : NULL;
 }
 
 void scheduler_stop(struct scheduler *scheduler)

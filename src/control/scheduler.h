@@ -21,6 +21,8 @@ DEFINE_AUTO(scheduler)
 
 /* Whether the first lists are loaded, any webhook is in force, and it has not been told to stop. */
 bool scheduler_ready(const struct scheduler *scheduler);
+/* The reconciler, if it is loaded and has decided all there is, so that it may be viewed. */
+struct reconciler *scheduler_settled(const struct scheduler *scheduler);
 /* Decides nothing more, and ends the loop once the bindings under way are done, so that a clean
  * stop leaves no gang half bound. */
 void scheduler_stop(struct scheduler *scheduler);

@@ -3,14 +3,11 @@
 #include "format/json.h"
 #include "serve/admission.h"
 
-#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/http.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <pthread.h>
@@ -147,27 +144,6 @@ static void *run(void *argument)
     return NULL;
 }
 
-static bool bind_socket(struct webhook *webhook, const struct listen_address *address,
-                        struct error *err)
-{
-    errno = 0;
-
-    struct evhttp_bound_socket *bound =
-        evhttp_bind_socket_with_handle(webhook->http, address->host, address->port);
-
-    if (!bound)
-        return error_set(err, "cannot listen on %s:%u: %s", address->host, address->port,
-                         errno ? strerror(errno) : "no such address");
-
-    int listener = evhttp_bound_socket_get_fd(bound);
-
-    /* Connections inherit TCP_NODELAY; without it an answer's body waits 40 ms behind its header.
-     * evhttp's own backlog is too short for a burst of pods. */
-    return (setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
-            listen(listener, SOMAXCONN) == 0) ||
-           error_set(err, "cannot set up the webhook's socket: %s", strerror(errno));
-}
-
 static bool start_thread(struct webhook *webhook, struct error *err)
 {
     sigset_t all, before;
@@ -205,7 +181,8 @@ struct webhook *webhook_listen(const struct listen_address *address, struct erro
     evhttp_set_timeout(webhook->http, PATIENCE_SECONDS);
     evhttp_set_bevcb(webhook->http, accept_tls, webhook);
     evhttp_set_gencb(webhook->http, on_request, webhook);
-    return bind_socket(webhook, address, err) && start_thread(webhook, err) ? STEAL(webhook) : NULL;
+    return listen_at(webhook->http, address, err) && start_thread(webhook, err) ? STEAL(webhook)
+                                                                                : NULL;
 }
 
 void webhook_free(struct webhook *webhook)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "reconcile/review.h"
-#include "serve/health.h"
+#include "serve/listen.h"
 
 struct webhook;
 

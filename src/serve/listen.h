@@ -1,0 +1,15 @@
+/* listen.h - where a server listens. */
+#pragma once
+
+#include "base/error.h"
+
+struct evhttp;
+
+struct listen_address {
+    char host[256];
+    uint16_t port;
+};
+
+/* Reads HOST:PORT, [IPV6]:PORT, or :PORT for every IPv4 address. */
+bool listen_address_parse(const char *text, struct listen_address *address, struct error *err);
+bool listen_at(struct evhttp *http, const struct listen_address *address, struct error *err);

@@ -1,0 +1,191 @@
+#include "serve/server.h"
+
+#include "base/vec.h"
+
+#include <event2/event.h>
+#include <event2/http.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    MOST_HEADER_BYTES = 16384,
+    MOST_BODY_BYTES = 1024,
+    PATIENCE_SECONDS = 10,
+    /* A request that views looks this often whether the reconciler has settled. */
+    TURN_US = 5000,
+    MOST_TURNS = 600,
+};
+
+struct route_table {
+    const struct route *routes;
+    void *context;
+};
+
+struct server {
+    struct evhttp *http;
+    struct server_source source;
+    VEC(struct route_table) tables;
+    struct list parked;     /* requests that wait for the reconciler to settle */
+    struct list handed_out; /* all others without a reply */
+    struct event *turn, *post;
+    int post_bell;
+    _Atomic(struct request *) posted;
+};
+
+static void reply_words(struct request *request, int status, const char *words)
+{
+    request_reply(request, status, "text/plain", words, strlen(words));
+}
+
+static void answer_health(struct request *request, void *context)
+{
+    (void)context;
+    reply_words(request, HTTP_OK, "ok\n");
+}
+
+static void answer_readiness(struct request *request, void *context)
+{
+    const struct server_source *source = context;
+
+    if (source->ready(source->context))
+        reply_words(request, HTTP_OK, "ok\n");
+    else
+        reply_words(request, HTTP_SERVUNAVAIL, "not ready\n");
+}
+
+static const struct route health_routes[] = {
+    {"/healthz", answer_health, .open = true},
+    {"/readyz", answer_readiness, .open = true},
+    {0},
+};
+
+static void dispatch(struct request *request)
+{
+    struct server *server = request->server;
+
+    if (request->route->views)
+        request->reconciler = server->source.settled(server->source.context);
+    if (!request->route->views || request->reconciler) {
+        list_add(&server->handed_out, &request->link);
+        request->route->answer(request, request->route_context);
+    } else if (request->turns_waited++ == MOST_TURNS) {
+        request_add_header(request, "Retry-After", "1");
+        request_fail(request, HTTP_SERVUNAVAIL, "the scheduler is still reading the cluster");
+    } else {
+        list_add(&server->parked, &request->link);
+        if (!evtimer_pending(server->turn, NULL))
+            evtimer_add(server->turn, &(struct timeval){.tv_usec = TURN_US});
+    }
+}
+
+static void on_turn(evutil_socket_t descriptor, short what, void *argument)
+{
+    struct server *server = argument;
+
+    (void)descriptor;
+    (void)what;
+    LIST_EACH(request, &server->parked, struct request, link)
+        dispatch(request);
+}
+
+static bool find_route(const struct server *server, struct request *request)
+{
+    VEC_EACH(table, &server->tables) {
+        for (const struct route *route = table->routes; route->path; route++) {
+            if (str_equal(route->path, request_path(request))) {
+                request->route = route;
+                request->route_context = table->context;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void on_request(struct evhttp_request *http, void *argument)
+{
+    struct server *server = argument;
+    struct request *request = request_new(http);
+    struct error err;
+
+    request->server = server;
+    list_add(&server->handed_out, &request->link);
+    if (!find_route(server, request))
+        request_fail(request, HTTP_NOTFOUND, "not found");
+    else if (!request_read_query(request, &err))
+        request_fail(request, HTTP_BADREQUEST, "%s", err.message);
+    else
+        dispatch(request);
+}
+
+void server_post_json_take(struct request *request, int status, char *json)
+{
+    struct server *server = request->server;
+
+    request->posted_status = status;
+    request->posted_json = json;
+    request->next_posted = atomic_load(&server->posted);
+    while (!atomic_compare_exchange_weak(&server->posted, &request->next_posted, request))
+        continue;
+    eventfd_write(server->post_bell, 1);
+}
+
+static void on_post(evutil_socket_t descriptor, short what, void *argument)
+{
+    struct server *server = argument;
+
+    (void)what;
+    eventfd_read(descriptor, &(eventfd_t){0});
+    for (struct request *request = atomic_exchange(&server->posted, NULL), *next; request;
+         request = next) {
+        next = request->next_posted;
+        request_reply_json_text(request, request->posted_status, request->posted_json);
+    }
+}
+
+void server_add_routes(struct server *server, const struct route *routes, void *context)
+{
+    VEC_PUSH(&server->tables, ((struct route_table){routes, context}));
+}
+
+struct server *server_listen(struct event_base *loop, const struct listen_address *address,
+                             const struct server_source *source, struct error *err)
+{
+    AUTO(server) struct server *server = NEW(struct server);
+
+    server->source = *source;
+    server->http = evhttp_new(loop);
+    server->turn = evtimer_new(loop, on_turn, server);
+    server->post_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    server->post = event_new(loop, server->post_bell, EV_READ | EV_PERSIST, on_post, server);
+    if (!server->http || !server->turn || !server->post || event_add(server->post, NULL) != 0)
+        abort();
+    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);
+    evhttp_set_max_body_size(server->http, MOST_BODY_BYTES);
+    evhttp_set_timeout(server->http, PATIENCE_SECONDS);
+    evhttp_set_gencb(server->http, on_request, server);
+    server_add_routes(server, health_routes, &server->source);
+    return listen_at(server->http, address, err) ? STEAL(server) : NULL;
+}
+
+static void turn_away(struct list *requests)
+{
+    LIST_EACH(request, requests, struct request, link)
+        request_fail(request, HTTP_SERVUNAVAIL, "the scheduler is stopping");
+}
+
+void server_free(struct server *server)
+{
+    if (!server)
+        return;
+    turn_away(&server->parked);
+    turn_away(&server->handed_out);
+    evhttp_free(server->http);
+    event_free(server->turn);
+    event_free(server->post);
+    close(server->post_bell);
+    VEC_RELEASE(&server->tables);
+    free(server);
+}

@@ -1,0 +1,40 @@
+/* server.h - the HTTP server on --listen: a table of routes, all of which only read.
+ *
+ * It runs on the scheduling loop, so an answer from /healthz shows that the loop turns, and a route
+ * may look at the reconciler. Whatever a route does therefore delays scheduling. */
+#pragma once
+
+#include "serve/listen.h"
+#include "serve/request.h"
+
+struct event_base;
+struct server;
+
+/* What the server asks of the scheduler. */
+struct server_source {
+    void *context;
+    bool (*ready)(void *context);
+    /* The reconciler if it may be viewed now, else NULL. */
+    struct reconciler *(*settled)(void *context);
+};
+
+struct route {
+    const char *path;
+    /* Replies exactly once, now or later. */
+    void (*answer)(struct request *request, void *context);
+    bool open;  /* to anyone who can connect */
+    bool views; /* called only with `request->reconciler` set; waits a few seconds for that */
+};
+
+/* Has /healthz and /readyz from the start. */
+struct server *server_listen(struct event_base *loop, const struct listen_address *address,
+                             const struct server_source *source, struct error *err);
+/* Frees the requests that have no reply yet, so no other thread may still hold one. */
+void server_free(struct server *server);
+DEFINE_AUTO(server)
+
+/* `routes` is borrowed, and ends with a zeroed one. Each is called with `context`. */
+void server_add_routes(struct server *server, const struct route *routes, void *context);
+
+/* request_reply_json_text for any thread. Takes `json`, which is from malloc. */
+void server_post_json_take(struct request *request, int status, char *json);
