@@ -19,7 +19,7 @@ cli_sources = files(
   'reserve_gpu.c',
   'scheduler.c',
   'session.c',
-  'simulate.c',
+  'simulate.c', 'snapshot.c',
   'spellings.c',
   'submit.c',
   'submit_report.c',

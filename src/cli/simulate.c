@@ -31,6 +31,49 @@ static void print_warnings(struct sim *sim, const struct manifests *manifests)
                 count - MOST_WARNINGS);
 }
 
+/* The first file stands for no change. */
+static bool load_both(const struct arguments *arguments, struct manifests *before,
+                      struct manifests *after, struct error *err)
+{
+    const char *namespace = str_or(arguments_value(arguments, "namespace"), "default");
+    size_t cursor = 0, count = 0;
+
+    for (const char *path; (path = arguments_next(arguments, "filename", &cursor));) {
+        if (!manifests_load(after, path, namespace, err))
+            return false;
+        if (!count++)
+            manifests_copy(before, after);
+    }
+    return count > 1 ||
+           error_set(err, "--diff needs the present state with one -f, and the changes with more");
+}
+
+static bool print_diff(const struct arguments *arguments, const struct sim_options *options,
+                       struct error *err)
+{
+    SCOPED(manifests) struct manifests unchanged = {0};
+    SCOPED(manifests) struct manifests changed = {0};
+
+    if (!load_both(arguments, &unchanged, &changed, err))
+        return false;
+
+    AUTO(sim) struct sim *before = sim_new(&unchanged, options);
+    AUTO(sim) struct sim *after = sim_new(&changed, options);
+    SCOPED(arena) struct arena arena = {0};
+    SCOPED(text) struct text out = {0};
+
+    if (!sim_run(before, err) || !sim_run(after, err))
+        return false;
+    print_warnings(after, &changed);
+
+    const struct doc *diff = sim_diff(&arena, before, after);
+
+    if (arguments_want_json(arguments))
+        return print_document(diff, "json", err);
+    sim_write_diff_table(&out, diff);
+    return print_text(&out, err);
+}
+
 static int run(const struct arguments *arguments, struct error *err)
 {
     const char *until = arguments_value(arguments, "until");
@@ -46,6 +89,8 @@ static int run(const struct arguments *arguments, struct error *err)
         error_wrap(err, "--until");
         return EXIT_USAGE;
     }
+    if (arguments_has(arguments, "diff"))
+        return print_diff(arguments, &options, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 
     SCOPED(manifests) struct manifests manifests = {0};
 
@@ -69,6 +114,7 @@ static const struct option option_table[] = {
     FILENAME_OPTION,
     TABLE_OR_JSON_OPTION,
     {0, "until", "DURATION", "stop at this time, such as 90s or 2h"},
+    {0, "diff", NULL, "show only what the later files change, compared with the first alone"},
     {0, "check", NULL, "recount everything after every step (slow)"},
     SCHEDULER_NAMES_OPTION,
     {0},
@@ -85,7 +131,7 @@ const struct command simulate_command = {
         "run. Without --until it stops when nothing more can happen.",
     .examples = "  allot simulate -f examples/quickstart.yaml\n"
                 "  allot simulate -f nodes.yaml -f queues/ -f jobs/ --until 8h -o json\n"
-                "  kubectl get nodes,queues -o yaml | allot simulate -f - -f new-job.yaml\n",
+                "  allot snapshot | allot simulate -f - -f new-quota.yaml --diff\n",
     .options = option_table,
     .for_operator = true,
     .run = run,

@@ -11,4 +11,5 @@ client_dep = declare_dependency(
     'place.c',
     'queue_records.c',
     'records.c',
+    'snapshot.c',
     dependencies: control_dep))

@@ -69,14 +69,9 @@ void feed_free(struct feed *feed)
     free(feed);
 }
 
-/* Without the right to read a workload kind, only the pods of that kind wait. Without that for
- * Kueue's kinds or for what they draw on, only Kueue's work does; without that for Projects, only
- * theirs; and without that for storage, only pods with volumes. */
 static bool is_dispensable(const struct stream *stream, const struct kube_message *failure)
 {
-    return failure->status == 403 && stream->kind &&
-           (stream->kind->workload || kind_is_runai_queue(stream->kind) ||
-            (kind_id(stream->kind) >= KIND_LIMIT_RANGE && kind_id(stream->kind) <= KIND_WORKLOAD));
+    return failure->status == 403 && stream->kind && kind_is_dispensable(stream->kind);
 }
 
 static void note_failure(struct stream *stream, const struct kube_message *message)

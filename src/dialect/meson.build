@@ -16,6 +16,6 @@ dialect_dep = declare_dependency(
     'kueue/topology_assignment.c', 'kueue/topology_request.c', 'kueue/workload_status.c',
     'kinds/builtin.c', 'kinds/jobset.c', 'kinds/kubeflow.c', 'kinds/leader_worker_set.c',
     'kinds/grove.c', 'kinds/platforms.c', 'kinds/pod_index.c', 'kinds/segments.c', 'kinds/serving.c',
-    'levels.c', 'restriction.c', 'runai/project.c', 'kai/kind_defaults.c', 'kai/wishes.c',
+    'levels.c', 'redact.c', 'restriction.c', 'runai/project.c', 'kai/kind_defaults.c', 'kai/wishes.c',
     'kinds/pause.c', 'kinds/ray.c', 'kinds/rows.c', 'kinds/table.c',
     dependencies: [engine_dep, format_dep]))

@@ -1,6 +1,7 @@
 /* The simulated workload controllers. One serves every kind, from the kind's pod templates: it
  * keeps each template's pods at their number, and replaces any that go without succeeding. */
 #include "base/cron.h"
+#include "dialect/core/meta.h"
 #include "dialect/core/pod.h"
 #include "sim/world.h"
 
@@ -94,6 +95,7 @@ static void read_batches(struct sim *sim, struct sim_object *owner)
         batch = batch ? batch : batch_new(sim);
         if (row->rolls && hash != batch->hash)
             delete_newest(sim, batch, 0);
+        batch->owner = owner;
         batch->template = *template;
         batch->pod =
             sim_admit(sim, kind_at(KIND_POD), owner->namespace,
@@ -101,8 +103,10 @@ static void read_batches(struct sim *sim, struct sim_object *owner)
         batch->hash = hash;
         VEC_PUSH(&owner->batches, batch);
     }
-    MAP_EACH(batch, &former, struct batch)
+    MAP_EACH(batch, &former, struct batch) {
         delete_newest(sim, batch, 0);
+        batch->owner = NULL;
+    }
     VEC_RELEASE(&templates.list);
 }
 
@@ -150,7 +154,7 @@ static int64_t pods_wanted(const struct sim_object *owner, const struct batch *b
 
     return has_given_up(owner, batch) || is_suspended(owner)
                ? 0
-               : GREATER(LESSER(template->parallelism, left), 0);
+               : GREATER(GREATER(LESSER(template->parallelism, left), 0) - batch->withheld, 0);
 }
 
 static bool may_grow(const struct sim_object *owner, const struct batch *batch)
@@ -181,6 +185,8 @@ static void sync_owner(struct sim *sim, struct sim_object *owner)
         struct batch *batch = *entry;
         int64_t wanted = pods_wanted(owner, batch);
 
+        if (is_suspended(owner))
+            batch->withheld = 0;
         given_up |= has_given_up(owner, batch);
         delete_newest(sim, batch, wanted);
         while ((int64_t)batch->active.count < wanted && may_grow(owner, batch) &&
@@ -251,10 +257,11 @@ static void schedule_next(struct sim *sim, struct sim_object *cron_job)
     struct error unused;
     struct cron cron;
 
-    if (!is_suspended(cron_job) && cron_parse(schedule, &cron, &unused))
-        at_ms =
-            sim->options.all_at_once ? SIM_EPOCH_MS : cron_next(&cron, SIM_EPOCH_MS + sim->now_ms);
-    alarm_set(sim, &cron_job->timer, at_ms == NEVER ? NEVER : at_ms - SIM_EPOCH_MS, TURN_CREATE,
+    if (!is_suspended(cron_job) && !(cron_job->recorded && resumption_is_brief(sim)) &&
+        cron_parse(schedule, &cron, &unused))
+        at_ms = sim->options.all_at_once ? sim->epoch_ms
+                                         : cron_next(&cron, sim->epoch_ms + sim->now_ms);
+    alarm_set(sim, &cron_job->timer, at_ms == NEVER ? NEVER : at_ms - sim->epoch_ms, TURN_CREATE,
               spawn_job);
 }
 
@@ -270,11 +277,16 @@ static void set_deadline(struct sim *sim, struct sim_object *owner)
 {
     const char *path = owner->kind->workload->deadline_path;
     int64_t deadline_ms = path ? seconds_at(owner->doc, path, 0) : 0;
+    int64_t started_ms = sim->now_ms;
 
-    if (!deadline_ms || is_suspended(owner) || sim->options.all_at_once)
+    if (owner->recorded && !sim->now_ms)
+        started_ms = resumption_time_ms(sim, doc_string(owner->doc, "status.startTime"), 0);
+    if (!deadline_ms || is_suspended(owner) || sim->options.all_at_once ||
+        (started_ms < 0 && resumption_is_brief(sim)))
         alarm_set(sim, &owner->timer, NEVER, TURN_DELETE, NULL);
     else if (!owner->timer.slot.position)
-        alarm_set(sim, &owner->timer, sim->now_ms + deadline_ms, TURN_DELETE, stop_at_deadline);
+        alarm_set(sim, &owner->timer, GREATER(started_ms + deadline_ms, sim->now_ms), TURN_DELETE,
+                  stop_at_deadline);
 }
 
 void controller_start(struct sim *sim, struct sim_object *owner)
@@ -288,12 +300,87 @@ void controller_start(struct sim *sim, struct sim_object *owner)
     sync_owner(sim, owner);
 }
 
+static bool is_of_batch(const struct sim_object *pod, const struct batch *batch)
+{
+    DOC_EACH(label, batch->template.labels) {
+        const char *value = meta_label(pod->doc, label->key);
+
+        if (value && strcasecmp(value, str_or(doc_scalar(label, ""), "")) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The first that it could be of and that has room; or the last that it could be of; or NULL. */
+static struct batch *batch_for(const struct sim_object *owner, const struct sim_object *pod)
+{
+    struct batch *found = NULL;
+
+    VEC_EACH(batch, &owner->batches) {
+        if (!is_of_batch(pod, *batch))
+            continue;
+        found = *batch;
+        if ((int64_t)found->active.count < found->template.parallelism)
+            break;
+    }
+    return found;
+}
+
+static void adopt_pod(struct sim *sim, struct batch *batch, struct sim_object *pod)
+{
+    const struct numbering *numbering = &batch->template.numbering;
+    int64_t inner = 0, outer = 0;
+
+    pod->batch = batch;
+    list_add(&batch->active, &pod->active);
+    batch->running += pod->phase == SIM_RUNNING;
+    if (!numbering->label || !str_to_int64(meta_label(pod->doc, numbering->label), &inner) ||
+        inner < 0 || inner > INT32_MAX)
+        return;
+    if (numbering->stride && (!str_to_int64(meta_label(pod->doc, numbering->outer_label), &outer) ||
+                              outer < 0 || outer > INT32_MAX))
+        return;
+
+    struct numbering *kept = ARENA_NEW(&sim->arena, struct numbering, 1);
+
+    *kept = *numbering;
+    pod->numbering = kept;
+    pod->index = outer * numbering->stride + inner - numbering->first;
+    batch->next_index = GREATER(batch->next_index, pod->index + 1);
+}
+
+void controller_resume(struct sim *sim, struct sim_object *owner, struct sim_object *const *pods,
+                       size_t count)
+{
+    read_batches(sim, owner);
+    for (size_t i = 0; i < count; i++) {
+        struct batch *batch = batch_for(owner, pods[i]);
+
+        if (batch)
+            adopt_pod(sim, batch, pods[i]);
+    }
+    if (owner->batches.count == 1)
+        owner->batches.items[0]->succeeded = GREATER(doc_int(owner->doc, "status.succeeded", 0), 0);
+    VEC_EACH(batch, &owner->batches) {
+        if (!is_suspended(owner))
+            (*batch)->withheld = pods_wanted(owner, *batch) - (int64_t)(*batch)->active.count;
+    }
+    if (count)
+        set_deadline(sim, owner);
+}
+
+static void touch_controller(struct sim *sim, const struct batch *batch)
+{
+    if (batch->owner)
+        list_add(&sim->unsynced_owners, &batch->owner->unsynced);
+}
+
 void controller_pod_started(struct sim *sim, struct sim_object *pod)
 {
-    if (!pod->batch || !pod->owner)
+    if (!pod->batch)
         return;
     pod->batch->running++;
-    list_add(&sim->unsynced_owners, &pod->owner->unsynced);
+    touch_controller(sim, pod->batch);
 }
 
 void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_running)
@@ -312,8 +399,7 @@ void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_runn
         vacancy->index = pod->index;
         heap_put(&batch->vacancies, &vacancy->slot);
     }
-    if (pod->owner)
-        list_add(&sim->unsynced_owners, &pod->owner->unsynced);
+    touch_controller(sim, batch);
 }
 
 void controllers_sync(struct sim *sim)

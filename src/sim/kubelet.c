@@ -15,18 +15,24 @@ static void finish(struct sim *sim, struct alarm *alarm)
     sim_publish(sim, pod);
 }
 
-void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node)
+static void run_since(struct sim *sim, struct sim_object *pod, const char *node, int64_t started_ms)
 {
-    int64_t deadline_ms = pod_read_times(pod->doc).deadline_ms;
+    int64_t deadline_ms =
+        started_ms < 0 && resumption_is_brief(sim) ? 0 : pod_read_times(pod->doc).deadline_ms;
     int64_t lasts_ms = deadline_ms ? LESSER(deadline_ms, pod->run_ms) : pod->run_ms;
 
     pod->phase = SIM_RUNNING;
     pod->node = node;
-    pod->started_ms = sim->now_ms;
+    pod->started_ms = started_ms;
     if (lasts_ms != NEVER && !sim->options.all_at_once)
-        alarm_set(sim, &pod->timer, sim->now_ms + lasts_ms, TURN_END, finish);
+        alarm_set(sim, &pod->timer, GREATER(started_ms + lasts_ms, sim->now_ms), TURN_END, finish);
     controller_pod_started(sim, pod);
     sim_publish(sim, pod);
+}
+
+void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node)
+{
+    run_since(sim, pod, node, sim->now_ms);
 }
 
 static void vanish(struct sim *sim, struct alarm *alarm)
@@ -36,9 +42,12 @@ static void vanish(struct sim *sim, struct alarm *alarm)
 
 void kubelet_terminate(struct sim *sim, struct sim_object *pod)
 {
+    struct pod_times times = pod_read_times(pod->doc);
+    int64_t gone_ms = pod->recorded && times.gone_by_ms ? times.gone_by_ms - sim->epoch_ms
+                                                        : sim->now_ms + times.grace_ms;
 
     pod->phase = SIM_TERMINATING;
-    alarm_set(sim, &pod->timer, sim->now_ms + pod_read_times(pod->doc).grace_ms, TURN_END, vanish);
+    alarm_set(sim, &pod->timer, GREATER(gone_ms, sim->now_ms), TURN_END, vanish);
     controller_pod_ended(sim, pod, true);
     sim_publish(sim, pod);
 }
@@ -60,9 +69,15 @@ void kubelet_admit(struct sim *sim, struct sim_object *pod)
     const char *node = str_or(doc_string(pod->doc, "spec.nodeName"), NULL);
     enum pod_phase given = pod_read_phase(pod->doc);
     bool was_running = pod->phase == SIM_RUNNING;
+    int64_t started_ms =
+        pod->recorded && node
+            ? LESSER(pod_read_times(pod->doc).started_ms - sim->epoch_ms, sim->now_ms)
+            : sim->now_ms;
 
     if (reservation_start(sim, pod))
         return;
+    if (pod->recorded && !pod->node)
+        pod->started_ms = started_ms;
     if (given != PHASE_LIVE) {
         pod->phase = given == PHASE_SUCCEEDED ? SIM_SUCCEEDED : SIM_FAILED;
         pod->node = str_or(pod->node, node);
@@ -70,7 +85,7 @@ void kubelet_admit(struct sim *sim, struct sim_object *pod)
         controller_pod_ended(sim, pod, was_running);
     }
     if (pod->phase == SIM_PENDING && node) {
-        kubelet_start(sim, pod, node);
+        run_since(sim, pod, node, started_ms);
         list_add(&sim->came_bound, &pod->came_bound);
     } else {
         sim_publish(sim, pod);
@@ -79,7 +94,8 @@ void kubelet_admit(struct sim *sim, struct sim_object *pod)
         kubelet_terminate(sim, pod);
 }
 
-void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct doc *doc)
+void kubelet_describe(const struct sim *sim, struct arena *arena, const struct sim_object *pod,
+                      struct doc *doc)
 {
     static const char *const phases[] = {"Pending", "Running", "Running", "Succeeded", "Failed"};
     struct doc *metadata = doc_get(doc, "metadata"), *status = doc_open(arena, doc, "status");
@@ -95,11 +111,11 @@ void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct 
     }
     if (pod->node)
         doc_put_string(arena, status, "startTime",
-                       write_time(arena, SIM_EPOCH_MS + pod->started_ms, 3));
+                       write_time(arena, sim->epoch_ms + pod->started_ms, 3));
     doc_remove(metadata, "deletionTimestamp");
     if (pod->phase == SIM_TERMINATING)
         doc_put_string(arena, metadata, "deletionTimestamp",
-                       write_time(arena, SIM_EPOCH_MS + pod->timer.at_ms, 3));
+                       write_time(arena, sim->epoch_ms + pod->timer.at_ms, 3));
     if (pod->pod_group) {
         struct doc *annotations = doc_open(arena, metadata, "annotations");
 

@@ -2,9 +2,11 @@
 
 #include "base/cron.h"
 #include "base/duration.h"
+#include "base/timestamp.h"
 #include "dialect/core/meta.h"
 #include "dialect/kai/names.h"
 #include "dialect/kueue/config.h"
+#include "dialect/snapshot_header.h"
 #include "format/documents.h"
 #include "format/json.h"
 
@@ -24,6 +26,7 @@ struct loader {
     const char *file, *default_namespace;
     uint32_t line; /* of what is being looked at */
     struct error *err;
+    bool in_snapshot;
 };
 
 char *manifest_key(const struct kind *kind, const char *namespace, const char *name)
@@ -238,6 +241,55 @@ static void skip(struct loader *loader, const struct doc *doc, const char *api_v
     }
 }
 
+static bool begin_snapshot(struct loader *loader, const struct doc *header, const char *version)
+{
+    int64_t taken_ns;
+
+    if (!str_equal(version, SNAPSHOT_VERSION))
+        return error_set(loader->err, "this snapshot is of version '%.64s', and allot reads %s",
+                         version, SNAPSHOT_VERSION);
+    if (loader->manifests->list.count || loader->manifests->taken_ms)
+        return error_set(loader->err, "a snapshot must come first, and only once");
+    if (!timestamp_parse(doc_string(header, "takenAt"), &taken_ns) || taken_ns < MS_NS)
+        return error_set(loader->err, "takenAt: expected a time such as 2026-01-01T00:00:00Z");
+    loader->manifests->taken_ms = taken_ns / MS_NS;
+    loader->in_snapshot = true;
+    DOC_EACH(plural, doc_get(header, "unread")) {
+        findings_add(
+            &loader->manifests->skipped,
+            (struct finding){SEVERITY_WARNING, SNAPSHOT_KIND, NULL, loader->file,
+                             arena_printf(&loader->manifests->arena, "it lacks the cluster's %.64s",
+                                          str_or(doc_scalar(plural, ""), ""))});
+    }
+    return true;
+}
+
+/* A change to an object of the snapshot is a merge patch, so it need name only what changes. */
+static void merge_with_recorded(struct loader *loader, struct manifest *manifest, const char *key)
+{
+    struct manifests *manifests = loader->manifests;
+    const struct manifest *former = map_get(&manifests->latest_recorded, key);
+
+    if (former) {
+        struct doc *base = doc_copy(&manifests->arena, former->doc);
+
+        doc_remove(doc_at(base, "metadata.annotations"), SUBMIT_AT);
+        manifest->doc = doc_merge(&manifests->arena, base, manifest->doc);
+    }
+    manifest->recorded = former || (loader->in_snapshot && doc_at(manifest->doc, "metadata.uid"));
+    if (manifest->recorded)
+        map_put(&manifests->latest_recorded, arena_strdup(&manifests->arena, key), manifest);
+}
+
+static void list_manifest(struct manifests *manifests, struct manifest *manifest)
+{
+    AUTO_FREE char *key = manifest_key(manifest->kind, manifest->namespace, manifest->name);
+
+    if (!map_get(&manifests->first_by_key, key))
+        map_put(&manifests->first_by_key, arena_strdup(&manifests->arena, key), manifest);
+    VEC_PUSH(&manifests->list, manifest);
+}
+
 static bool add_object(struct loader *loader, struct doc *doc, const char *api_version,
                        const char *kind_name)
 {
@@ -256,22 +308,23 @@ static bool add_object(struct loader *loader, struct doc *doc, const char *api_v
         manifests->kueue_config_origin = manifest->origin;
         return true;
     }
+    if (str_equal(kind_name, SNAPSHOT_KIND) && str_starts(api_version, SNAPSHOT_GROUP))
+        return begin_snapshot(loader, doc, api_version);
     if (!manifest->kind) {
         skip(loader, doc, api_version, kind_name, manifest->origin);
         return true;
     }
     if (!read_identity(loader, manifest))
         return false;
-    if (!check_content(loader, manifest))
-        return error_wrap(loader->err, "%s '%s'", kind_name, manifest->name);
 
     AUTO_FREE char *key = manifest_key(manifest->kind, manifest->namespace, manifest->name);
 
-    if (!map_get(&manifests->first_by_key, key))
-        map_put(&manifests->first_by_key, arena_strdup(&manifests->arena, key), manifest);
+    merge_with_recorded(loader, manifest, key);
+    if (!check_content(loader, manifest))
+        return error_wrap(loader->err, "%s '%s'", kind_name, manifest->name);
     manifests->have_storage |=
         kind_id(manifest->kind) == KIND_VOLUME || kind_id(manifest->kind) == KIND_STORAGE_CLASS;
-    VEC_PUSH(&manifests->list, manifest);
+    list_manifest(manifests, manifest);
     return true;
 }
 
@@ -316,6 +369,42 @@ static bool load_file(struct manifests *manifests, const char *path, const char 
     }
     return documents && (add_document(&loader, documents, NULL, NULL) ||
                          error_wrap(err, "%s:%u", loader.file, loader.line));
+}
+
+bool manifests_add_documents(struct manifests *manifests, const struct doc *documents,
+                             const char *name, const char *default_namespace, struct error *err)
+{
+    struct loader loader = {manifests, name, default_namespace, .err = err};
+
+    return add_document(&loader, doc_copy(&manifests->arena, documents), NULL, NULL) ||
+           error_wrap(err, "%s", name);
+}
+
+void manifests_copy(struct manifests *copy, const struct manifests *manifests)
+{
+    struct arena *arena = &copy->arena;
+
+    *copy = (struct manifests){
+        .have_storage = manifests->have_storage,
+        .taken_ms = manifests->taken_ms,
+        .generated_names = manifests->generated_names,
+        .pods = manifests->pods,
+    };
+    copy->kueue_config = doc_copy(arena, manifests->kueue_config);
+    copy->kueue_config_origin = arena_strdup(arena, manifests->kueue_config_origin);
+    VEC_EACH(entry, &manifests->list) {
+        struct manifest *manifest = ARENA_NEW(arena, struct manifest, 1);
+        AUTO_FREE char *key = manifest_key((*entry)->kind, (*entry)->namespace, (*entry)->name);
+
+        *manifest = **entry;
+        manifest->doc = doc_copy(arena, manifest->doc);
+        manifest->namespace = arena_strdup(arena, manifest->namespace);
+        manifest->name = arena_strdup(arena, manifest->name);
+        manifest->origin = arena_strdup(arena, manifest->origin);
+        if (manifest->recorded)
+            map_put(&copy->latest_recorded, arena_strdup(arena, key), manifest);
+        list_manifest(copy, manifest);
+    }
 }
 
 static int is_manifest_name(const struct dirent *entry)
@@ -410,7 +499,7 @@ static void drop_barren_owners(struct manifests *manifests)
         const struct workload_kind *row = manifest->kind->workload;
 
         if (!row || row->read_templates || manifest->has_children || manifest->owner ||
-            str_equal(manifest->kind->name, "PodGang"))
+            manifest->recorded || str_equal(manifest->kind->name, "PodGang"))
             manifests->list.items[kept++] = *entry;
         else
             findings_add(&manifests->skipped,
@@ -468,6 +557,7 @@ void manifests_release(struct manifests *manifests)
 {
     VEC_RELEASE(&manifests->list);
     map_release(&manifests->first_by_key);
+    map_release(&manifests->latest_recorded);
     findings_release(&manifests->skipped);
     arena_release(&manifests->arena);
 }

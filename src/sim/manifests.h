@@ -17,6 +17,7 @@ struct manifest {
     const char *origin;           /* "file:line" */
     int64_t submit_ms, delete_ms; /* from the start; the second may be NEVER */
     struct manifest *owner;       /* among these, or NULL */
+    bool recorded;                /* it comes from a snapshot, or changes an object that does */
     bool has_children;            /* among these, so that it need not make pods of its own */
 };
 
@@ -29,6 +30,8 @@ struct manifests {
     const struct doc *kueue_config; /* the last that was given by itself, or NULL */
     const char *kueue_config_origin;
     bool have_storage; /* a StorageClass or a PersistentVolume */
+    int64_t taken_ms;  /* of the snapshot among them, or 0 */
+    struct map latest_recorded;
     size_t generated_names;
     int64_t pods;
 };
@@ -36,6 +39,11 @@ struct manifests {
 /* Adds a file, "-" for standard input, or a folder's .yaml, .yml and .json files. */
 bool manifests_load(struct manifests *manifests, const char *path, const char *default_namespace,
                     struct error *err);
+/* The same for an array of documents, which it copies. `name` stands in for the file's. */
+bool manifests_add_documents(struct manifests *manifests, const struct doc *documents,
+                             const char *name, const char *default_namespace, struct error *err);
+/* Fills empty manifests with a copy of some that are not yet linked. */
+void manifests_copy(struct manifests *copy, const struct manifests *manifests);
 /* Resolves owner references, once all files are loaded. One to an object of a kind that allot reads
  * but that is not among the manifests is dropped. */
 void manifests_link(struct manifests *manifests);

@@ -3,5 +3,5 @@ sim_dep = declare_dependency(
   link_with: static_library('sim',
     'admission.c', 'budgets.c', 'controllers.c', 'intents.c', 'kubelet.c', 'manifests.c', 'objects.c',
     'progress.c', 'result.c', 'result_json.c', 'result_table.c', 'sim.c',
-    'claims.c', 'shared_gpus.c', 'storage.c',
+    'claims.c', 'diff.c', 'resumption.c', 'shared_gpus.c', 'storage.c',
     dependencies: reconcile_dep))

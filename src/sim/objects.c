@@ -41,7 +41,7 @@ struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const ch
     char *key = manifest_key(kind, namespace, name);
 
     /* Within an instant, age follows the order of creation. */
-    sim->last_created_ns = GREATER(sim->last_created_ns + 1, (SIM_EPOCH_MS + sim->now_ms) * MS_NS);
+    sim->last_created_ns = GREATER(sim->last_created_ns + 1, (sim->epoch_ms + sim->now_ms) * MS_NS);
     *object = (struct sim_object){.kind = kind,
                                   .key = key,
                                   .namespace = namespace,
@@ -109,7 +109,8 @@ static void describe_index(struct arena *arena, const struct sim_object *pod, st
                        arena_printf(arena, "%lld", (long long)(pod->index / numbering->stride)));
 }
 
-static struct doc *describe(struct arena *arena, const struct sim_object *object)
+static struct doc *describe(const struct sim *sim, struct arena *arena,
+                            const struct sim_object *object)
 {
     struct doc *doc = doc_copy_top(arena, object->doc);
     struct doc *metadata = doc_open(arena, doc, "metadata");
@@ -125,7 +126,7 @@ static struct doc *describe(struct arena *arena, const struct sim_object *object
     if (object->numbering)
         describe_index(arena, object, doc_open(arena, metadata, "labels"));
     if (kind_id(object->kind) == KIND_POD)
-        kubelet_describe(arena, object, doc);
+        kubelet_describe(sim, arena, object, doc);
     if (kind_id(object->kind) == KIND_NODE)
         describe_node(arena, doc);
     if (kind_id(object->kind) == KIND_NAMESPACE)
@@ -138,7 +139,7 @@ void sim_publish(struct sim *sim, const struct sim_object *object)
 {
     SCOPED(arena) struct arena arena = {0};
 
-    reconciler_put(sim->reconciler, object->kind, describe(&arena, object));
+    reconciler_put(sim->reconciler, object->kind, describe(sim, &arena, object));
 }
 
 void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc *status)
@@ -173,6 +174,17 @@ void sim_find_late_owners(struct sim *sim)
     }
 }
 
+/* One from a snapshot is resumed instead, and runs again only when it is changed. */
+static bool runs_controller(const struct sim_object *object, bool changed)
+{
+    const struct workload_kind *row = object->kind->workload;
+
+    if (!row || !row->read_templates)
+        return false;
+    return object->recorded ? changed && (object->batches.count || row->schedule_path)
+                            : !object->manifest->has_children;
+}
+
 void sim_submit(struct sim *sim, const struct manifest *manifest)
 {
     struct sim_object *object = sim_find(sim, manifest->kind, manifest->namespace, manifest->name);
@@ -184,8 +196,11 @@ void sim_submit(struct sim *sim, const struct manifest *manifest)
     /* What has a UID is from a cluster, which has admitted it already. */
     if (!doc_string(manifest->doc, "metadata.uid"))
         doc = sim_admit(sim, manifest->kind, manifest->namespace, doc, present);
-    if (!object)
+    if (!object) {
         object = sim_create(sim, manifest->kind, manifest->namespace, manifest->name, doc);
+        if (manifest->recorded)
+            resumption_date(sim, object);
+    }
     object->doc = doc;
     object->manifest = manifest;
     sim_adopt(owner_of(sim, manifest), object);
@@ -201,12 +216,14 @@ void sim_submit(struct sim *sim, const struct manifest *manifest)
         return;
     }
     sim_publish(sim, object);
-    if (object->kind->workload && object->kind->workload->read_templates && !manifest->has_children)
+    if (runs_controller(object, present))
         controller_start(sim, object);
 }
 
 void sim_object_free(struct sim_object *object)
 {
+    VEC_EACH(batch, &object->batches)
+        (*batch)->owner = NULL;
     VEC_RELEASE(&object->batches);
     free(object->key);
     free(object);
@@ -246,7 +263,7 @@ void sim_remove(struct sim *sim, struct sim_object *object)
 {
     SCOPED(arena) struct arena arena = {0};
 
-    reconciler_remove(sim->reconciler, object->kind, describe(&arena, object));
+    reconciler_remove(sim->reconciler, object->kind, describe(sim, &arena, object));
     map_remove(&sim->objects, object->key);
     list_remove(&object->listed);
     list_remove(&object->sibling);

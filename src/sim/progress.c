@@ -46,7 +46,7 @@ void controller_report(struct sim *sim, struct sim_object *owner, bool given_up)
         return;
 
     SCOPED(arena) struct arena arena = {0};
-    struct status_edit edit = status_edit_of(&arena, owner->doc, SIM_EPOCH_MS + sim->now_ms, 3);
+    struct status_edit edit = status_edit_of(&arena, owner->doc, sim->epoch_ms + sim->now_ms, 3);
     const char *done_condition = kind_admission(owner->kind)->done_condition;
     bool done = true, ready = true;
 

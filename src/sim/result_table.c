@@ -137,8 +137,8 @@ static const char *time_words(struct arena *arena, int64_t ms)
 
     if (ms == NEVER)
         return "-";
-    duration_add(&text, ms);
-    return arena_strdup(arena, text.bytes);
+    duration_add(&text, ms < 0 ? -ms / SECOND_MS * SECOND_MS : ms);
+    return arena_printf(arena, "%s%s", text.bytes, ms < 0 ? " ago" : "");
 }
 
 static const char *gpus(struct arena *arena, total amount)

@@ -1,5 +1,8 @@
 #include "sim/world.h"
 
+/* Long enough for a reservation to be made, and a broken gang to be released. */
+#define BRIEF_HORIZON_MS (10 * MINUTE_MS)
+
 struct submission {
     struct alarm alarm;
     const struct manifest *manifest;
@@ -31,6 +34,8 @@ static void submit(struct sim *sim, struct alarm *alarm)
     const struct sim_object *former =
         sim_find(sim, manifest->kind, manifest->namespace, manifest->name);
 
+    if (former || !manifest->recorded)
+        resumption_finish(sim);
     /* The name is free only once the pod is gone. */
     if (former && former->phase == SIM_TERMINATING)
         alarm_set(sim, alarm, former->timer.at_ms, TURN_CREATE, submit);
@@ -44,8 +49,9 @@ struct sim *sim_new(struct manifests *manifests, const struct sim_options *optio
 
     sim->options = *options;
     sim->manifests = manifests;
+    sim->epoch_ms = manifests->taken_ms ? manifests->taken_ms : SIM_EPOCH_MS;
     sim->reconciler = reconciler_new(&(struct reconciler_options){
-        options->scheduler_names, .epoch_ms = SIM_EPOCH_MS, .webhook = true,
+        options->scheduler_names, .epoch_ms = sim->epoch_ms, .webhook = true,
         .finite = options->until_ms == NEVER, .silent = true});
     for (size_t id = 0; id < kind_count(); id++)
         reconciler_list_end(sim->reconciler, kind_at(id), true);
@@ -124,7 +130,7 @@ static int64_t next_alarm_ms(const struct sim *sim)
 
 static bool run_instant(struct sim *sim, struct error *err)
 {
-    reconciler_set_time(sim->reconciler, SIM_EPOCH_MS + sim->now_ms);
+    reconciler_set_time(sim->reconciler, sim->epoch_ms + sim->now_ms);
     for (bool busy = true; busy;) {
         while (next_alarm_ms(sim) <= sim->now_ms) {
             struct alarm *alarm = HEAP_TOP(&sim->alarms, struct alarm, slot);
@@ -134,6 +140,7 @@ static bool run_instant(struct sim *sim, struct error *err)
             sim->active_ms = sim->now_ms;
             sim_collect_garbage(sim);
         }
+        resumption_finish(sim);
         sim_find_late_owners(sim);
         reservations_supply(sim);
         controllers_sync(sim);
@@ -161,10 +168,13 @@ static int64_t next_instant_ms(const struct sim *sim)
     int64_t deadline_ms = reconciler_deadline(sim->reconciler),
             tick_ms = reconciler_next_tick(sim->reconciler);
     int64_t next_ms =
-        LESSER(next_alarm_ms(sim), deadline_ms == NEVER ? NEVER : deadline_ms - SIM_EPOCH_MS);
+        LESSER(next_alarm_ms(sim), deadline_ms == NEVER ? NEVER : deadline_ms - sim->epoch_ms);
 
+    if (resumption_is_brief(sim) && next_alarm_ms(sim) == NEVER &&
+        next_ms - sim->active_ms > BRIEF_HORIZON_MS)
+        return NEVER;
     if (tick_ms != NEVER && (next_ms != NEVER || sim->options.until_ms != NEVER))
-        next_ms = LESSER(next_ms, tick_ms - SIM_EPOCH_MS);
+        next_ms = LESSER(next_ms, tick_ms - sim->epoch_ms);
     return GREATER(next_ms, sim->now_ms + 1);
 }
 

@@ -26,3 +26,7 @@ struct findings *sim_warnings(struct sim *sim);
 
 void sim_write_json(struct text *out, struct sim *sim);
 void sim_write_table(struct text *out, struct sim *sim);
+
+/* diff.c: how the second run differs from the first, as {workloads, queues}. */
+struct doc *sim_diff(struct arena *arena, struct sim *before, struct sim *after);
+void sim_write_diff_table(struct text *out, const struct doc *diff);

@@ -5,7 +5,7 @@
 #include "base/heap.h"
 #include "sim/sim.h"
 
-/* 2024-01-01T00:00:00Z */
+/* Time 0, unless there is a snapshot: 2024-01-01T00:00:00Z. */
 #define SIM_EPOCH_MS ((int64_t)1704067200000)
 
 /* Within one instant things end, then are deleted, then are created; and only then is anything
@@ -40,6 +40,8 @@ struct batch {
     struct list active; /* pending or running, oldest first */
     int64_t running, succeeded, failed, made;
     int64_t next_index;
+    int64_t withheld; /* the pods that its controller had not made when the snapshot was taken */
+    struct sim_object *owner;
     struct heap vacancies; /* the indexes of pods that went without succeeding */
 };
 
@@ -73,7 +75,8 @@ struct sim_object {
 
     /* An owner. */
     VEC(struct batch *) batches;
-    bool stopped; /* by its deadline */
+    bool recorded; /* it ran before time 0; of any kind */
+    bool stopped;  /* by its deadline */
     struct link unsynced;
 };
 
@@ -100,7 +103,7 @@ struct sim {
     struct manifests *manifests;
     struct reconciler *reconciler;
     struct arena arena;
-    int64_t now_ms, last_created_ns;
+    int64_t epoch_ms, now_ms, last_created_ns;
     uint64_t sequence;
     struct heap alarms;
     struct map objects;
@@ -112,6 +115,7 @@ struct sim {
     int64_t active_ms;      /* when something last happened */
     struct list unowned;    /* objects whose owner is among the manifests, and yet to come */
     struct list came_bound; /* pods whose groups may have no reservation yet */
+    struct list unresumed;  /* recorded owners whose controllers have yet to take over */
     struct map reserved_groups;
     VEC(char *) garbage;
     VEC(struct batch *) batches; /* all that there ever were */
@@ -182,7 +186,8 @@ void kubelet_terminate(struct sim *sim, struct sim_object *pod);
 /* Shortens the grace period of a pod that is terminating. */
 void kubelet_hasten(struct sim *sim, struct sim_object *pod, int64_t grace_ms);
 /* Adds the pod's node and phase to its document. */
-void kubelet_describe(struct arena *arena, const struct sim_object *pod, struct doc *doc);
+void kubelet_describe(const struct sim *sim, struct arena *arena, const struct sim_object *pod,
+                      struct doc *doc);
 
 /* shared_gpus.c */
 
@@ -200,6 +205,21 @@ void controller_pod_started(struct sim *sim, struct sim_object *pod);
 void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_running);
 /* Makes the pods that are missing. */
 void controllers_sync(struct sim *sim);
+
+/* For an owner of a snapshot: adopts the pods, and makes none of those that it lacked. */
+void controller_resume(struct sim *sim, struct sim_object *owner, struct sim_object *const *pods,
+                       size_t count);
+
+/* resumption.c: what was under way when a snapshot was taken. */
+
+/* For an object that was just created from one. */
+void resumption_date(struct sim *sim, struct sim_object *object);
+/* Once all of its objects are there. */
+void resumption_finish(struct sim *sim);
+/* From time 0, so that it is negative for the past; `fallback` if it is absent or malformed. */
+int64_t resumption_time_ms(const struct sim *sim, const char *timestamp, int64_t fallback);
+/* Without --until, a snapshot is not followed to the distant end of its work. */
+bool resumption_is_brief(const struct sim *sim);
 
 /* claims.c */
 

@@ -219,6 +219,14 @@ static inline bool kind_is_kueue(const struct kind *kind)
     return kind_id(kind) >= KIND_FLAVOR && kind_id(kind) <= KIND_WORKLOAD;
 }
 
+/* Whether only some work needs it: that of a workload kind, of Projects or of Kueue, or pods with
+ * volumes. */
+static inline bool kind_is_dispensable(const struct kind *kind)
+{
+    return kind->workload || kind_is_runai_queue(kind) ||
+           (kind_id(kind) >= KIND_LIMIT_RANGE && kind_id(kind) <= KIND_WORKLOAD);
+}
+
 /* NULL for a kind that is not admitted whole. */
 static inline const struct admission_rule *kind_admission(const struct kind *kind)
 {
