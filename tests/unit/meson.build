@@ -17,6 +17,6 @@ foreach name : ['fits', 'placements']
     timeout: 300)
 endforeach
 
-foreach name : ['csv', 'log_filter', 'pause', 'submission']
+foreach name : ['csv', 'log_filter', 'pause', 'redact', 'submission']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [dialect_dep, cmocka_dep]))
 endforeach
