@@ -3,7 +3,7 @@
 
 #include "engine/engine.h"
 
-static bool ticket_before(const struct ticket *a, const struct ticket *b)
+bool ticket_before(const struct ticket *a, const struct ticket *b)
 {
     if (a->resumes_claim != b->resumes_claim)
         return a->resumes_claim;

@@ -38,6 +38,8 @@ void ticket_line_keep_shape(struct ticket_line *line, struct shape *shape);
 void ticket_line_park(struct engine *engine, struct ticket_line *line, bool lacks_room);
 void ticket_line_wake(struct engine *engine, struct ticket_line *line);
 
+/* For two of one queue. */
+bool ticket_before(const struct ticket *a, const struct ticket *b);
 bool ticket_line_before(const struct heap_slot *a, const struct heap_slot *b);
 /* The line that the queue tries next, or NULL. */
 struct ticket_line *ticket_line_next(const struct queue *queue);

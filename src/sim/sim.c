@@ -178,6 +178,17 @@ static int64_t next_instant_ms(const struct sim *sim)
     return GREATER(next_ms, sim->now_ms + 1);
 }
 
+int64_t sim_next_instant_ms(const struct sim *sim)
+{
+    return next_instant_ms(sim);
+}
+
+bool sim_run_instant(struct sim *sim, int64_t at_ms, struct error *err)
+{
+    sim->now_ms = at_ms;
+    return run_instant(sim, err);
+}
+
 bool sim_run(struct sim *sim, struct error *err)
 {
     int64_t until_ms = sim->options.until_ms;

@@ -133,6 +133,9 @@ struct sim {
 void alarm_set(struct sim *sim, struct alarm *alarm, int64_t at_ms, enum turn turn,
                void (*ring)(struct sim *sim, struct alarm *alarm));
 void sim_record(struct sim *sim, const char *type, const struct sim_object *pod);
+/* For going on after sim_run, an instant at a time. The next may be NEVER. */
+int64_t sim_next_instant_ms(const struct sim *sim);
+bool sim_run_instant(struct sim *sim, int64_t at_ms, struct error *err);
 
 /* intents.c */
 

@@ -34,8 +34,7 @@ static const struct field spec_fields[] = {
     {0},
 };
 
-/* A Queue that KAI could not have stored is written in Kubernetes quantities. */
-static bool counts_cores(const struct doc *spec)
+bool queue_counts_cores(const struct doc *spec)
 {
     DOC_EACH(block, doc_get(spec, "resources")) {
         if (doc_string(block, "quota") || doc_string(block, "limit"))
@@ -130,7 +129,7 @@ static void read_meter(struct queue_reading *reading, const struct doc *spec, en
                "%s is given in both spec.resources and spec.resourceQuota; keep one", key);
     }
     read_block(reading, usual ? usual : other, usual ? "resources" : "resourceQuota", meter,
-               counts_cores(spec));
+               queue_counts_cores(spec));
 }
 
 void queue_finish_reading(struct queue_reading *reading, const struct doc *object)

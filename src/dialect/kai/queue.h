@@ -14,6 +14,9 @@ struct queue_reading {
 /* With `strict`, whatever is omitted is zero, as in KAI. */
 struct queue_reading queue_read(const struct doc *queue, bool strict);
 
+/* A Queue that KAI could not have stored is written in Kubernetes quantities. */
+bool queue_counts_cores(const struct doc *spec);
+
 /* The parts of that which Projects and Departments share. A bare CPU number counts millicores
  * unless `cores`. */
 bool queue_read_amount(const struct doc *value, enum meter meter, bool cores, int64_t *amount,
