@@ -70,6 +70,12 @@ use_test_tools() {
             --requirement requirements-dev.txt
         cp requirements-dev.txt "$venv/requirements.txt"
     fi
+    # Installed, its package would start a server.
+    if ! command -v promtool >/dev/null && [[ ! -x $cache/prometheus/usr/bin/promtool ]]; then
+        say "Unpacking promtool into $cache/prometheus"
+        scripts/lib/unpack-debs --no-deps "$cache/prometheus" promtool 2>/dev/null ||
+            scripts/lib/unpack-debs --no-deps "$cache/prometheus" prometheus
+    fi
 }
 
 # Builds allot, unless $ALLOT names a binary, and becomes a Python program that uses the testbed.

@@ -1,6 +1,7 @@
 #include "control/scheduler.h"
 #include "cli/command.h"
 #include "control/log.h"
+#include "serve/metrics.h"
 #include "serve/server.h"
 #include "serve/webhook.h"
 
@@ -113,6 +114,9 @@ static int run(const struct arguments *arguments, struct error *err)
 
     if (!server)
         return EXIT_FAILURE;
+    struct metrics_source metrics = {ALLOT_VERSION};
+
+    server_add_routes(server, metrics_routes, &metrics);
     log_info("allot %s: placing the pods of %s at %s", ALLOT_VERSION, options.scheduler_names,
              kube_server(kube));
     run_until_signalled(loop, scheduler);

@@ -135,6 +135,7 @@ static void succeed(struct reconciler *reconciler, struct pod_eviction *eviction
     const char *action = causes[eviction->cause].action;
 
     eviction->state = EVICTION_DONE;
+    metrics_note_eviction(reconciler, pod, causes[eviction->cause].word, action);
     group_remove_victim(reconciler, eviction);
     chores_announce(reconciler, &pod->entry->object, "Preempted", eviction->note, action);
     if (pod->group && pod->group->entry) {
@@ -193,6 +194,11 @@ void eviction_release(struct reconciler *reconciler, struct pod_eviction *evicti
     eviction->state = EVICTION_READY;
     chore_want_after(reconciler, &eviction->chore, &evict_chore,
                      GREATER(eviction->not_before_ms - reconciler->now_ms, 0));
+}
+
+const char *eviction_action(enum eviction_cause cause)
+{
+    return causes[cause].action;
 }
 
 const char *eviction_word(enum eviction_cause cause)

@@ -220,4 +220,5 @@ void pod_announce_scheduled(struct reconciler *reconciler, struct managed_pod *p
                                      facts->workload ? facts->workload->queue->name : "");
     chore_want(reconciler, &pod->event, &event_chore);
     sharer_announce(reconciler, pod);
+    metrics_note_binding(reconciler, pod);
 }

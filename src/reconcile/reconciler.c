@@ -109,6 +109,7 @@ void reconciler_free(struct reconciler *reconciler)
     arena_release(&reconciler->good_shard.arena);
     companies_release(&reconciler->companies);
     arena_release(&reconciler->scratch);
+    counts_free(reconciler->counts);
     free(reconciler->shelves);
     free(reconciler->scheduler_names);
     free(reconciler->system_namespace);
@@ -181,6 +182,7 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
         }
         reconciler->holds_restored = true;
         reconciler->settled = !engine_decide(reconciler->engine, &decision);
+        metrics_note_decision(reconciler, &decision);
         binding_start(reconciler, decision.placed.items, decision.placed.count);
         VEC_EACH(eviction, &decision.evicted)
             eviction_start(reconciler, eviction, decision.claimant);
@@ -261,6 +263,7 @@ struct intent *reconciler_next_intent(struct reconciler *reconciler, enum urgenc
 void reconciler_finish(struct reconciler *reconciler, struct intent *intent,
                        const struct outcome *outcome)
 {
+    metrics_note_write(reconciler, intent, outcome);
     chores_finish(reconciler, intent, outcome);
     arena_release(&reconciler->scratch);
 }

@@ -17,6 +17,7 @@
 #include "reconcile/company.h"
 #include "reconcile/kueue/kueue.h"
 #include "reconcile/limits/limits.h"
+#include "reconcile/metrics/metrics.h"
 #include "reconcile/reconciler.h"
 #include "reconcile/sharing/sharing.h"
 #include "reconcile/tenancy/tenancy.h"
@@ -79,6 +80,7 @@ struct reconciler {
     uint64_t warned_forest_version;
 
     struct chores chores;
+    struct counts *counts; /* of the metrics about no object; or NULL */
     struct list unreported_groups;
     int64_t report_at_ms;   /* NEVER while nothing has changed */
     int64_t quiet_until_ms; /* no report before then */
@@ -473,6 +475,8 @@ struct pod_eviction {
 void eviction_start(struct reconciler *reconciler, const struct eviction *decided,
                     struct workload *claimant);
 const char *eviction_word(enum eviction_cause cause);
+/* As KAI calls it. */
+const char *eviction_action(enum eviction_cause cause);
 /* The caller frees it. */
 char *eviction_note(enum eviction_cause cause, const struct workload *claimant, const char *title);
 /* Lets it be sent. */

@@ -128,6 +128,7 @@ static void discard(struct reconciler *reconciler, struct object *object)
     store_notify(reconciler, object->kind, object->namespace, object->name);
     finalizers_observe(reconciler, object, NULL);
     keeper_of(object->kind)->release(reconciler, object);
+    counts_free(object->counts);
     free(object->key);
     free(object);
 }

@@ -17,6 +17,7 @@ struct object {
     int64_t version;                   /* its resourceVersion, if that is a number */
     bool ahead;                        /* of its watch, by the answer to a write */
     struct finalizer_removal *removal; /* or NULL */
+    struct counts *counts;             /* of the metrics about it; or NULL */
 };
 
 /* How the entries of one kind are kept. */

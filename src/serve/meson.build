@@ -2,5 +2,5 @@ serve_needs = [reconcile_dep, dependency('libevent'), dependency('libevent_opens
   dependency('openssl', version: '>=3.0'), dependency('threads')]
 serve_dep = declare_dependency(
   dependencies: serve_needs,
-  link_with: static_library('serve', 'admission.c', 'listen.c', 'request.c', 'server.c', 'webhook.c',
+  link_with: static_library('serve', 'admission.c', 'listen.c', 'metrics.c', 'request.c', 'server.c', 'webhook.c',
     dependencies: serve_needs))

@@ -30,6 +30,7 @@ struct oust {
     bool pending, for_group;
     char *by, *note;
     struct link of_claimant;
+    char *by_queue; /* the claimant's ClusterQueue, or NULL */
 };
 
 struct announcement {
@@ -231,6 +232,9 @@ struct injection step_injection(struct reconciler *reconciler, const struct admi
 /* Makes the next change that the Workload's status is owed, if there is one. */
 void life_cycle_advance(struct situation *situation, struct status_edit *edit,
                         struct intent *intent);
+
+/* Of the condition Preempted. */
+const char *oust_reason(enum eviction_cause cause);
 
 /* time_limit.c */
 

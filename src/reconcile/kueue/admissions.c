@@ -52,6 +52,7 @@ static void admission_free(struct reconciler *reconciler, struct admission *admi
     hold_clear(&admission->barrier);
     hold_clear(&admission->refusal);
     free(admission->oust.by);
+    free(admission->oust.by_queue);
     free(admission->oust.note);
     free(admission->failure);
     free(admission->title);
@@ -101,6 +102,7 @@ static bool update_workload(struct reconciler *reconciler, struct object *object
     struct admission *admission = admission_for(reconciler, object->namespace, object->name);
     struct map *index = &reconciler->kueue.workloads_by_owner;
 
+    metrics_note_workload(reconciler, admission, entry->doc, doc);
     unindex(reconciler, entry);
     arena_release(&entry->arena);
     entry->doc = doc_copy(&entry->arena, doc);

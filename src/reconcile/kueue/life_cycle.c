@@ -145,16 +145,22 @@ static void advance_pending(struct situation *situation, struct status_edit *edi
     try_to_admit(situation, edit, intent);
 }
 
-static bool follow_oust(struct situation *situation, struct status_edit *edit)
+const char *oust_reason(enum eviction_cause cause)
 {
     static const char *const reasons[] = {[EVICT_FOR_QUOTA] = "InCohortReclamation",
                                           [EVICT_FOR_SHARE] = "InCohortFairSharing",
                                           [EVICT_FOR_PRIORITY] = "InClusterQueue",
                                           [EVICT_TO_BORROW] = "InCohortReclaimWhileBorrowing"};
+
+    return reasons[cause];
+}
+
+static bool follow_oust(struct situation *situation, struct status_edit *edit)
+{
     const struct oust *oust = &situation->admission->oust;
 
     if (oust->pending && oust->state == EVICTION_READY) {
-        condition_set(edit, "Preempted", true, reasons[oust->cause], oust->note);
+        condition_set(edit, "Preempted", true, oust_reason(oust->cause), oust->note);
         step_announce(situation, false, false, "Preempted", "%s", oust->note);
         evict(situation, edit, "Preempted", NULL, oust->note);
     }
