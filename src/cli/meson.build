@@ -25,6 +25,8 @@ cli_sources = files(
   'submit_report.c',
   'suspend.c',
   'top.c',
+  'usage.c',
+  'usage_report.c',
 )
 cli_arguments = '-DALLOT_VERSION="@0@"'.format(meson.project_version())
 cli_needs = [client_dep, serve_dep, sim_dep]

@@ -3,6 +3,7 @@
 #include "control/log.h"
 #include "serve/metrics.h"
 #include "serve/server.h"
+#include "serve/usage.h"
 #include "serve/webhook.h"
 
 #include <event2/event.h>
@@ -44,6 +45,7 @@ static void run_until_signalled(struct event_base *loop, struct scheduler *sched
                                evsignal_new(loop, SIGINT, on_signal, scheduler)};
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < ARRAY_LEN(signals); i++)
         event_add(signals[i], NULL);
     event_base_dispatch(loop);
@@ -88,7 +90,9 @@ static int run(const struct arguments *arguments, struct error *err)
 
     struct reconciler_options options = {arguments_value(arguments, "scheduler-names"),
                                          arguments_system_namespace(arguments, kube),
-                                         .image = "allot:" ALLOT_VERSION, .installs_classes = true,
+                                         .image = "allot:" ALLOT_VERSION,
+                                         .installs_classes = true,
+                                         .records_runs = true,
                                          .webhook = arguments_has(arguments, "webhook-listen")};
     AUTO(webhook) struct webhook *webhook = NULL;
 
@@ -117,6 +121,13 @@ static int run(const struct arguments *arguments, struct error *err)
     struct metrics_source metrics = {ALLOT_VERSION};
 
     server_add_routes(server, metrics_routes, &metrics);
+
+    AUTO(ledger)
+    struct ledger *ledger =
+        ledger_new(&(struct ledger_options){arguments_value(arguments, "ledger")});
+
+    scheduler_keep_ledger(scheduler, ledger);
+    server_add_routes(server, usage_routes, ledger);
     log_info("allot %s: placing the pods of %s at %s", ALLOT_VERSION, options.scheduler_names,
              kube_server(kube));
     run_until_signalled(loop, scheduler);
@@ -127,6 +138,8 @@ static const struct option option_table[] = {
     {0, "listen", "ADDR:PORT", "of /healthz and /readyz", "127.0.0.1:8080"},
     SCHEDULER_NAMES_OPTION,
     SYSTEM_NAMESPACE_OPTION,
+    {0, "ledger", "PATH", "the SQLite file of usage records (else they are kept in memory)",
+     .names = NAMES_OF_FILES},
     {0, "webhook-listen", "ADDR:PORT", "serve the admission webhook there"},
     {0, "webhook-url", "URL", "register the webhook under this https URL"},
     {0, "webhook-service", "NAME", "or: the Service that it is registered under"},
@@ -137,6 +150,7 @@ const struct command scheduler_command = {
     .name = "scheduler",
     .summary = "schedule the pods of a cluster",
     .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]\n"
+             "    [--ledger PATH]\n"
              "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]",
     .description = "Binds pods to nodes by quota, weight and dominant-resource fairness, and keeps "
                    "Queues, PodGroups and waiting pods told why. Run one for a cluster. Settings "

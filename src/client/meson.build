@@ -11,5 +11,6 @@ client_dep = declare_dependency(
     'place.c',
     'queue_records.c',
     'records.c',
+    'scheduler_api.c',
     'snapshot.c',
     dependencies: control_dep))

@@ -1,6 +1,7 @@
 #include "control/scheduler.h"
 
 #include "base/duration.h"
+#include "control/bookkeeper.h"
 #include "control/feed.h"
 #include "control/leftovers.h"
 #include "control/log.h"
@@ -22,12 +23,13 @@ enum {
 
 struct scheduler {
     struct event_base *loop;
-    struct event *readable, *timer;
+    struct event *readable, *timer, *ledger_news;
     struct kube *kube;
     struct reconciler *reconciler;
     struct feed *feed;
     struct leftovers *leftovers;
-    struct registrar *registrar; /* or NULL */
+    struct registrar *registrar;  /* or NULL */
+    struct bookkeeper bookkeeper; /* its ledger may be NULL */
     char *system_namespace;
     size_t decisions_out, other_writes_out;
     bool loaded, settled, stopping;
@@ -199,6 +201,8 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
         reconciler_report(reconciler);
     }
     send_all(scheduler);
+    if (deciding && scheduler->bookkeeper.ledger)
+        bookkeeper_pass_on(&scheduler->bookkeeper, reconciler);
     /* Drafting may find more to do without a write, whose answer would bring the next round. */
     scheduler->settled = deciding && reconciler_decide(reconciler, 0);
     done &= !deciding || scheduler->settled;
@@ -232,10 +236,29 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
     return scheduler;
 }
 
+static void on_ledger_news(evutil_socket_t descriptor, short what, void *argument)
+{
+    struct scheduler *scheduler = argument;
+
+    bookkeeper_hear_news(&scheduler->bookkeeper);
+    run_round(descriptor, what, scheduler);
+}
+
+void scheduler_keep_ledger(struct scheduler *scheduler, struct ledger *ledger)
+{
+    scheduler->bookkeeper.ledger = ledger;
+    scheduler->ledger_news = event_new(scheduler->loop, ledger_descriptor(ledger),
+                                       EV_READ | EV_PERSIST, on_ledger_news, scheduler);
+    if (!scheduler->ledger_news || event_add(scheduler->ledger_news, NULL) != 0)
+        abort();
+}
+
 void scheduler_free(struct scheduler *scheduler)
 {
     if (!scheduler)
         return;
+    if (scheduler->ledger_news)
+        event_free(scheduler->ledger_news);
     event_free(scheduler->readable);
     event_free(scheduler->timer);
     registrar_free(scheduler->registrar);

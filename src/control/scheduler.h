@@ -9,6 +9,7 @@
 #include "reconcile/reconciler.h"
 
 struct event_base;
+struct ledger;
 struct scheduler;
 
 /* Borrows the loop and the client. `options->system_namespace` must not be NULL. `webhook` is
@@ -18,6 +19,9 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
                                 const struct registrar_options *webhook);
 void scheduler_free(struct scheduler *scheduler);
 DEFINE_AUTO(scheduler)
+
+/* Before the loop runs, and with `options->records_runs`. Borrows the ledger. */
+void scheduler_keep_ledger(struct scheduler *scheduler, struct ledger *ledger);
 
 /* Whether the first lists are loaded, any webhook is in force, and it has not been told to stop. */
 bool scheduler_ready(const struct scheduler *scheduler);

@@ -21,7 +21,8 @@ static struct reactor *reactor_of(const struct transfer *transfer)
 
 void outcome_read_status(struct outcome *outcome, const struct doc *status)
 {
-    const char *message = doc_string(status, "message");
+    /* The second is the word of allot's own API, which the proxy of a Service passes on. */
+    const char *message = str_or(doc_string(status, "message"), doc_string(status, "error"));
     int64_t seconds = doc_int(status, "details.retryAfterSeconds", 0);
 
     if (!str_empty(message))

@@ -136,6 +136,7 @@ static void succeed(struct reconciler *reconciler, struct pod_eviction *eviction
 
     eviction->state = EVICTION_DONE;
     metrics_note_eviction(reconciler, pod, causes[eviction->cause].word, action);
+    runs_touch(reconciler, pod);
     group_remove_victim(reconciler, eviction);
     chores_announce(reconciler, &pod->entry->object, "Preempted", eviction->note, action);
     if (pod->group && pod->group->entry) {
@@ -214,6 +215,18 @@ char *eviction_note(enum eviction_cause cause, const struct workload *claimant, 
                       (int)strcspn(claimant->name, "/"), claimant->name, title,
                       claimant->ticket ? "ClusterQueue" : "queue", claimant->queue->name,
                       causes[cause].why);
+}
+
+const char *eviction_note_claimant(struct arena *arena, const char *note)
+{
+    const char *after_verb = note ? strchr(note, ' ') : NULL;
+
+    if (!str_starts(after_verb, " for "))
+        return NULL;
+
+    const char *name = after_verb + strlen(" for ");
+
+    return arena_strndup(arena, name, strcspn(name, " "));
 }
 
 void eviction_start(struct reconciler *reconciler, const struct eviction *decided,

@@ -122,6 +122,7 @@ static bool observe_managed(struct reconciler *reconciler, struct managed_pod *p
     kueue_observe_pod(reconciler, pod, doc);
     binding_observe(reconciler, pod, doc);
     eviction_observe(reconciler, pod);
+    runs_observe(reconciler, pod, doc);
     if (changed)
         pod_touch(reconciler, pod);
     else if (pod->condition_hash != former_condition && pod_waits(pod))
@@ -180,6 +181,8 @@ static void release(struct reconciler *reconciler, struct object *object)
 {
     struct pod_entry *entry = (struct pod_entry *)object;
 
+    if (entry->managed)
+        runs_forget(reconciler, entry->managed);
     pod_set(reconciler->engine, &entry->pod, &(struct pod_facts){0});
     reservation_observe(reconciler, entry, NULL);
     sharer_forget(reconciler, entry);
@@ -270,6 +273,7 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
     facts.shape = shaping_hold(reconciler, pod->entry);
     pod_set(reconciler->engine, &pod->entry->pod, &facts);
     shape_drop(reconciler->engine, facts.shape);
+    runs_touch(reconciler, pod);
 }
 
 static void resolve(struct reconciler *reconciler, struct managed_pod *pod)

@@ -56,6 +56,7 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     reconciler->kueue.context_stale = true;
     reconciler->epoch_ms = options->epoch_ms;
     reconciler->silent = options->silent;
+    reconciler->runs.enabled = options->records_runs;
     reconciler->report_at_ms = NEVER;
     sharing_init(reconciler, options->image);
     if (options->installs_classes)
@@ -85,6 +86,7 @@ void reconciler_free(struct reconciler *reconciler)
 {
     if (!reconciler)
         return;
+    reconciler->runs.enabled = false;
     /* Pods go first, so that nothing is worked out again for them. */
     for (size_t id = KIND_POD, done = 0; done < kind_count(); done++) {
         reconciler_list_begin(reconciler, kind_at(id));
@@ -92,6 +94,7 @@ void reconciler_free(struct reconciler *reconciler)
         id = (id + kind_count() - 1) % kind_count();
     }
     catch_up(reconciler);
+    runs_release(&reconciler->runs);
     limits_release(reconciler);
     sharing_release(reconciler);
     engine_free(reconciler->engine);

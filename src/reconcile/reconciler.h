@@ -6,6 +6,7 @@
  * start would compute. A round is: set the time, put and remove, decide, fetch intents. */
 #pragma once
 
+#include "base/run_record.h"
 #include "reconcile/intent.h"
 #include "reconcile/review.h"
 
@@ -20,6 +21,7 @@ struct reconciler_options {
     bool installs_classes;        /* built-in priority classes that the cluster lacks */
     bool finite;                  /* the caller waits for an end, so nothing is retried for ever */
     bool silent;                  /* the caller fetches no reports */
+    bool records_runs;            /* the caller takes them */
 };
 
 struct reconciler *reconciler_new(const struct reconciler_options *options);
@@ -65,6 +67,10 @@ void reconciler_finish(struct reconciler *reconciler, struct intent *intent,
 /* What the webhook needs to know, if that may have changed since the last call; else NULL. The
  * caller frees it. */
 struct review_context *reconciler_take_review_context(struct reconciler *reconciler);
+
+/* After deciding: fills `batch` with a record of each run that has started, changed or ended since
+ * the last call, or with `census` of every run. False if there is nothing to pass on yet. */
+bool reconciler_take_runs(struct reconciler *reconciler, bool census, struct run_batch *batch);
 
 /* The from-scratch checker; see engine_check. */
 bool reconciler_check(struct reconciler *reconciler, struct error *err);

@@ -19,6 +19,7 @@
 #include "reconcile/limits/limits.h"
 #include "reconcile/metrics/metrics.h"
 #include "reconcile/reconciler.h"
+#include "reconcile/runs/runs.h"
 #include "reconcile/sharing/sharing.h"
 #include "reconcile/tenancy/tenancy.h"
 #include "reconcile/volumes/volumes.h"
@@ -73,6 +74,7 @@ struct reconciler {
     struct volumes_state volumes;
     struct sharing_state sharing;
     struct tenancy_state tenancy;
+    struct runs_state runs;
 
     struct list due_convoys, open_gangs; /* see binding.c */
     struct list stale_pods, stale_groups;
@@ -260,6 +262,7 @@ struct managed_pod {
     struct pod_eviction *eviction; /* or NULL */
     struct admission *admission;   /* in place of a group; or NULL */
     struct gated_pod *own;         /* if it may stand for itself in an admission; or NULL */
+    struct pod_run *run;           /* once it is seen bound, if runs are recorded; or NULL */
     int64_t last_pods;             /* of its controller's gang rule */
     struct link stale, unsynced, lead, borrower, ending, waiting, of_admission, timed;
 
@@ -479,6 +482,8 @@ const char *eviction_word(enum eviction_cause cause);
 const char *eviction_action(enum eviction_cause cause);
 /* The caller frees it. */
 char *eviction_note(enum eviction_cause cause, const struct workload *claimant, const char *title);
+/* The "namespace/name" that such a note says it was for, or NULL. `note` may be NULL. */
+const char *eviction_note_claimant(struct arena *arena, const char *note);
 /* Lets it be sent. */
 void eviction_release(struct reconciler *reconciler, struct pod_eviction *eviction);
 /* Frees it, and has the pod count as running again. */

@@ -51,6 +51,7 @@ struct pod_times pod_read_times(const struct doc *pod)
         .deadline_ms = seconds_at(pod, "spec.activeDeadlineSeconds", 0),
     };
 
+    times.finished_ms = times.stopped_ms;
     if (!times.gone_by_ms)
         return times;
     times.deletion_grace_ms =

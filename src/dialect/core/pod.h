@@ -12,9 +12,10 @@ enum pod_phase {
 
 /* In milliseconds. */
 struct pod_times {
-    int64_t started_ms; /* when it was bound; 0 if it was not */
-    int64_t gone_by_ms; /* 0 unless it is being deleted */
-    int64_t stopped_ms; /* when it ended or was deleted; 0 if that is not known */
+    int64_t started_ms;  /* when it was bound; 0 if it was not */
+    int64_t gone_by_ms;  /* 0 unless it is being deleted */
+    int64_t stopped_ms;  /* when it ended or was deleted; 0 if that is not known */
+    int64_t finished_ms; /* when its last container ended; 0 until the pod has */
     int64_t grace_ms;
     int64_t deletion_grace_ms; /* that it was deleted with, or 0 */
     int64_t deadline_ms;       /* that its kubelet enforces, or 0 */
