@@ -4,22 +4,34 @@ extern const struct command completion_command, config_command, describe_command
     manual_command, top_command;
 extern const struct command lint_command, reserve_gpu_command, scheduler_command, simulate_command,
     snapshot_command;
-extern const struct command usage_command;
+extern const struct command explain_command, usage_command;
 extern const struct command attach_command, delete_command, exec_command, logs_command,
     port_forward_command, resume_command, submit_command, submit_jupyter_command, suspend_command;
 
 const struct command *const commands[] = {
-    &submit_command,       &submit_jupyter_command,
-    &list_command,         &describe_command,
-    &logs_command,         &suspend_command,
-    &resume_command,       &delete_command,
-    &exec_command,         &attach_command,
-    &port_forward_command, &top_command,
-    &config_command,       &completion_command,
-    &manual_command,       &scheduler_command,
-    &simulate_command,     &snapshot_command,
-    &lint_command,         &usage_command,
-    &reserve_gpu_command,  NULL,
+    &submit_command,
+    &submit_jupyter_command,
+    &list_command,
+    &describe_command,
+    &explain_command,
+    &logs_command,
+    &suspend_command,
+    &resume_command,
+    &delete_command,
+    &exec_command,
+    &attach_command,
+    &port_forward_command,
+    &top_command,
+    &config_command,
+    &completion_command,
+    &manual_command,
+    &scheduler_command,
+    &simulate_command,
+    &snapshot_command,
+    &lint_command,
+    &usage_command,
+    &reserve_gpu_command,
+    NULL,
 };
 
 bool command_is_named(const struct command *command, const char *word)

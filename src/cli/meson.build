@@ -6,6 +6,7 @@ cli_sources = files(
   'delete.c',
   'describe.c',
   'display.c',
+  'explain.c',
   'findings.c',
   'hand_over.c',
   'help.c',

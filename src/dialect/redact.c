@@ -91,6 +91,9 @@ static struct doc *of_metadata(struct arena *arena, const struct doc *metadata)
 {
     struct doc *copy = only(arena, metadata, metadata_keys);
 
+    /* So that a patch made from the copy adds to them, and does not replace them. */
+    if (doc_first(doc_get(metadata, "annotations")))
+        doc_put_object(arena, copy, "annotations");
     DOC_EACH(annotation, doc_get(metadata, "annotations")) {
         if (annotation->key && is_read(annotation->key))
             keep(arena, doc_put_object(arena, copy, "annotations"), annotation->key,

@@ -124,6 +124,7 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
 
     intent->reason = causes[eviction->cause].word;
     intent->by = arena_strdup(&intent->arena, eviction->by);
+    intent->note = arena_strdup(&intent->arena, eviction->note);
     if (eviction->deletes)
         return intent_fill_deletion(intent, object);
     return intent_fill(intent, INTENT_EVICT, object, write_eviction(&reconciler->scratch, &self));

@@ -39,6 +39,7 @@ struct intent {
     const char *admitted;    /* the workload that it admits, or NULL */
     const char *warning;     /* of an event that an operator should also see in the log, or NULL */
     const char *reason, *by; /* of an eviction: one word, and the workload that gains or NULL */
+    const char *note;        /* the same in words, for a pod; or NULL */
     struct arena arena;      /* holds all of the above */
 
     /* The reconciler's own. */

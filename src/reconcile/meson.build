@@ -11,7 +11,7 @@ reconcile_dep = declare_dependency(
     'kueue/admissions.c', 'kueue/claims.c', 'kueue/cluster_queues.c', 'kueue/finalizers.c',
     'kueue/domains.c',
     'limits/counting.c', 'limits/owners.c', 'limits/stopwatch.c', 'limits/writes.c',
-    'class_installer.c', 'kueue/time_limit.c',
+    'class_installer.c', 'contenders.c', 'kueue/time_limit.c',
     'kueue/gated_pods.c', 'kueue/life_cycle.c', 'kueue/local_queues.c', 'kueue/local_usage.c',
     'kueue/objects.c', 'kueue/pods.c', 'kueue/reports.c', 'kueue/situation.c', 'kueue/steps.c',
     'kueue/tickets.c', 'kueue/views.c',

@@ -30,6 +30,7 @@ static void evict(struct sim *sim, struct sim_object *object, const struct inten
         sim_record(sim, "evict", object);
         VEC_LAST(&sim->events).reason = arena_strdup(&sim->arena, intent->reason);
         VEC_LAST(&sim->events).by = arena_strdup(&sim->arena, intent->by);
+        VEC_LAST(&sim->events).note = arena_strdup(&sim->arena, intent->note);
     }
     if (object->phase <= SIM_RUNNING)
         sim_delete(sim, object);

@@ -84,6 +84,7 @@ struct sim_event {
     int64_t time_ms;
     const char *type, *namespace, *pod, *workload, *node, *reason, *by;
     struct device_list devices;
+    const char *note; /* of an eviction, or NULL */
 };
 
 /* What the scheduler has told the owner of some work. */
