@@ -18,6 +18,7 @@ struct run_record {
     int64_t millicores, memory_bytes;
     int64_t priority;
     bool preemptible, ended;
+    bool adrift; /* its owner or its queue may be gone, so an earlier record knows better */
     int64_t submitted_ms, start_ms, at_ms;
     int64_t end_ms; /* 0 while it runs, or if the time is not known */
 

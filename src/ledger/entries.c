@@ -57,6 +57,8 @@ static void continue_run(struct book *book, int64_t session, int64_t run,
 {
     BOOK_RUN(book, "UPDATE runs SET session = ?2 WHERE id = ?1 AND session != ?2", "ii", run,
              session);
+    if (record->adrift)
+        return;
 
     /* The clock may have been set back, and spans must not overlap. */
     int64_t changed_ms =

@@ -211,6 +211,17 @@ bool ledger_find_evictions(const struct ledger_view *view, int64_t most,
     return finish(view, err);
 }
 
+/* A trace has whole GPUs or a part of one, so a pod with parts of several becomes several. */
+static void split_pods(struct past_job *job)
+{
+    int64_t parts = job->gpus % RUN_GPU_UNIT ? job->gpus / RUN_GPU_UNIT + 1 : 1;
+
+    job->pods *= parts;
+    job->gpus /= parts;
+    job->millicores /= parts;
+    job->memory_bytes /= parts;
+}
+
 /* A job's pods are the most that ran at once, less those without GPUs beside some with, and those
  * that were only leaving after an eviction. Each is as large as its largest. */
 bool ledger_find_jobs(const struct ledger_view *view, const struct selection *selection,
@@ -244,6 +255,7 @@ bool ledger_find_jobs(const struct ledger_view *view, const struct selection *se
                                    sqlite3_column_int64(rows, 7), sqlite3_column_int64(rows, 8),
                                    sqlite3_column_int64(rows, 9), sqlite3_column_int64(rows, 10),
                                    sqlite3_column_int64(rows, 11), sqlite3_column_int(rows, 12)});
+        split_pods(&VEC_LAST(&answer->jobs));
     }
     return finish(view, err);
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from e2e.kueue import KueueSite, pool, priority_class, queued_job, queues
-from e2e.manifests import QUEUE_LABEL, job, manifest, with_metadata
+from e2e.manifests import QUEUE_LABEL, job, manifest, with_metadata, with_spec
 from e2e.site import Site, eventually
 from testbed import Json, Scheduler, node, pod, queue
 
@@ -111,30 +111,35 @@ def test_runs_are_recorded_added_up_and_replayed(idle_site: Site, tmp_path: Path
 
 def test_projects_fractions_limits_and_cluster_queues(kueue: KueueSite, tmp_path: Path) -> None:
     path = tmp_path / "ledger.db"
-    lab = manifest("run.ai/v1", "Project", "lab", {"deservedGpus": 1})
+    lab = manifest("run.ai/v1", "Project", "lab", {"deservedGpus": 0})
     preemption = {"withinClusterQueue": "LowerPriority"}
     team = queues("team", {"a": 1}, cohortName="all", preemption=preemption)
     kueue.scheduler = Scheduler(kueue.cluster, "--ledger", str(path), webhook=True)
-    kueue.start(node("n"), lab, *pool("a"), priority_class("high", 10), *team)
+    kueue.start(node("n"), lab, queue("own", quota=1), *pool("a"), priority_class("high", 10), *team)
     kueue.create(*queues("idle", {"a": 1}, cohortName="all"))
     kueue.create(queued_job("low", 2))
     kueue.expect_running(low=2)
     limit = {"allot.scheduler/time-limit": "1s"}
-    kueue.create(job("brief", 1, labels={"project": "lab"}, annotations=limit))
+    kueue.create(job("brief", 1, labels={QUEUE_LABEL: "own"}, annotations=limit))
+    part = with_metadata(pod("part", 0), labels={"project": "lab"})
+    part = with_metadata(part, annotations={"gpu-fraction": "0.25"})
+    kueue.create(with_spec(part, nodeName="n"))
     kueue.create(queued_job("high", 1, rank="high"))
 
-    sql = """SELECT workload, queue, queue_kind, max(borrowed_microgpus) / 1000000, outcome,
+    sql = """SELECT workload, queue, queue_kind, borrowed_microgpus / 1e6, outcome,
         claimant FROM runs JOIN spans ON runs.id = run WHERE spans.from_ms = start_ms
         GROUP BY runs.id ORDER BY 1, 4"""
     eventually(
         lambda: rows(path, sql),
         [
-            ("brief", "lab", "Project", 0, "timed-out", None),
+            ("brief", "own", "Queue", 0, "timed-out", None),
             ("high", "team", "ClusterQueue", 0, None, None),
             ("low", "team", "ClusterQueue", 0, "preempted", "default/high"),
             ("low", "team", "ClusterQueue", 1, "preempted", "default/high"),
+            ("part", "lab", "Project", 0.25, None, None),
         ],
     )
+    assert rows(path, "SELECT microgpus FROM runs WHERE pod = 'part'") == [(250000,)]
     evictions = api(kueue, "evictions?limit=5")["evictions"]
     assert sorted((each["workload"], each["pods"]) for each in evictions) == [
         ("brief", 1),

@@ -10,6 +10,7 @@ foreach name : ['admissions', 'amounts', 'binding', 'containers', 'cost', 'docum
 endforeach
 
 test('review', executable('test_review', 'test_review.c', dependencies: [reconcile_dep, cmocka_dep]))
+test('ledger', executable('test_ledger', 'test_ledger.c', dependencies: [world_dep, ledger_dep]))
 test('keyring', executable('test_keyring', 'test_keyring.c', dependencies: [control_dep, cmocka_dep]))
 
 foreach name : ['fits', 'placements']

@@ -27,6 +27,7 @@ struct world {
     int (*interfere)(struct world *world, const struct intent *intent);
     void (*after_decision)(struct world *world); /* if set, no status is written */
     void *context;
+    bool records_runs;     /* from the next restart on */
     bool holds_back_watch; /* what intents change is not shown until world_catch_up */
     bool lags;             /* every change is shown late, in order, by world_deliver */
     VEC(struct watch_event) backlog;

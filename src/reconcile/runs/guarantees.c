@@ -52,12 +52,19 @@ static const struct demand *gpu_demand(const struct pod_run *run, const struct t
     return found;
 }
 
+/* A ticket that is over names no flavor any more. */
+static bool knows_its_quota(const struct pod_run *run)
+{
+    const struct workload *workload = run_workload(run);
+
+    return workload && !run_is_adrift(run) &&
+           (!workload->ticket || gpu_demand(run, workload->ticket));
+}
+
 static int64_t quota_of(const struct pod_run *run)
 {
     const struct workload *workload = run_workload(run);
 
-    if (!workload)
-        return 0;
     if (!workload->ticket)
         return workload->queue->lane->spec.allowances[METER_GPU].quota;
 
@@ -123,19 +130,17 @@ static char *key_of(const struct pod_run *run, const struct workload *workload)
 
 void guarantees_place(struct runs_state *runs, struct pod_run *run)
 {
-    const struct workload *workload = run->ended || !run->gpus ? NULL : run_workload(run);
+    const struct workload *workload = run_workload(run);
 
-    if (!workload) {
+    if (run->ended)
         leave(runs, run);
+    if (run->ended || !run->gpus || !workload || (run->guarantee && !knows_its_quota(run)))
         return;
-    }
 
     AUTO_FREE char *key = key_of(run, workload);
     bool firm = !workload->ticket && !workload->preemptible;
 
-    /* A ticket that is over names no flavor any more, and its last pods stay where they were. */
-    if (run->guarantee && ((firm == run->firm && str_equal(run->guarantee->key, key)) ||
-                           (workload->ticket && !gpu_demand(run, workload->ticket))))
+    if (run->guarantee && firm == run->firm && str_equal(run->guarantee->key, key))
         return;
     leave(runs, run);
 
@@ -179,9 +184,8 @@ static void reread_quota(struct runs_state *runs, struct guarantee *guarantee)
     for (size_t i = 0; i < ARRAY_LEN(heaps); i++) {
         for (size_t j = 0; j < heaps[i]->slots.count; j++) {
             const struct pod_run *run = HEAP_AT(heaps[i], j, struct pod_run, slot);
-            const struct workload *workload = run_workload(run);
 
-            if (workload && (!workload->ticket || gpu_demand(run, workload->ticket))) {
+            if (knows_its_quota(run)) {
                 guarantee->quota = quota_of(run);
                 list_add(&runs->stale_guarantees, &guarantee->stale);
                 return;
@@ -209,7 +213,7 @@ int64_t run_borrowed(const struct pod_run *run)
 
     /* One that was never seen running is judged as if it had been alone. */
     if (!guarantee)
-        return run->gpus - LESSER(run->gpus, quota_of(run));
+        return knows_its_quota(run) ? run->gpus - LESSER(run->gpus, quota_of(run)) : 0;
     if (run == guarantee->straddler && !run->covered)
         return run->gpus - (int64_t)(guarantee->quota - guarantee->covered_gpus);
     return run->covered ? 0 : run->gpus;

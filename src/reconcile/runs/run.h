@@ -7,6 +7,8 @@
 struct pod_run {
     struct managed_pod *pod;
     char *node;
+    char *queue;            /* NULL until it is first looked at */
+    const char *queue_kind; /* a literal */
     int64_t start_ms;
     bool ended, overran; /* the second: its kubelet ended it at its deadline */
     char *disruption;    /* the reason of its DisruptionTarget condition, or NULL */
@@ -36,6 +38,13 @@ int64_t run_borrowed(const struct pod_run *run);
 /* Fills in how the run ends, if that is known. `gone` says that its pod is. */
 void run_judge(const struct reconciler *reconciler, struct pod_run *run, bool gone);
 
+/* A job's owner, PodGroup and Workload usually go before its pods do, and the pods stay in the
+ * queue that they had. */
+static inline bool run_is_adrift(const struct pod_run *run)
+{
+    return run->pod->meta.deleting || run->pod->unresolved.reason;
+}
+
 /* NULL if the pod is charged to no queue. */
 static inline const struct workload *run_workload(const struct pod_run *run)
 {
@@ -44,5 +53,5 @@ static inline const struct workload *run_workload(const struct pod_run *run)
                                       : pod->admission ? pod->entry->pod.facts.workload
                                                        : NULL;
 
-    return workload && workload->queue ? workload : NULL;
+    return workload && workload->queue && *workload->queue->name ? workload : NULL;
 }

@@ -31,7 +31,7 @@ void runs_observe(struct reconciler *reconciler, struct managed_pod *pod, const 
     if (!pod->run) {
         pod->run = NEW(struct pod_run);
         *pod->run =
-            (struct pod_run){pod, xstrdup(node), best_time_ms(reconciler, pod->times.started_ms)};
+            (struct pod_run){pod, xstrdup(node), .start_ms = best_time_ms(reconciler, pod->times.started_ms)};
     }
 
     struct pod_run *run = pod->run;
@@ -74,8 +74,21 @@ static int64_t gpus_of(const struct reconciler *reconciler, const struct pod_run
     return request.basic[METER_GPU];
 }
 
+static void follow_queue(struct pod_run *run)
+{
+    const struct workload *workload = run_workload(run);
+
+    if (run->queue && (!workload || run_is_adrift(run)))
+        return;
+    xstrset(&run->queue, workload ? workload->queue->name : "");
+    run->queue_kind = !workload          ? ""
+                      : workload->ticket ? "ClusterQueue"
+                                         : space_kind(workload->queue->space)->name;
+}
+
 static void review(struct reconciler *reconciler, struct pod_run *run, bool gone)
 {
+    follow_queue(run);
     /* It must not change while the run is in a guarantee. */
     if (!run->gpus)
         run->gpus = gpus_of(reconciler, run);
@@ -144,20 +157,13 @@ static void describe_job(struct reconciler *reconciler, const struct managed_pod
     arena_release(&reconciler->scratch);
 }
 
-static const char *kind_of(const struct workload *workload)
-{
-    return workload->ticket ? "ClusterQueue" : space_kind(workload->queue->space)->name;
-}
-
 static void tell(struct reconciler *reconciler, struct pod_run *run)
 {
     struct arena *arena = &reconciler->runs.batch.arena;
     const struct pod_entry *entry = run->pod->entry;
     const struct workload *workload = run_workload(run);
-    const char *queue = workload ? workload->queue->name : "";
-    const char *kind = workload ? kind_of(workload) : "";
     int64_t borrowed = run_borrowed(run);
-    uint64_t hash = hash_string(hash_string((uint64_t)borrowed, queue), kind);
+    uint64_t hash = hash_string(hash_string((uint64_t)borrowed, run->queue), run->queue_kind);
 
     /* Nothing more is said of one that has ended. */
     hash = run->ended ? 1 : hash_string(hash, run->outcome) | 2;
@@ -169,8 +175,8 @@ static void tell(struct reconciler *reconciler, struct pod_run *run)
         .uid = keep(arena, entry->object.uid),
         .namespace = keep(arena, entry->object.namespace),
         .pod = keep(arena, entry->object.name),
-        .queue = keep(arena, queue),
-        .queue_kind = kind,
+        .queue = keep(arena, run->queue),
+        .queue_kind = run->queue_kind,
         .node = keep(arena, run->node),
         .model = keep(arena, run->gpus ? model_of(node_of(reconciler, run)) : ""),
         .gpus = run->gpus,
@@ -180,6 +186,7 @@ static void tell(struct reconciler *reconciler, struct pod_run *run)
         .priority = workload ? workload->priority : 0,
         .preemptible = !workload || workload->ticket || workload->preemptible,
         .ended = run->ended,
+        .adrift = !workload || run_is_adrift(run),
         .start_ms = run->start_ms,
         .at_ms = reconciler->now_ms,
         .end_ms = run->end_ms,
@@ -208,6 +215,7 @@ void runs_forget(struct reconciler *reconciler, struct managed_pod *pod)
     list_remove(&run->stale);
     list_remove(&run->due);
     free(run->node);
+    free(run->queue);
     free(run->disruption);
     free(run->cause);
     free(run->note);
