@@ -52,7 +52,7 @@ static bool read_flags(struct inquiry *inquiry, struct error *err)
                                           arguments_value(arguments, "since"),
                                           arguments_value(arguments, "month"),
                                           arguments_value(arguments, "namespace"),
-                                          arguments_value(arguments, "project")};
+                                          arguments_value(arguments, "queue")};
     inquiry->question.topic = trace ? TOPIC_TRACE : TOPIC_TOTALS;
     return usage_question_read(&inquiry->words, wall_clock_ms(), &inquiry->question, err);
 }
@@ -151,6 +151,7 @@ static const struct option option_table[] = {
     {0, "to", "TIME", "its end, which is not in it (now)"},
     {0, "since", "DURATION", "or: start that long ago"},
     {0, "month", "MONTH", "or: a month in UTC, such as 2026-03, this or last"},
+    {0, "queue", "NAME", "only that queue", .names = NAMES_OF_QUEUES},
     {'o', "output", "FORMAT", "table, json, csv, or trace to replay", "table",
      .choices = "table json csv trace"},
     {0, "service", "NAME[:PORT]", "the scheduler's Service", "allot"},
@@ -166,9 +167,9 @@ const struct command usage_command = {
     .summary = "show who used the GPUs, or export a period as a trace",
     .usage = "[--by KEYS] [--from TIME] [--to TIME] [--since DURATION] [--month MONTH]\n"
              "    [-o table|json|csv|trace] [--service NAME | --server URL | --ledger PATH]",
-    .description =
-        "Adds up the scheduler's records of runs, each cut at the edges of the period. "
-        "Without a period it covers all of them, and -n and -p keep it to one namespace or queue.",
+    .description = "Adds up the scheduler's records of runs, each cut at the edges of the period. "
+                   "Without a period it covers all of them, and -n and --queue keep it to one "
+                   "namespace or queue.",
     .examples = "  allot usage --month last\n"
                 "  allot usage --by user,model --since 30d -o csv > usage.csv\n"
                 "  allot usage --server http://127.0.0.1:8080 --since 7d -o trace > week.csv\n",

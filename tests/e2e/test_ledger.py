@@ -6,12 +6,11 @@ import io
 import json
 import resource
 import sqlite3
-import time
 from pathlib import Path
 from typing import Any
 
-from e2e.kueue import KueueSite, pool, priority_class, queued_job, queues
-from e2e.manifests import QUEUE_LABEL, job, manifest, with_metadata, with_spec
+from e2e.kueue import KueueSite, pool, priority_class, queued_job, queues, seconds
+from e2e.manifests import QUEUE_LABEL, job, manifest, replicated, template, with_metadata, with_spec
 from e2e.site import Site, eventually
 from testbed import Json, Scheduler, node, pod, queue
 
@@ -63,7 +62,11 @@ def test_runs_are_recorded_added_up_and_replayed(idle_site: Site, tmp_path: Path
     keep(site, path)
     site.create(with_metadata(pod("first", 2, "a"), annotations={"user": HOSTILE}))
     running(site, 1)
-    site.create(job("train", 1, 4, labels={QUEUE_LABEL: "a", "user": "ada"}))
+    # A Job would wait ten seconds before it replaced a pod.
+    labels = {QUEUE_LABEL: "a", "user": "ada", "priorityClassName": "train"}
+    train = replicated("ReplicaSet", "train", 1, {"app": "train"}, labels=labels)
+    train["spec"]["template"] = template(4, {"app": "train"}, "Always")
+    site.create(train)
     running(site, 2)
     (victim,) = set(site.fates()) - {"first"}
     eventually(lambda: borrowed(path, victim), [3])
@@ -79,7 +82,7 @@ def test_runs_are_recorded_added_up_and_replayed(idle_site: Site, tmp_path: Path
     assert eviction | expected | {"cause": "Reclaimed"} == eviction
     site.cluster.kubelet.finish("owner", phase="Failed")
     eventually(lambda: len(outcomes(path)), 4)
-    site.api.delete("jobs", "train", propagationPolicy="Background")
+    site.api.delete("replicasets", "train", propagationPolicy="Background")
     eventually(
         lambda: sorted(map(str, outcomes(path).values())),
         ["deleted", "failed", "reclaimed", "succeeded"],
@@ -159,16 +162,17 @@ def test_a_crash_counts_nothing_twice(idle_site: Site, tmp_path: Path) -> None:
     site.scheduler.kill()
 
     ((seen_ms,),) = rows(path, "SELECT seen_ms FROM sessions")
-    ended = int(time.time()) + 1
     site.api.delete("pods", "vanishes", gracePeriodSeconds=0)
-    time.sleep(max(0, ended - time.time()))
     site.cluster.kubelet.finish("ends", phase="Failed")
+    (container,) = site.api.get("pods", "ends")["status"]["containerStatuses"]
+    finished_ms = seconds(container["state"]["terminated"]["finishedAt"]) * 1000
     site.scheduler.start()
     eventually(lambda: outcomes(path), before | {"ends": "failed", "vanishes": "unknown"})
     assert rows(path, "SELECT id, pod, start_ms FROM runs") == starts
     assert rows(path, "SELECT pod, end_ms FROM runs WHERE end_estimated") == [("vanishes", seen_ms)]
     assert rows(path, "SELECT count(*) FROM spans") == [(4,)]
-    assert rows(path, "SELECT end_ms FROM runs WHERE pod = 'ends'")[0][0] >= ended * 1000
+    ((start_ms, end_ms),) = rows(path, "SELECT start_ms, end_ms FROM runs WHERE pod = 'ends'")
+    assert end_ms == max(start_ms, finished_ms)
     assert "did not stop cleanly" in site.allot("usage", "--server", site.scheduler.url).stderr
 
 

@@ -66,7 +66,7 @@ def usage(ledger, *args):
         (("--since", "1h"), {}),
         (("--by", "user"), {"ada": 26, HOSTILE: 2}),
         (("--by", "model"), {"A100": 28}),
-        (("--by", "namespace", "-p", "b"), {"ns-b": 6}),
+        (("--by", "namespace", "--queue", "b"), {"ns-b": 6}),
         (("-n", "ns-a"), {"a": 22}),
         (("-n", "' OR 1 --"), {}),
     ],

@@ -30,8 +30,8 @@ void runs_observe(struct reconciler *reconciler, struct managed_pod *pod, const 
 
     if (!pod->run) {
         pod->run = NEW(struct pod_run);
-        *pod->run =
-            (struct pod_run){pod, xstrdup(node), .start_ms = best_time_ms(reconciler, pod->times.started_ms)};
+        *pod->run = (struct pod_run){pod, xstrdup(node),
+                                     .start_ms = best_time_ms(reconciler, pod->times.started_ms)};
     }
 
     struct pod_run *run = pod->run;
@@ -42,7 +42,8 @@ void runs_observe(struct reconciler *reconciler, struct managed_pod *pod, const 
     run->overran = str_equal(doc_string(status, "reason"), "DeadlineExceeded");
     run->ended = pod->phase != PHASE_LIVE;
     if (run->ended && pod->times.finished_ms)
-        run->end_ms = best_time_ms(reconciler, pod->times.finished_ms);
+        run->end_ms = seen_running ? best_time_ms(reconciler, pod->times.finished_ms)
+                                   : LESSER(pod->times.finished_ms, reconciler->now_ms);
     else if (run->ended && seen_running)
         run->end_ms = reconciler->now_ms;
     runs_touch(reconciler, pod);
