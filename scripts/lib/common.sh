@@ -53,22 +53,40 @@ pip_wheel() {
         compgen -G "$unpacked/usr/share/python-wheels/pip-*.whl"
 }
 
+has_ensurepip() {
+    python3 -c 'import ensurepip' 2>/dev/null
+}
+
+pip_install() {
+    local pip=(-m pip) wheel
+    if ! has_ensurepip && wheel=$(pip_wheel); then
+        pip=("${wheel##*$'\n'}/pip")
+    fi
+    say "Installing the Python packages of $1 into $venv"
+    PYTHONPATH='' "$venv/bin/python" "${pip[@]}" install --quiet --disable-pip-version-check \
+        --requirement "$1"
+}
+
+has_chromium() {
+    command -v chromium-headless-shell >/dev/null || command -v chromium >/dev/null
+}
+
 # Everything that the tests and the linters need.
 use_test_tools() {
     scripts/setup --tests
     use_unpacked_packages
     if ! cmp -s requirements-dev.txt "$venv/requirements.txt" || [[ ! -x $venv/bin/python ]]; then
-        say "Installing the Python packages of requirements-dev.txt into $venv"
-        local pip=(-m pip) wheel
-        if wheel=$(pip_wheel) && ! python3 -c 'import ensurepip' 2>/dev/null; then
-            python3 -m venv --clear --without-pip "$venv"
-            pip=("${wheel##*$'\n'}/pip")
-        else
+        if has_ensurepip; then
             python3 -m venv --clear "$venv"
+        else
+            python3 -m venv --clear --without-pip "$venv"
         fi
-        PYTHONPATH='' "$venv/bin/python" "${pip[@]}" install --quiet --disable-pip-version-check \
-            --requirement requirements-dev.txt
+        pip_install requirements-dev.txt
         cp requirements-dev.txt "$venv/requirements.txt"
+    fi
+    if has_chromium && ! cmp -s requirements-browser.txt "$venv/requirements-browser.txt"; then
+        pip_install requirements-browser.txt
+        cp requirements-browser.txt "$venv"
     fi
     # Installed, its package would start a server.
     if ! command -v promtool >/dev/null && [[ ! -x $cache/prometheus/usr/bin/promtool ]]; then

@@ -28,6 +28,7 @@ cli_sources = files(
   'top.c',
   'usage.c',
   'usage_report.c',
+  'visitors.c',
 )
 cli_arguments = '-DALLOT_VERSION="@0@"'.format(meson.project_version())
 cli_needs = [client_dep, serve_dep, sim_dep]

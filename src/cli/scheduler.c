@@ -1,8 +1,9 @@
 #include "control/scheduler.h"
 #include "cli/command.h"
+#include "cli/visitors.h"
 #include "control/log.h"
+#include "serve/dashboard.h"
 #include "serve/metrics.h"
-#include "serve/server.h"
 #include "serve/usage.h"
 #include "serve/webhook.h"
 
@@ -16,8 +17,9 @@ static bool is_ready(void *scheduler)
     return scheduler_ready(scheduler);
 }
 
-static struct reconciler *settled_reconciler(void *scheduler)
+static struct reconciler *settled_reconciler(void *scheduler, uint64_t *round)
 {
+    *round = scheduler_rounds(scheduler);
     return scheduler_settled(scheduler);
 }
 
@@ -83,6 +85,11 @@ static int run(const struct arguments *arguments, struct error *err)
     if (!read_webhook_flags(arguments, &webhook_address, err))
         return EXIT_USAGE;
 
+    AUTO(guard) struct guard *guard = visitors_guard_new(arguments, err);
+
+    if (!guard)
+        return EXIT_USAGE;
+
     AUTO(kube) struct kube *kube = arguments_open_kube(arguments, err);
 
     if (!kube)
@@ -114,9 +121,10 @@ static int run(const struct arguments *arguments, struct error *err)
     struct scheduler *scheduler =
         scheduler_new(loop, kube, &options, webhook ? &registration : NULL);
     struct server_source source = {scheduler, is_ready, settled_reconciler};
-    AUTO(server) struct server *server = server_listen(loop, &address, &source, err);
+    AUTO(server) struct server *server = server_listen(loop, &address, &source, guard, err);
+    AUTO(vouching) struct vouching *vouching = NULL;
 
-    if (!server)
+    if (!server || !visitors_connect(arguments, &address, loop, guard, &vouching, err))
         return EXIT_FAILURE;
     struct metrics_source metrics = {ALLOT_VERSION};
 
@@ -128,6 +136,9 @@ static int run(const struct arguments *arguments, struct error *err)
 
     scheduler_keep_ledger(scheduler, ledger);
     server_add_routes(server, usage_routes, ledger);
+
+    AUTO(dashboard) struct dashboard *dashboard = dashboard_new(server);
+
     log_info("allot %s: placing the pods of %s at %s", ALLOT_VERSION, options.scheduler_names,
              kube_server(kube));
     run_until_signalled(loop, scheduler);
@@ -135,7 +146,8 @@ static int run(const struct arguments *arguments, struct error *err)
 }
 
 static const struct option option_table[] = {
-    {0, "listen", "ADDR:PORT", "of /healthz and /readyz", "127.0.0.1:8080"},
+    {0, "listen", "ADDR:PORT", "of the dashboard, its API, metrics and health", "127.0.0.1:8080"},
+    VISITOR_OPTIONS,
     SCHEDULER_NAMES_OPTION,
     SYSTEM_NAMESPACE_OPTION,
     {0, "ledger", "PATH", "the SQLite file of usage records (else they are kept in memory)",
@@ -150,7 +162,7 @@ const struct command scheduler_command = {
     .name = "scheduler",
     .summary = "schedule the pods of a cluster",
     .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]\n"
-             "    [--ledger PATH]\n"
+             "    [--ledger PATH] [--require-token] [--trusted-proxies RANGES]\n"
              "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]",
     .description = "Binds pods to nodes by quota, weight and dominant-resource fairness, and keeps "
                    "Queues, PodGroups and waiting pods told why. Run one for a cluster. Settings "

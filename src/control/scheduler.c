@@ -32,6 +32,7 @@ struct scheduler {
     struct bookkeeper bookkeeper; /* its ledger may be NULL */
     char *system_namespace;
     size_t decisions_out, other_writes_out;
+    uint64_t rounds;
     bool loaded, settled, stopping;
     int64_t quiet_until_ms[INTENT_EVENT + 1]; /* for the log of each type's failures */
 };
@@ -187,6 +188,7 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
 
     (void)descriptor;
     (void)what;
+    scheduler->rounds++;
     reconciler_set_time(reconciler, now_ms);
 
     bool done = receive(scheduler, now_ms);
@@ -278,6 +280,11 @@ bool scheduler_ready(const struct scheduler *scheduler)
 struct reconciler *scheduler_settled(const struct scheduler *scheduler)
 {
     return scheduler->settled ? scheduler->reconciler : NULL;
+}
+
+uint64_t scheduler_rounds(const struct scheduler *scheduler)
+{
+    return scheduler->rounds;
 }
 
 void scheduler_stop(struct scheduler *scheduler)

@@ -27,6 +27,8 @@ void scheduler_keep_ledger(struct scheduler *scheduler, struct ledger *ledger);
 bool scheduler_ready(const struct scheduler *scheduler);
 /* The reconciler, if it is loaded and has decided all there is, so that it may be viewed. */
 struct reconciler *scheduler_settled(const struct scheduler *scheduler);
+/* How many rounds have run. */
+uint64_t scheduler_rounds(const struct scheduler *scheduler);
 /* Decides nothing more, and ends the loop once the bindings under way are done, so that a clean
  * stop leaves no gang half bound. */
 void scheduler_stop(struct scheduler *scheduler);

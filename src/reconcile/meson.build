@@ -17,6 +17,7 @@ reconcile_dep = declare_dependency(
     'kueue/tickets.c', 'kueue/views.c',
     'metrics/counting.c', 'metrics/families.c', 'metrics/kueue.c', 'metrics/scraping.c', 'metrics/series.c',
     'runs/guarantees.c', 'runs/outcome.c', 'runs/runs.c',
+    'overview.c', 'overview_nodes.c', 'overview_waiting.c',
     'tenancy/homes.c', 'tenancy/node_types.c', 'tenancy/outsiders.c', 'tenancy/rules.c',
     'volumes/attachments.c', 'volumes/claims.c', 'volumes/needs.c', 'volumes/objects.c',
     'volumes/preparing.c', 'volumes/users.c',

@@ -4,23 +4,29 @@
 #include "format/json.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <inttypes.h>
+#include <sys/socket.h>
+
+#define POLICY_HEADER "Content-Security-Policy"
 
 enum {
     MOST_PARAMETERS = 32
 };
 
-static const char content_policy[] =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'";
-
 struct request *request_new(struct evhttp_request *http)
 {
     struct request *request = NEW(struct request);
+    struct bufferevent *stream =
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(http));
+    struct sockaddr_storage peer = {0};
 
     request->http = http;
+    /* A peer that has gone keeps the zero address. */
+    if (getpeername(bufferevent_getfd(stream), (struct sockaddr *)&peer,
+                    &(socklen_t){sizeof(peer)}) == 0)
+        ip_address_of_socket((struct sockaddr *)&peer, &request->peer);
     return request;
 }
 
@@ -102,7 +108,10 @@ void request_reply(struct request *request, int status, const char *type, const 
                    size_t length)
 {
     request_add_header(request, "Content-Type", type);
-    request_add_header(request, "Content-Security-Policy", content_policy);
+    if (!evhttp_find_header(evhttp_request_get_output_headers(request->http), POLICY_HEADER))
+        request_add_header(request, POLICY_HEADER, "default-src 'none'; frame-ancestors 'none'");
+    if (status == HTTP_UNAUTHENTICATED)
+        request_add_header(request, "WWW-Authenticate", "Bearer");
     request_add_header(request, "X-Content-Type-Options", "nosniff");
     request_add_header(request, "Referrer-Policy", "no-referrer");
     request_add_header(request, "Cache-Control", "no-store");

@@ -5,17 +5,26 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "format/doc.h"
+#include "serve/address.h"
+
+enum {
+    HTTP_UNAUTHENTICATED = 401
+};
 
 struct evhttp_request;
 
 struct request {
     struct reconciler *reconciler; /* settled, while a route that `views` is being called */
+    uint64_t round;                /* of the scheduler: nothing changes unless this does */
+    bool lacks_token;              /* only for a route that `asks_for_token` */
     struct arena arena;            /* for the route; lives until the reply */
 
     /* The server's own. */
     struct evhttp_request *http;
     struct server *server;
     struct link link;
+    struct ip_address peer;
+    bool let_in;
     const struct doc *query;
     const struct route *route;
     void *route_context;

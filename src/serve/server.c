@@ -6,15 +6,17 @@
 #include <event2/http.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     MOST_HEADER_BYTES = 16384,
     MOST_BODY_BYTES = 1024,
     PATIENCE_SECONDS = 10,
-    /* A request that views looks this often whether the reconciler has settled. */
+    /* A parked request is looked at again this often. */
     TURN_US = 5000,
     MOST_TURNS = 600,
+    MOST_PARKED = 256,
 };
 
 struct route_table {
@@ -25,8 +27,9 @@ struct route_table {
 struct server {
     struct evhttp *http;
     struct server_source source;
+    struct guard *guard;
     VEC(struct route_table) tables;
-    struct list parked;     /* requests that wait for the reconciler to settle */
+    struct list parked;     /* requests that wait for a verdict, or for the reconciler to settle */
     struct list handed_out; /* all others without a reply */
     struct event *turn, *post;
     int post_bell;
@@ -60,22 +63,50 @@ static const struct route health_routes[] = {
     {0},
 };
 
-static void dispatch(struct request *request)
+static void park(struct request *request, const char *cause)
 {
     struct server *server = request->server;
 
-    if (request->route->views)
-        request->reconciler = server->source.settled(server->source.context);
-    if (!request->route->views || request->reconciler) {
-        list_add(&server->handed_out, &request->link);
-        request->route->answer(request, request->route_context);
-    } else if (request->turns_waited++ == MOST_TURNS) {
+    list_add(&server->parked, &request->link);
+    if (request->turns_waited++ == MOST_TURNS || server->parked.count > MOST_PARKED) {
         request_add_header(request, "Retry-After", "1");
-        request_fail(request, HTTP_SERVUNAVAIL, "the scheduler is still reading the cluster");
+        request_fail(request, HTTP_SERVUNAVAIL, "%s", cause);
+    } else if (!evtimer_pending(server->turn, NULL)) {
+        evtimer_add(server->turn, &(struct timeval){.tv_usec = TURN_US});
+    }
+}
+
+static struct verdict judge(const struct request *request)
+{
+    struct timespec now;
+
+    if (request->route->open || request->let_in)
+        return (struct verdict){HTTP_OK};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return guard_judge(request->server->guard, &request->peer, request_header(request, "Host"),
+                       request_header(request, "Authorization"),
+                       (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000);
+}
+
+static void dispatch(struct request *request)
+{
+    struct server *server = request->server;
+    const struct route *route = request->route;
+    struct verdict verdict = judge(request);
+
+    request->let_in = verdict.status == HTTP_OK;
+    request->lacks_token = verdict.status == HTTP_UNAUTHENTICATED && route->asks_for_token;
+    if (request->let_in && route->views)
+        request->reconciler = server->source.settled(server->source.context, &request->round);
+    if (verdict.status == GUARD_PENDING) {
+        park(request, "Kubernetes has yet to say whose token this is");
+    } else if (!request->let_in && !request->lacks_token) {
+        request_fail(request, verdict.status, "%s", verdict.message);
+    } else if (route->views && !request->reconciler) {
+        park(request, "the scheduler is still reading the cluster");
     } else {
-        list_add(&server->parked, &request->link);
-        if (!evtimer_pending(server->turn, NULL))
-            evtimer_add(server->turn, &(struct timeval){.tv_usec = TURN_US});
+        list_add(&server->handed_out, &request->link);
+        route->answer(request, request->route_context);
     }
 }
 
@@ -150,11 +181,13 @@ void server_add_routes(struct server *server, const struct route *routes, void *
 }
 
 struct server *server_listen(struct event_base *loop, const struct listen_address *address,
-                             const struct server_source *source, struct error *err)
+                             const struct server_source *source, struct guard *guard,
+                             struct error *err)
 {
     AUTO(server) struct server *server = NEW(struct server);
 
     server->source = *source;
+    server->guard = guard;
     server->http = evhttp_new(loop);
     server->turn = evtimer_new(loop, on_turn, server);
     server->post_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

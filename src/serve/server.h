@@ -4,6 +4,7 @@
  * may look at the reconciler. Whatever a route does therefore delays scheduling. */
 #pragma once
 
+#include "serve/guard.h"
 #include "serve/listen.h"
 #include "serve/request.h"
 
@@ -14,8 +15,8 @@ struct server;
 struct server_source {
     void *context;
     bool (*ready)(void *context);
-    /* The reconciler if it may be viewed now, else NULL. */
-    struct reconciler *(*settled)(void *context);
+    /* The reconciler if it may be viewed now, else NULL. Sets `*round`; see request.h. */
+    struct reconciler *(*settled)(void *context, uint64_t *round);
 };
 
 struct route {
@@ -24,11 +25,13 @@ struct route {
     void (*answer)(struct request *request, void *context);
     bool open;  /* to anyone who can connect */
     bool views; /* called only with `request->reconciler` set; waits a few seconds for that */
+    bool asks_for_token; /* so it is called, with `request->lacks_token`, in place of a 401 */
 };
 
-/* Has /healthz and /readyz from the start. */
+/* Has /healthz and /readyz from the start. Borrows the guard. */
 struct server *server_listen(struct event_base *loop, const struct listen_address *address,
-                             const struct server_source *source, struct error *err);
+                             const struct server_source *source, struct guard *guard,
+                             struct error *err);
 /* Frees the requests that have no reply yet, so no other thread may still hold one. */
 void server_free(struct server *server);
 DEFINE_AUTO(server)

@@ -11,6 +11,8 @@ from testbed import ROOT
 def machine(tools, tmp_path, monkeypatch):
     monkeypatch.setenv("ALLOT_CACHE", str(tmp_path / "cache"))
     tools.fake("python3", "")  # The real one's pip may lie in the real cache.
+    tools.fake("chromium", "")  # A machine without root goes without these two.
+    tools.fake("npm", "")
     tools.fake("apt-get", 'echo "apt-get $*" >&2; exit 100')
     tools.fake("sudo", 'echo "sudo $*" >&2; [ "$1" = -n ] || exec "$@"')
 
@@ -33,6 +35,12 @@ def test_only_the_tests_need_the_linters(tools):
     tools.remove("ninja", "shellcheck")
     assert run("setup", "--dry-run").stdout == "ninja-build\n"
     assert run("setup", "--dry-run", "--tests").stdout == "ninja-build\nshellcheck\n"
+
+
+def test_what_cannot_be_unpacked_is_asked_for_only_with_root(tools):
+    tools.remove("npm")
+    assert run("setup", "--dry-run", "--tests").stdout == "npm\n"
+    assert run("setup", "--dry-run", "--tests", "--no-root").stdout == ""
 
 
 @pytest.mark.parametrize(("uid", "uses_sudo"), [(0, False), (1000, True)])
