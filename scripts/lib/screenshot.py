@@ -39,7 +39,12 @@ def notebook(name: str, fraction: str, device: int) -> Json:
 def furniture() -> list[Json]:
     def kueue(kind: str, spec: Json) -> Json:
         meta = {"name": "batch"}
-        return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": meta, "spec": spec}
+        return {
+            "apiVersion": "kueue.x-k8s.io/v1beta2",
+            "kind": kind,
+            "metadata": meta,
+            "spec": spec,
+        }
 
     flavors = [{"name": "batch", "resources": [{"name": GPU, "nominalQuota": 32}]}]
     groups = [{"coveredResources": [GPU], "flavors": flavors}]

@@ -140,14 +140,15 @@ void request_reply_json(struct request *request, const struct doc *body)
 
 void request_fail(struct request *request, int status, const char *format, ...)
 {
-    SCOPED(text) struct text message = {0}, json = {0};
+    SCOPED(text) struct text message = {0}, printable = {0}, json = {0};
     va_list arguments;
 
     va_start(arguments, format);
     text_vprintf(&message, format, arguments);
     va_end(arguments);
+    text_add_printable(&printable, text_string(&message));
     text_add(&json, "{\"error\":");
-    json_write_string(&json, text_string(&message));
+    json_write_string(&json, text_string(&printable));
     text_add(&json, "}\n");
     request_reply_json_text(request, status, json.bytes);
 }

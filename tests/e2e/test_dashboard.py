@@ -75,7 +75,7 @@ def scene(installed: Cluster) -> Iterator[Site]:
             with_metadata(pod("stray"), annotations={"pod-group-name": HOSTILE}),
             queued_job("wide", 3, "batch"),
         )
-        eventually(lambda: [each["pods"] for each in by_name(api(site, "waiting"))], [3, 1, 1, 3])
+        eventually(lambda: [each["pods"] for each in by_name(api(site, "waiting"))], [1, 3, 1, 3])
         yield site
         site.scheduler.stop()
     finally:
@@ -126,10 +126,10 @@ def test_nodes_say_who_holds_each_gpu(scene):
 
 
 def test_waiting_work_is_explained_as_its_pods_are(scene):
-    gang, odd, _, wide = by_name(api(scene, "waiting"))
+    _, gang, odd, wide = by_name(api(scene, "waiting"))
     assert (gang["name"], gang["queue"], gang["gpus"]) == ("gang", "vision", 24)
     assert (wide["name"], wide["queue"], wide["gpus"]) == ("wide", "batch", 3)
-    assert "quota" in wide["message"]
+    assert "more than the 2 that ClusterQueue 'batch'" in wide["message"]
     scene.expect_message("gang-0", gang["message"])
     scene.expect_message("odd-0", odd["message"])
 
@@ -274,6 +274,7 @@ def test_under_a_proxy_it_shows_the_cluster_and_follows_it(scene, page, proxy):
     shows(page, "#eviction-list li", "default/train-")
     shows(page, "#readout", "vision")
     assert page.locator("#chart polygon").count() >= 2
+    shows(page, "#waiting-list b", HOSTILE)
     shows(page, "#waiting-list p", HOSTILE)
     assert page.locator("img").count() == 0
 
