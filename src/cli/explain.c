@@ -179,7 +179,9 @@ static bool read_files(struct asking *asking, struct error *err)
         if (!manifests_load(&asking->state, path, str_or(namespace, "default"), err))
             return false;
     }
-    if (!namespace && project && manifests_origin(&asking->state, "Project", NULL, project))
+    if (project && !manifests_origin(&asking->state, "Project", NULL, project))
+        return error_set(err, "the files have no Project '%.64s'; -n names a namespace", project);
+    if (project && !namespace)
     namespace = arena_printf(&asking->arena, "runai-%s", project);
     asking->question.namespace = str_or(namespace, "default");
     return true;
@@ -232,7 +234,7 @@ static int run(const struct arguments *arguments, struct error *err)
         asking.answer = explain_answer(&asking.arena, &asking.state, &asking.question, err);
     if (!asking.answer)
         return EXIT_FAILURE;
-    if (!str_equal(format, "text"))
+    if (!str_equal(format, "table"))
         return print_document(asking.answer, format, err) ? EXIT_SUCCESS : EXIT_FAILURE;
     explain_write(&out, asking.answer);
     return print_text(&out, err) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -244,7 +246,7 @@ static const struct option option_table[] = {
     {0, "from", "FILE", "take the state from manifests or a snapshot, not from the cluster",
      .names = NAMES_OF_FILES},
     {0, "at", "DURATION", "with --from: the moment to ask about (when the last object comes)"},
-    {'o', "output", "FORMAT", "text, json or yaml", "text", .choices = "text json yaml"},
+    {'o', "output", "FORMAT", "table, json or yaml", "table", .choices = "table json yaml"},
     SCHEDULER_NAMES_OPTION,
     SYSTEM_NAMESPACE_OPTION,
     {0},

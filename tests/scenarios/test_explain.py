@@ -168,6 +168,24 @@ CASES = {
         "Suspended",
         ["lift the stopPolicy of ClusterQueue 'q'"],
     ),
+    "a resource that is not covered": (
+        [nodes(1), cluster_queue("q", 4), queued("it", "q", pods=2, asks={"cpu": "1200m"})],
+        "NoMatchingFlavor",
+        ["have ClusterQueue 'q' cover cpu, with a quota of 3"],
+    ),
+    "a ClusterQueue that selects no namespace": (
+        [nodes(1), cluster_queue("q", 4, namespaceSelector=None), queued("it", "q")],
+        "Misconfigured",
+        ["open ClusterQueue 'q' to the namespace 'default'"],
+    ),
+    "a missing LocalQueue and too little quota": (
+        [nodes(1), cluster_queue("q", 0), gated_pod("it", "new")],
+        "Misconfigured",
+        [
+            "create the LocalQueue 'new' for ClusterQueue 'q', and raise the nominalQuota of "
+            f"{GPU} of flavor any in ClusterQueue 'q' from 0 to 1"
+        ],
+    ),
     "a missing LocalQueue": (
         [nodes(1), cluster_queue("team", 4), queued("it", "taem")],
         "Misconfigured",
@@ -321,6 +339,7 @@ def test_new_work_that_cannot_be_rehearsed_is_refused(tmp_path, new, complaint):
         (["progect/vision"], 1, "knows no kind 'progect'; did you mean 'Project'?"),
         (["far"], 1, "there is one in 'away'"),
         (["\x1b[2J"], 1, "'\\x1b[2J'"),
+        (["train", "-p", "vision"], 1, "the files have no Project"),
         ([], 2, "needs the name"),
         (["train", "--at", "soon"], 2, "--at"),
     ],
@@ -332,7 +351,7 @@ def test_a_slip_is_named(words, status, complaint):
     assert complaint in err
 
 
-@pytest.mark.parametrize("form", ["text", "json", "yaml"])
+@pytest.mark.parametrize("form", ["table", "json", "yaml"])
 def test_no_control_code_reaches_the_terminal(form):
     evil = "\x1b[2J\x9b\u202e"
     objects = [node("n", spec={"taints": [{"key": evil, "effect": "NoSchedule"}]}), job("it", evil)]

@@ -19,7 +19,7 @@ struct doc *answer_list(struct arena *arena, struct doc *list, const struct cont
 
 /* Why other waiting work goes before it, or NULL. */
 static const char *precedence(const struct inquiry *inquiry, const struct contender *other,
-                              bool listed_before, const struct doc *outlook)
+                              bool listed_before, const struct map *starts_first)
 {
     const struct workload *own = inquiry->tally.contender.workload;
     const struct reason *reason = &inquiry->obstacle.engine;
@@ -29,12 +29,10 @@ static const char *precedence(const struct inquiry *inquiry, const struct conten
     if (other->workload->queue == own->queue && listed_before)
         return other->workload->priority > own->priority ? "higher priority"
                                                          : "earlier in the queue";
-    DOC_EACH(entry, doc_get(outlook, "startsFirst")) {
-        if (str_equal(doc_string(entry, "name"), other->title) &&
-            str_equal(doc_string(entry, "namespace"), other->namespace))
-            return "it is expected to start first";
-    }
-    return NULL;
+
+    AUTO_FREE char *key = str_printf("%s/%s", other->namespace, other->title);
+
+    return map_get(starts_first, key) ? "it is expected to start first" : NULL;
 }
 
 static void put_ahead(const struct inquiry *inquiry, const struct doc *outlook, struct doc *answer)
@@ -44,11 +42,17 @@ static void put_ahead(const struct inquiry *inquiry, const struct doc *outlook, 
     struct doc *list = doc_put_array(scene->arena, answer, "ahead");
     bool before = true;
     int64_t count = 0;
+    SCOPED(map) struct map starts_first = {0};
 
+    DOC_EACH(entry, doc_get(outlook, "startsFirst"))
+        map_put(&starts_first,
+                arena_printf(scene->arena, "%s/%s", doc_string(entry, "namespace"),
+                             doc_string(entry, "name")),
+                entry);
     for (size_t i = 0; own && i < scene->contender_count; i++) {
         const struct contender *other = &scene->contenders[i];
         const char *why = other->waits && other->workload != own
-                              ? precedence(inquiry, other, before, outlook)
+                              ? precedence(inquiry, other, before, &starts_first)
                               : NULL;
 
         before &= other->workload != own;

@@ -108,12 +108,12 @@ static void tick(struct sim *sim)
 
 bool change_make(struct sim *sim, const struct change *change, struct error *err)
 {
-    tick(sim);
-    for (struct edit *edit = change->first; edit; edit = edit->next) {
-        struct sim_object *present = sim_find(sim, edit->kind, edit->namespace, edit->name);
-
-        /* It may borrow names from what is about to go. */
+    /* They may borrow names from what is about to go. */
+    for (struct edit *edit = change->first; edit; edit = edit->next)
         edit->after = doc_copy(&sim->arena, edit->after);
+    tick(sim);
+    for (const struct edit *edit = change->first; edit; edit = edit->next) {
+        struct sim_object *present = sim_find(sim, edit->kind, edit->namespace, edit->name);
 
         if (present && edit->action == EDIT_RESUBMIT)
             sim_delete(sim, present);

@@ -199,6 +199,23 @@ static void lift_stop(const struct inquiry *inquiry, const struct remedy *remedy
                remedy->object->name);
 }
 
+static void select_namespace(const struct inquiry *inquiry, const struct remedy *remedy,
+                             int64_t level, struct change *change)
+{
+    struct arena *arena = change->arena;
+    struct doc *spec =
+        doc_put_object(arena, change_edit(change, remedy->object, EDIT_PATCH), "spec");
+    const char *namespace = inquiry->roots[0]->namespace;
+
+    (void)level;
+    doc_put_string(
+        arena,
+        doc_put_object(arena, doc_put_object(arena, spec, "namespaceSelector"), "matchLabels"),
+        "kubernetes.io/metadata.name", namespace);
+    change_say(change, "open ClusterQueue '%s' to the namespace '%s'", remedy->object->name,
+               namespace);
+}
+
 static void add_stop(const struct sim_object *queue, struct remedies *remedies)
 {
     if (queue && !str_equal(str_or(doc_string(queue->doc, "spec.stopPolicy"), "None"), "None"))
@@ -234,24 +251,95 @@ static void raise_grant(const struct inquiry *inquiry, const struct remedy *reme
                queue->name, remedy->doc->text, raised);
 }
 
-/* What all waiting tickets ask of a resource. */
-static total all_demanded(const struct scene *scene, const char *resource)
+static total demanded(const struct ticket *ticket, const char *resource)
 {
     total sum = 0;
 
-    for (size_t i = 0; i < scene->contender_count; i++) {
-        const struct ticket *ticket = scene->contenders[i].workload->ticket;
+    for (size_t i = 0; ticket && i < ticket->set_count; i++) {
+        const struct ticket_set *set = &ticket->sets[i];
 
-        for (size_t set = 0; ticket && set < ticket->set_count; set++) {
-            const struct ticket_set *each = &ticket->sets[set];
-
-            for (size_t j = 0; j < each->demand_count; j++) {
-                if (str_equal(each->demands[j].resource, resource))
-                    sum += (total)each->count * each->demands[j].amount;
-            }
+        for (size_t j = 0; j < set->demand_count; j++) {
+            if (str_equal(set->demands[j].resource, resource))
+                sum += (total)set->count * set->demands[j].amount;
         }
     }
     return sum;
+}
+
+/* Up to what all tickets ask of the remedy's resource, if the work asks for it at all. */
+static void add_by_demand(const struct inquiry *inquiry, struct remedy remedy,
+                          struct remedies *remedies)
+{
+    const struct scene *scene = inquiry->scene;
+    total sum = demanded(inquiry->tally.contender.workload->ticket, remedy.key);
+
+    for (size_t i = 0; sum && i < scene->contender_count; i++)
+        sum += demanded(scene->contenders[i].workload->ticket, remedy.key);
+    remedy.step = str_equal(remedy.key, "memory") ? GIBIBYTE : demand_steps(remedy.key);
+    remedy.most = steps_for(sum, remedy.step);
+    VEC_PUSH(&remedies->list, remedy);
+}
+
+static void put_grant(struct arena *arena, struct doc *holder, const char *resource,
+                      const char *quota)
+{
+    struct doc *entry = doc_put_object(arena, doc_ensure_array(arena, holder, "resources"), NULL);
+
+    doc_put_string(arena, entry, "name", resource);
+    doc_put_string(arena, entry, "nominalQuota", quota);
+}
+
+/* In every flavor of its first group. */
+static void cover(const struct inquiry *inquiry, const struct remedy *remedy, int64_t level,
+                  struct change *change)
+{
+    struct arena *arena = change->arena;
+    struct doc *spec =
+        doc_put_object(arena, change_edit(change, remedy->object, EDIT_PATCH), "spec");
+    struct doc *group = doc_first(doc_get(spec, "resourceGroups"));
+    const char *quota = demand_quantity(arena, remedy->key, (total)level * remedy->step);
+
+    (void)inquiry;
+    if (doc_is(group, DOC_OBJECT))
+        doc_put_string(arena, doc_ensure_array(arena, group, "coveredResources"), NULL,
+                       remedy->key);
+    else
+        put_grant(arena, spec, remedy->key, quota);
+    DOC_EACH(flavor, doc_get(group, "flavors")) {
+        if (doc_is(flavor, DOC_OBJECT))
+            put_grant(arena, flavor, remedy->key, quota);
+    }
+    change_say(change, "have ClusterQueue '%s' cover %s, with a quota of %s", remedy->object->name,
+               remedy->key, quota);
+}
+
+static bool covers(const struct doc *spec, const char *resource)
+{
+    DOC_EACH(group, doc_get(spec, "resourceGroups")) {
+        if (doc_find(doc_get(group, "coveredResources"), "", resource))
+            return true;
+    }
+    return doc_find(doc_get(spec, "resources"), "name", resource);
+}
+
+static void add_uncovered(const struct inquiry *inquiry, const struct sim_object *queue,
+                          struct remedies *remedies)
+{
+    const struct ticket *ticket = inquiry->tally.contender.workload->ticket;
+    SCOPED(map) struct map seen = {0};
+
+    for (size_t i = 0; i < ticket->set_count; i++) {
+        for (size_t j = 0; j < ticket->sets[i].demand_count; j++) {
+            const char *resource = ticket->sets[i].demands[j].resource;
+
+            if (!map_get(&seen, resource) && !covers(doc_get(queue->doc, "spec"), resource))
+                add_by_demand(inquiry,
+                              (struct remedy){"cover-resource", cover, .combines = true,
+                                              .object = queue, .key = resource},
+                              remedies);
+            map_put(&seen, resource, remedies);
+        }
+    }
 }
 
 static void add_grants(const struct inquiry *inquiry, struct remedy remedy, const char *field,
@@ -262,12 +350,9 @@ static void add_grants(const struct inquiry *inquiry, struct remedy remedy, cons
 
         remedy.key = doc_string(entry, "name");
         remedy.doc = doc_get(entry, field);
-        if (!remedy.key || !remedy.doc ||
-            !demand_read(remedy.doc, remedy.key, false, &remedy.amount, &unused))
-            continue;
-        remedy.step = str_equal(remedy.key, "memory") ? GIBIBYTE : demand_steps(remedy.key);
-        remedy.most = steps_for(all_demanded(inquiry->scene, remedy.key), remedy.step);
-        VEC_PUSH(&remedies->list, remedy);
+        if (remedy.key && remedy.doc &&
+            demand_read(remedy.doc, remedy.key, false, &remedy.amount, &unused))
+            add_by_demand(inquiry, remedy, remedies);
     }
 }
 
@@ -307,8 +392,12 @@ static void add_admission(const struct inquiry *inquiry, struct remedies *remedi
 
     add_stop(local, remedies);
     add_stop(queue, remedies);
-    if (queue)
-        add_cluster_queue(inquiry, queue, remedies);
+    if (!queue)
+        return;
+    if (!doc_at(queue->doc, "spec.namespaceSelector"))
+        VEC_PUSH(&remedies->list, {"open-queue", select_namespace, 1, true, .object = queue});
+    add_uncovered(inquiry, queue, remedies);
+    add_cluster_queue(inquiry, queue, remedies);
 }
 
 static bool is_cordoned(const struct sim_object *object)

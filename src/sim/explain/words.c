@@ -159,8 +159,7 @@ static void write_start(struct text *out, const struct doc *answer)
     SCOPED(text) struct text words = {0};
 
     if (!start) {
-        text_add(out,
-                 "\nExpected start: unknown, since nothing that it waits for has a known end.\n");
+        text_add(out, "\nExpected start: unknown; no time limit in sight ends its wait.\n");
         return;
     }
     add_delay(&words, doc_int(start, "inSeconds", 0));
