@@ -5,6 +5,7 @@ sim_dep = declare_dependency(
     'progress.c', 'result.c', 'result_json.c', 'result_table.c', 'sim.c',
     'claims.c', 'diff.c', 'resumption.c', 'shared_gpus.c', 'storage.c',
     'explain/answer_queue.c', 'explain/answer_work.c', 'explain/change.c', 'explain/evictions.c',
-    'explain/explain.c', 'explain/inquiry.c', 'explain/remedies_cluster.c',
+    'explain/explain.c', 'explain/inquiry.c', 'explain/remedies_admission.c',
+    'explain/remedies_nodes.c', 'explain/remedies_queues.c',
     'explain/remedies_work.c', 'explain/suggest.c', 'explain/trial.c', 'explain/words.c',
     dependencies: reconcile_dep))

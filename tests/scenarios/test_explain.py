@@ -186,6 +186,29 @@ CASES = {
             f"{GPU} of flavor any in ClusterQueue 'q' from 0 to 1"
         ],
     ),
+    "no queues at all": (
+        [nodes(1), queued("it", "q", 2, asks={"cpu": 1})],
+        "Misconfigured",
+        [
+            "create the ClusterQueue 'q' with the quota that it needs, and create the ResourceFlavor "
+            "'default-flavor', and create the LocalQueue 'q' for ClusterQueue 'q'"
+        ],
+    ),
+    "children that take all the quota": (
+        [nodes(1), queue("q", 4), queue("c", 4, parent="q"), job("it", gpus=2, priority="build")],
+        "NonPreemptibleOverQuota",
+        ["raise the GPU quota of Queue 'q' to 6 GPUs"],
+    ),
+    "a gang that lacks pods": (
+        [nodes(1), queue("q"), pod_group("it", spec={"minMember": 3}), member("a", "it")],
+        "GangIncomplete",
+        ["lower the minMember of its PodGroup to 1"],
+    ),
+    "its user and a full cluster": (
+        [nodes(1), queue("q"), job("a", gpus=8), job("it", job={"suspend": True})],
+        "Suspended",
+        ["resume it, and add 1 node like 'n0'"],
+    ),
     "a missing LocalQueue": (
         [nodes(1), cluster_queue("team", 4), queued("it", "taem")],
         "Misconfigured",

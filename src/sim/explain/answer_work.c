@@ -117,9 +117,9 @@ static const char *status_of(const struct inquiry *inquiry)
                                            "Failed"};
     const struct tally *tally = &inquiry->tally;
     const struct admission_rule *rule = kind_admission(inquiry->roots[0]->kind);
-    struct job_progress progress = rule && rule->read_progress
-                                       ? rule->read_progress(inquiry->roots[0]->doc)
-                                       : (struct job_progress){0};
+    bool reports = rule && rule->read_progress;
+    struct job_progress progress =
+        reports ? rule->read_progress(inquiry->roots[0]->doc) : (struct job_progress){0};
 
     if (inquiry->pod)
         return by_phase[tally->any_pod->phase];
@@ -129,7 +129,8 @@ static const char *status_of(const struct inquiry *inquiry)
         return progress.succeeded ? "Succeeded" : "Failed";
     if (is_suspended(inquiry->roots[0]))
         return "Suspended";
-    for (size_t phase = SIM_RUNNING; phase <= SIM_FAILED; phase++) {
+    /* A job that has not finished will replace the pods that ended. */
+    for (size_t phase = SIM_RUNNING; phase <= (reports ? SIM_TERMINATING : SIM_FAILED); phase++) {
         if (tally->pods[phase])
             return by_phase[phase];
     }

@@ -97,7 +97,12 @@ struct doc *trial_run(const struct inquiry *inquiry, const struct change *change
 /* Adds `placement` and `evicts` for the events from that one on. */
 void trial_put_effects(const struct inquiry *inquiry, size_t first_event, struct doc *record);
 
-/* remedies_work.c and remedies_cluster.c: the ideas, the least intrusive first. */
+/* remedies_*.c: the ideas, the least intrusive first. */
+
+enum {
+    MOST_VARIANTS = 8, /* of one type of remedy */
+    GIBIBYTE = 1 << 30
+};
 
 /* One way to change things. A higher level, from 1 to `most`, is a larger change. */
 struct remedy {
@@ -121,7 +126,15 @@ struct remedies {
 };
 
 void remedies_of_work(const struct inquiry *inquiry, struct remedies *remedies);
-void remedies_of_cluster(const struct inquiry *inquiry, struct remedies *remedies);
+void remedies_of_queues(const struct inquiry *inquiry, struct remedies *remedies);
+/* For work that names a LocalQueue. */
+void remedies_of_admission(const struct inquiry *inquiry, struct remedies *remedies);
+void remedies_of_nodes(const struct inquiry *inquiry, struct remedies *remedies);
+
+static inline int64_t steps_for(total amount, int64_t step)
+{
+    return amount_clamp((amount + step - 1) / step);
+}
 
 /* suggest.c */
 

@@ -12,11 +12,6 @@
 #define FRACTION_ANNOTATION "gpu-fraction"
 #define CLASS_LABEL "priorityClassName"
 
-enum {
-    MOST_VARIANTS = 8, /* of one type of remedy */
-    GIBIBYTE = 1 << 30
-};
-
 /* A pass over the objects of the work. It only measures while `change` is NULL. */
 struct pass {
     const struct remedy *remedy;
@@ -483,9 +478,21 @@ static void add_resumption(const struct inquiry *inquiry, struct remedies *remed
     }
 }
 
+static void shrink_gang(const struct inquiry *inquiry, const struct remedy *remedy, int64_t level,
+                        struct change *change)
+{
+    long long left = remedy->most + 1 - level;
+
+    (void)inquiry;
+    doc_put_int(change->arena, doc_get(change_edit(change, remedy->object, EDIT_PATCH), "spec"),
+                "minMember", left);
+    change_say(change, "lower the minMember of its PodGroup to %lld", left);
+}
+
 void remedies_of_work(const struct inquiry *inquiry, struct remedies *remedies)
 {
     const struct workload *workload = inquiry->tally.contender.workload;
+    const struct sim_object *group = own_pod_group(inquiry);
     bool idle = !inquiry->tally.pods[SIM_RUNNING] && !inquiry->tally.pods[SIM_SUCCEEDED];
 
     add_resumption(inquiry, remedies);
@@ -498,6 +505,10 @@ void remedies_of_work(const struct inquiry *inquiry, struct remedies *remedies)
         VEC_PUSH(&remedies->list, {"preemptible", make_preemptible, 1, true});
     if (str_equal(inquiry->obstacle.reason, "Reserved"))
         VEC_PUSH(&remedies->list, {"time-limit", limit_time, ARRAY_LEN(time_limits)});
+    if (group)
+        VEC_PUSH(&remedies->list,
+                 {"fewer-pods", shrink_gang, doc_int(given_doc(group), "spec.minMember", 1) - 1,
+                  true, .diminishes = true, .object = group});
     if (idle) {
         add_taints(inquiry, remedies);
         add_rule_drops(inquiry, remedies);

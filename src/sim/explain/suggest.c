@@ -177,6 +177,20 @@ static int by_harm(const void *left, const void *right)
                                               : COMPARE(a->rank, b->rank);
 }
 
+static void gather_remedies(const struct inquiry *inquiry, struct remedies *remedies)
+{
+    remedies_of_work(inquiry, remedies);
+
+    size_t of_work = remedies->list.count;
+
+    remedies_of_queues(inquiry, remedies);
+    if (inquiry->tally.contender.local_queue)
+        remedies_of_admission(inquiry, remedies);
+    remedies_of_nodes(inquiry, remedies);
+    for (size_t i = of_work; i < remedies->list.count; i++)
+        remedies->list.items[i].by_administrator = true;
+}
+
 bool suggest(const struct inquiry *inquiry, const struct doc *unchanged, struct doc *answer,
              struct error *err)
 {
@@ -185,8 +199,7 @@ bool suggest(const struct inquiry *inquiry, const struct doc *unchanged, struct 
         inquiry, .unchanged_s = doc_int(unchanged, "startsInSeconds", INT64_MAX), .err = err};
     struct doc *list = doc_put_array(arena, answer, "suggestions");
 
-    remedies_of_work(inquiry, &search.remedies);
-    remedies_of_cluster(inquiry, &search.remedies);
+    gather_remedies(inquiry, &search.remedies);
     search.levels = ARENA_NEW(arena, int64_t, search.remedies.list.count);
     try_each(&search);
     if (!has_found(&search, "researcher"))

@@ -232,7 +232,7 @@ static void write_work(struct text *out, const struct doc *answer)
     write_works(out, "Ahead of it", doc_get(answer, "ahead"), doc_int(answer, "aheadCount", 0),
                 "why");
     write_works(out, "The most GPUs are held by", doc_get(answer, "heldBy"), 0, NULL);
-    if (doc_get(answer, "ahead"))
+    if (doc_get(answer, "ahead") && !str_equal(at(answer, "status"), "Suspended"))
         write_start(out, answer);
     write_suggestions(out, answer);
 }
