@@ -55,7 +55,7 @@ void book_execute(struct book *book, const char *sql)
 
 sqlite3_stmt *book_query(struct book *book, const char *sql, const char *types, ...)
 {
-    sqlite3_stmt *statement = map_get(&book->statements, sql);
+    sqlite3_stmt *statement = map_get_bytes(&book->statements, sql, strlen(sql));
     va_list values;
 
     if (book->failed)
@@ -63,7 +63,7 @@ sqlite3_stmt *book_query(struct book *book, const char *sql, const char *types, 
     if (!statement) {
         if (!check(book, sqlite3_prepare_v2(book->db, sql, -1, &statement, NULL)))
             return NULL;
-        map_put(&book->statements, sqlite3_sql(statement), statement);
+        map_put(&book->statements, sql, statement);
     }
     va_start(values, types);
     for (int i = 0; types[i]; i++) {

@@ -24,8 +24,8 @@ void book_release(struct book *book);
 bool book_has_moved(const struct book *book);
 
 void book_execute(struct book *book, const char *sql);
-/* `types` has a letter for each value: 'i' for an int64_t and 't' for a string, which may be NULL
- * and must outlast the rows. NULL after a failure. */
+/* `sql` is a literal. `types` has a letter for each value: 'i' for an int64_t and 't' for a string,
+ * which may be NULL and must outlast the rows. NULL after a failure. */
 sqlite3_stmt *book_query(struct book *book, const char *sql, const char *types, ...);
 /* Moves to the next row. The statement may be NULL. */
 bool book_next(struct book *book, sqlite3_stmt *rows);

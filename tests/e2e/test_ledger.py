@@ -12,7 +12,7 @@ from typing import Any
 from e2e.kueue import KueueSite, pool, priority_class, queued_job, queues, seconds
 from e2e.manifests import QUEUE_LABEL, job, manifest, replicated, template, with_metadata, with_spec
 from e2e.site import Site, eventually
-from testbed import Json, Scheduler, node, pod, queue
+from testbed import ROOT, Json, Scheduler, node, pod, queue
 
 A100 = {"nvidia.com/gpu.product": "A100"}
 HOSTILE = "=cmd|' /C calc'!A0\x1b[2J'); DROP TABLE runs;--"
@@ -100,7 +100,16 @@ def test_runs_are_recorded_added_up_and_replayed(idle_site: Site, tmp_path: Path
     series = api(site, "usage/series?since=1h&points=1")["series"]
     assert abs(sum(each["gpus"][0] for each in series) - report["total"]["gpuHours"]) < 1e-5
     assert "\x1b" not in usage(site, "--by", "user")
-    assert usage(site, "-o", "csv") == site.allot("usage", "--ledger", str(path), "-o", "csv").stdout
+    assert (
+        usage(site, "-o", "csv") == site.allot("usage", "--ledger", str(path), "-o", "csv").stdout
+    )
+
+    columns = "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c"
+    with contextlib.closing(sqlite3.connect(":memory:")) as documented:
+        documented.executescript(
+            (ROOT / "docs/usage.md").read_text().split("```sql")[1].split("```")[0]
+        )
+        assert documented.execute(columns).fetchall() == rows(path, columns)
 
     trace = usage(site, "-o", "trace")
     jobs = list(csv.DictReader(io.StringIO(trace)))
@@ -118,7 +127,9 @@ def test_projects_fractions_limits_and_cluster_queues(kueue: KueueSite, tmp_path
     preemption = {"withinClusterQueue": "LowerPriority"}
     team = queues("team", {"a": 1}, cohortName="all", preemption=preemption)
     kueue.scheduler = Scheduler(kueue.cluster, "--ledger", str(path), webhook=True)
-    kueue.start(node("n"), lab, queue("own", quota=1), *pool("a"), priority_class("high", 10), *team)
+    kueue.start(
+        node("n"), lab, queue("own", quota=1), *pool("a"), priority_class("high", 10), *team
+    )
     kueue.create(*queues("idle", {"a": 1}, cohortName="all"))
     kueue.create(queued_job("low", 2))
     kueue.expect_running(low=2)
@@ -217,6 +228,14 @@ def test_a_file_that_is_no_ledger_is_left_alone(idle_site: Site, tmp_path: Path)
     assert all(part in said.stderr for part in ("gap", "left untouched"))
     assert path.read_text() == "notes\n" * 200
     assert "no Service 'allot' in namespace 'kai-scheduler'" in site.allot("usage").stderr
+
+    later = tmp_path / "later.db"
+    with contextlib.closing(sqlite3.connect(later)) as db:
+        db.executescript("PRAGMA application_id = 0x616c6f74; PRAGMA user_version = 2")
+    content = later.read_bytes()
+    later.replace(path)
+    assert "schema version 2" in site.scheduler.get("/api/v1/usage")[1]
+    assert path.read_bytes() == content
 
     path.unlink()
     eventually(lambda: site.scheduler.get("/api/v1/usage")[0], 200)
