@@ -2,9 +2,11 @@
 
 void findings_locate(struct findings *findings, const struct manifests *manifests)
 {
-    VEC_EACH(finding, &findings->list)
-        finding->origin =
-            manifests_origin(manifests, finding->kind, finding->namespace, finding->name);
+    VEC_EACH(finding, &findings->list) {
+        if (!finding->origin)
+            finding->origin =
+                manifests_origin(manifests, finding->kind, finding->namespace, finding->name);
+    }
     VEC_EACH(finding, &manifests->skipped.list)
         findings_add(findings, *finding);
     findings_sort(findings);

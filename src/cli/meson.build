@@ -17,6 +17,7 @@ cli_sources = files(
   'manual.c',
   'options.c',
   'output.c',
+  'replay.c',
   'reserve_gpu.c',
   'scheduler.c',
   'session.c',

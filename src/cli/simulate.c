@@ -1,5 +1,5 @@
 #include "base/duration.h"
-#include "cli/command.h"
+#include "cli/replay.h"
 #include "sim/sim.h"
 
 #include <stdio.h>
@@ -81,6 +81,8 @@ static int run(const struct arguments *arguments, struct error *err)
                                   .until_ms = NEVER,
                                   .check = arguments_has(arguments, "check")};
 
+    if (replay_is_wanted(arguments))
+        return replay_command_run(arguments, err);
     if (!arguments_has(arguments, "filename")) {
         error_set(err, "simulate needs manifests; give them with -f");
         return EXIT_USAGE;
@@ -117,6 +119,7 @@ static const struct option option_table[] = {
     {0, "diff", NULL, "show only what the later files change, compared with the first alone"},
     {0, "check", NULL, "recount everything after every step (slow)"},
     SCHEDULER_NAMES_OPTION,
+    REPLAY_OPTIONS,
     {0},
 };
 

@@ -3,8 +3,8 @@
 #include "dialect/core/defaults.h"
 #include "sim/world.h"
 
-static const struct doc *with_pod_defaults(struct sim *sim, const char *namespace,
-                                           const struct doc *pod)
+static const struct doc *with_pod_defaults(struct sim *sim, struct arena *home,
+                                           const char *namespace, const struct doc *pod)
 {
     const char *class_name = doc_string(pod, "spec.runtimeClassName");
     const struct sim_object *class =
@@ -14,19 +14,26 @@ static const struct doc *with_pod_defaults(struct sim *sim, const char *namespac
     if ((!class && !sim->limit_ranges.count) || !doc_is(doc_get(pod, "spec"), DOC_OBJECT))
         return pod;
 
-    struct doc *copy = doc_copy(&sim->arena, pod);
+    struct doc *copy = doc_copy(home, pod);
 
     if (class && !doc_at(pod, "spec.overhead"))
-        defaults_of_runtime_class(&sim->arena, doc_get(copy, "spec"), class->doc);
+        defaults_of_runtime_class(home, doc_get(copy, "spec"), class->doc);
     LIST_EACH(range, &sim->limit_ranges, struct sim_object, active) {
         if (str_equal(range->namespace, namespace))
-            defaults_of_limit_range(&sim->arena, doc_get(copy, "spec"), range->doc, &unused);
+            defaults_of_limit_range(home, doc_get(copy, "spec"), range->doc, &unused);
     }
     return copy;
 }
 
 const struct doc *sim_admit(struct sim *sim, const struct kind *kind, const char *namespace,
                             const struct doc *doc, const struct doc *former)
+{
+    return sim_admit_in(sim, &sim->arena, kind, namespace, doc, former);
+}
+
+const struct doc *sim_admit_in(struct sim *sim, struct arena *home, const struct kind *kind,
+                               const char *namespace, const struct doc *doc,
+                               const struct doc *former)
 {
     if (kind_id(kind) < KIND_POD)
         return doc;
@@ -40,7 +47,7 @@ const struct doc *sim_admit(struct sim *sim, const struct kind *kind, const char
         sim->review = latest;
     }
     if (kind_id(kind) == KIND_POD && !former)
-        doc = with_pod_defaults(sim, namespace, doc);
+        doc = with_pod_defaults(sim, home, namespace, doc);
 
     const struct doc *changed =
         review_mutate(&arena, sim->review, kind, namespace, doc, former, NULL);
@@ -49,8 +56,8 @@ const struct doc *sim_admit(struct sim *sim, const struct kind *kind, const char
     if (changed && kind_id(kind) == KIND_POD &&
         !str_equal(doc_string(changed, "spec.runtimeClassName"),
                    doc_string(doc, "spec.runtimeClassName")))
-        changed = with_pod_defaults(sim, namespace, changed);
-    return changed ? doc_copy(&sim->arena, changed) : doc;
+        changed = with_pod_defaults(sim, home, namespace, changed);
+    return changed ? doc_copy(home, changed) : doc;
 }
 
 const struct doc *sim_reapply(struct arena *arena, const struct doc *present,

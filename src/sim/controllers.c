@@ -41,12 +41,13 @@ static bool lower_index(const struct heap_slot *a, const struct heap_slot *b)
            CONTAINER_OF(b, struct vacancy, slot)->index;
 }
 
-static struct batch *batch_new(struct sim *sim)
+static struct batch *batch_new(struct sim *sim, const struct sim_object *owner)
 {
-    struct batch *batch = ARENA_NEW(&sim->arena, struct batch, 1);
+    struct batch *batch = ARENA_NEW(owner->arena, struct batch, 1);
 
     batch->vacancies.before = lower_index;
-    VEC_PUSH(&sim->batches, batch);
+    if (owner->arena == &sim->arena)
+        VEC_PUSH(&sim->batches, batch);
     return batch;
 }
 
@@ -80,7 +81,7 @@ static void make_parts(struct sim *sim, struct sim_object *owner, const struct d
 static void read_batches(struct sim *sim, struct sim_object *owner)
 {
     const struct workload_kind *row = owner->kind->workload;
-    struct pod_templates templates = {.arena = &sim->arena};
+    struct pod_templates templates = {.arena = owner->arena};
     SCOPED(map) struct map former = {0};
 
     VEC_EACH(batch, &owner->batches)
@@ -92,14 +93,14 @@ static void read_batches(struct sim *sim, struct sim_object *owner)
         struct batch *batch = map_remove(&former, str_or(template->suffix, ""));
         uint64_t hash = doc_hash(template->template, NULL);
 
-        batch = batch ? batch : batch_new(sim);
+        batch = batch ? batch : batch_new(sim, owner);
         if (row->rolls && hash != batch->hash)
             delete_newest(sim, batch, 0);
         batch->owner = owner;
         batch->template = *template;
         batch->pod =
-            sim_admit(sim, kind_at(KIND_POD), owner->namespace,
-                      sim_owned_by(&sim->arena, pod_from(&sim->arena, template), owner), NULL);
+            sim_admit_in(sim, owner->arena, kind_at(KIND_POD), owner->namespace,
+                         sim_owned_by(owner->arena, pod_from(owner->arena, template), owner), NULL);
         batch->hash = hash;
         VEC_PUSH(&owner->batches, batch);
     }
@@ -116,11 +117,12 @@ static void make_pod(struct sim *sim, struct sim_object *owner, struct batch *ba
     const char *suffix = batch->template.suffix, *name;
 
     do {
-        name = arena_printf(&sim->arena, "%s-%s%s%lld", owner->name, str_or(suffix, ""),
+        name = arena_printf(owner->arena, "%s-%s%s%lld", owner->name, str_or(suffix, ""),
                             suffix ? "-" : "", (long long)batch->made++);
     } while (sim_find(sim, kind, owner->namespace, name));
 
-    struct sim_object *pod = sim_create(sim, kind, owner->namespace, name, batch->pod);
+    struct sim_object *pod =
+        sim_create_in(sim, owner->arena, kind, owner->namespace, name, batch->pod);
 
     sim->pods_made++;
     sim_adopt(owner, pod);
@@ -380,6 +382,8 @@ void controller_pod_started(struct sim *sim, struct sim_object *pod)
     if (!pod->batch)
         return;
     pod->batch->running++;
+    if (pod->owner && pod->owner->watcher)
+        pod->owner->watcher->tell(pod->owner->watcher, pod, true);
     touch_controller(sim, pod->batch);
 }
 
@@ -399,6 +403,8 @@ void controller_pod_ended(struct sim *sim, struct sim_object *pod, bool was_runn
         vacancy->index = pod->index;
         heap_put(&batch->vacancies, &vacancy->slot);
     }
+    if (pod->owner && pod->owner->watcher && was_running)
+        pod->owner->watcher->tell(pod->owner->watcher, pod, false);
     touch_controller(sim, batch);
 }
 

@@ -8,13 +8,13 @@
 
 static void apply_binding(struct sim *sim, struct sim_object *pod, const struct intent *intent)
 {
-    pod->pod_group = arena_strdup(&sim->arena, meta_annotation(intent->body, POD_GROUP_ANNOTATION));
+    pod->pod_group = arena_strdup(pod->arena, meta_annotation(intent->body, POD_GROUP_ANNOTATION));
     pod->bound_queue =
-        arena_strdup(&sim->arena, meta_annotation(intent->body, BOUND_QUEUE_ANNOTATION));
+        arena_strdup(pod->arena, meta_annotation(intent->body, BOUND_QUEUE_ANNOTATION));
     pod->bound_queue_kind =
-        arena_strdup(&sim->arena, meta_annotation(intent->body, QUEUE_KIND_ANNOTATION));
+        arena_strdup(pod->arena, meta_annotation(intent->body, QUEUE_KIND_ANNOTATION));
     pod->bound_preemptible = meta_annotation(intent->body, BOUND_PREEMPTIBLE_ANNOTATION) != NULL;
-    kubelet_start(sim, pod, arena_strdup(&sim->arena, doc_string(intent->body, "target.name")));
+    kubelet_start(sim, pod, arena_strdup(pod->arena, doc_string(intent->body, "target.name")));
     sim_record(sim, "bind", pod);
 }
 
@@ -28,9 +28,10 @@ static void evict(struct sim *sim, struct sim_object *object, const struct inten
     }
     if (object->phase == SIM_RUNNING && !object->reserved_group) {
         sim_record(sim, "evict", object);
-        VEC_LAST(&sim->events).reason = arena_strdup(&sim->arena, intent->reason);
-        VEC_LAST(&sim->events).by = arena_strdup(&sim->arena, intent->by);
-        VEC_LAST(&sim->events).note = arena_strdup(&sim->arena, intent->note);
+        object->evicted_as = arena_strdup(object->arena, intent->reason);
+        VEC_LAST(&sim->events).reason = object->evicted_as;
+        VEC_LAST(&sim->events).by = arena_strdup(object->arena, intent->by);
+        VEC_LAST(&sim->events).note = arena_strdup(object->arena, intent->note);
     }
     if (object->phase <= SIM_RUNNING)
         sim_delete(sim, object);
@@ -43,25 +44,30 @@ static void apply_creation(struct sim *sim, const struct intent *intent)
         intent->kind->cluster_scoped || intent->kind == kind_at(KIND_SETTINGS))
         return;
 
-    struct doc *doc = doc_copy(&sim->arena, intent->body);
-    const char *namespace = doc_string(doc, "metadata.namespace");
-    const struct doc *reference = meta_owner_reference(doc);
+    const struct doc *reference = meta_owner_reference(intent->body);
     const struct kind *owner_kind =
         kind_find(doc_string(reference, "apiVersion"), doc_string(reference, "kind"));
-    struct sim_object *object =
-        sim_create(sim, intent->kind, namespace, doc_string(doc, "metadata.name"), doc);
-
     /* A group's Workload has many owners, and outlives any one of them. */
-    if (owner_kind && !meta_annotation(doc, KUEUE_IS_GROUP))
-        sim_adopt(sim_find(sim, owner_kind, namespace, doc_string(reference, "name")), object);
+    struct sim_object *owner =
+        owner_kind && !meta_annotation(intent->body, KUEUE_IS_GROUP)
+            ? sim_find(sim, owner_kind, doc_string(intent->body, "metadata.namespace"),
+                       doc_string(reference, "name"))
+            : NULL;
+    struct arena *home = owner ? owner->arena : &sim->arena;
+    struct doc *doc = doc_copy(home, intent->body);
+    struct sim_object *object =
+        sim_create_in(sim, home, intent->kind, doc_string(doc, "metadata.namespace"),
+                      doc_string(doc, "metadata.name"), doc);
+
+    sim_adopt(owner, object);
     if (!reservation_start(sim, object))
         sim_publish(sim, object);
 }
 
 static void apply_edit(struct sim *sim, struct sim_object *object, const struct intent *intent)
 {
-    object->doc = intent->result ? doc_copy(&sim->arena, intent->result)
-                                 : doc_merge(&sim->arena, object->doc, intent->body);
+    object->doc = intent->result ? doc_copy(object->arena, intent->result)
+                                 : doc_merge(object->arena, object->doc, intent->body);
     sim_publish(sim, object);
     if (intent->reason)
         evict(sim, object, intent);
@@ -72,9 +78,9 @@ static void apply_edit(struct sim *sim, struct sim_object *object, const struct 
 /* The only patch whose result is not given takes a finalizer off. */
 static void remove_finalizers(struct sim *sim, struct sim_object *object)
 {
-    struct doc *doc = doc_copy_top(&sim->arena, object->doc);
+    struct doc *doc = doc_copy_top(object->arena, object->doc);
 
-    doc_remove(doc_open(&sim->arena, doc, "metadata"), "finalizers");
+    doc_remove(doc_open(object->arena, doc, "metadata"), "finalizers");
     object->doc = doc;
     sim_publish(sim, object);
 }
@@ -100,7 +106,7 @@ static void apply_to(struct sim *sim, struct sim_object *object, const struct in
     } else if (intent->type == INTENT_SET_STATUS) {
         sim_set_status(sim, object, intent->body);
     } else if (intent->type == INTENT_UPDATE || (intent->type == INTENT_PATCH_STATUS && !pod)) {
-        object->doc = doc_merge(&sim->arena, object->doc, intent->body);
+        object->doc = doc_merge(object->arena, object->doc, intent->body);
         sim_publish(sim, object);
         storage_touch(sim, object);
     }
@@ -125,7 +131,7 @@ void sim_apply(struct sim *sim, const struct intent *intent)
     if (intent->admitted) {
         sim->active_ms = sim->now_ms;
         VEC_PUSH(&sim->events, {sim->now_ms, "admit", object->namespace,
-                                .workload = arena_strdup(&sim->arena, intent->admitted)});
+                                .workload = arena_strdup(object->arena, intent->admitted)});
     }
     if (intent->warning)
         findings_add(&sim->warnings,

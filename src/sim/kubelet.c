@@ -54,10 +54,10 @@ void kubelet_terminate(struct sim *sim, struct sim_object *pod)
 
 void kubelet_hasten(struct sim *sim, struct sim_object *pod, int64_t grace_ms)
 {
-    struct doc *doc = doc_copy_top(&sim->arena, pod->doc);
+    struct doc *doc = doc_copy_top(pod->arena, pod->doc);
     int64_t gone_ms = pod->timer.at_ms - pod_read_times(doc).grace_ms + grace_ms;
 
-    doc_put_int(&sim->arena, doc_open(&sim->arena, doc, "metadata"), "deletionGracePeriodSeconds",
+    doc_put_int(pod->arena, doc_open(pod->arena, doc, "metadata"), "deletionGracePeriodSeconds",
                 grace_ms / SECOND_MS);
     pod->doc = doc;
     alarm_set(sim, &pod->timer, GREATER(gone_ms, sim->now_ms), TURN_END, vanish);

@@ -8,4 +8,7 @@ sim_dep = declare_dependency(
     'explain/explain.c', 'explain/inquiry.c', 'explain/remedies_admission.c',
     'explain/remedies_nodes.c', 'explain/remedies_queues.c',
     'explain/remedies_work.c', 'explain/suggest.c', 'explain/trial.c', 'explain/words.c',
+    'replay/play.c', 'replay/run.c', 'replay/stage.c', 'replay/tally.c', 'replay/results.c',
+    'replay/trace.c', 'replay/trace_formats.c', 'replay/report.c', 'replay/report_json.c',
+    'replay/report_html.c', 'replay/plots.c',
     dependencies: reconcile_dep))

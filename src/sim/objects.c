@@ -15,11 +15,11 @@ struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, cons
 
 /* It does not depend on other objects, so the names that derive from it are the same in a rerun
  * with more manifests. */
-static const char *make_uid(struct sim *sim, const char *key)
+static const char *make_uid(const struct sim *sim, struct arena *home, const char *key)
 {
     unsigned long long high = hash_string((uint64_t)sim->now_ms, key), low = hash_number(high, 1);
 
-    return arena_printf(&sim->arena, "%08llx-%04llx-%04llx-%04llx-%012llx", high >> 32,
+    return arena_printf(home, "%08llx-%04llx-%04llx-%04llx-%012llx", high >> 32,
                         high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
 }
 
@@ -34,6 +34,12 @@ void sim_ensure_namespace(struct sim *sim, const char *namespace)
 struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const char *namespace,
                               const char *name, const struct doc *doc)
 {
+    return sim_create_in(sim, &sim->arena, kind, namespace, name, doc);
+}
+
+struct sim_object *sim_create_in(struct sim *sim, struct arena *home, const struct kind *kind,
+                                 const char *namespace, const char *name, const struct doc *doc)
+{
     sim_ensure_namespace(sim, namespace);
 
     struct sim_object *object = NEW(struct sim_object);
@@ -44,9 +50,10 @@ struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const ch
     sim->last_created_ns = GREATER(sim->last_created_ns + 1, (sim->epoch_ms + sim->now_ms) * MS_NS);
     *object = (struct sim_object){.kind = kind,
                                   .key = key,
+                                  .arena = home,
                                   .namespace = namespace,
                                   .name = name,
-                                  .uid = str_empty(uid) ? make_uid(sim, key) : uid,
+                                  .uid = str_empty(uid) ? make_uid(sim, home, key) : uid,
                                   .created_ns = sim->last_created_ns,
                                   .doc = doc};
     map_put(&sim->objects, object->key, object);
@@ -139,14 +146,15 @@ void sim_publish(struct sim *sim, const struct sim_object *object)
 {
     SCOPED(arena) struct arena arena = {0};
 
+    sim->nodes_changed |= kind_id(object->kind) == KIND_NODE;
     reconciler_put(sim->reconciler, object->kind, describe(sim, &arena, object));
 }
 
 void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc *status)
 {
-    struct doc *doc = doc_copy_top(&sim->arena, object->doc);
+    struct doc *doc = doc_copy_top(object->arena, object->doc);
 
-    doc_set(doc, "status", doc_copy(&sim->arena, status));
+    doc_set(doc, "status", doc_copy(object->arena, status));
     object->doc = doc;
     sim_publish(sim, object);
 }
@@ -243,7 +251,7 @@ static void doom_dependents(struct sim *sim, struct sim_object *object)
          (child = LIST_POP(&object->owned, struct sim_object, sibling));) {
         /* A pod keeps naming its owner while it terminates. */
         if (kind_id(child->kind) == KIND_POD)
-            child->doc = sim_owned_by(&sim->arena, child->doc, object);
+            child->doc = sim_owned_by(child->arena, child->doc, object);
         child->owner = NULL;
         doom(sim, child);
     }
@@ -263,6 +271,7 @@ void sim_remove(struct sim *sim, struct sim_object *object)
 {
     SCOPED(arena) struct arena arena = {0};
 
+    sim->nodes_changed |= kind_id(object->kind) == KIND_NODE;
     reconciler_remove(sim->reconciler, object->kind, describe(sim, &arena, object));
     map_remove(&sim->objects, object->key);
     list_remove(&object->listed);

@@ -43,6 +43,18 @@ static void submit(struct sim *sim, struct alarm *alarm)
         sim_submit(sim, manifest);
 }
 
+void sim_add_manifests(struct sim *sim, struct manifests *manifests)
+{
+    manifests_link(manifests);
+    VEC_EACH(manifest, &manifests->list) {
+        struct submission *submission = ARENA_NEW(&sim->arena, struct submission, 1);
+
+        submission->manifest = *manifest;
+        alarm_set(sim, &submission->alarm, sim->options.all_at_once ? 0 : (*manifest)->submit_ms,
+                  TURN_CREATE, submit);
+    }
+}
+
 struct sim *sim_new(struct manifests *manifests, const struct sim_options *options)
 {
     struct sim *sim = NEW(struct sim);
@@ -56,14 +68,7 @@ struct sim *sim_new(struct manifests *manifests, const struct sim_options *optio
     for (size_t id = 0; id < kind_count(); id++)
         reconciler_list_end(sim->reconciler, kind_at(id), true);
     sim->alarms.before = rings_first;
-    manifests_link(manifests);
-    VEC_EACH(manifest, &manifests->list) {
-        struct submission *submission = ARENA_NEW(&sim->arena, struct submission, 1);
-
-        submission->manifest = *manifest;
-        alarm_set(sim, &submission->alarm, options->all_at_once ? 0 : (*manifest)->submit_ms,
-                  TURN_CREATE, submit);
-    }
+    sim_add_manifests(sim, manifests);
     return sim;
 }
 
@@ -101,7 +106,7 @@ struct findings *sim_warnings(struct sim *sim)
 
 void sim_record(struct sim *sim, const char *type, const struct sim_object *pod)
 {
-    struct pod_view view = view_pod(sim->reconciler, &sim->arena, pod->namespace, pod->name);
+    struct pod_view view = view_pod(sim->reconciler, pod->arena, pod->namespace, pod->name);
 
     sim->active_ms = sim->now_ms;
     VEC_PUSH(&sim->events, {sim->now_ms, type, pod->namespace, pod->name, view.workload, pod->node,

@@ -48,7 +48,8 @@ struct batch {
 struct sim_object {
     const struct kind *kind;
     char *key;
-    const char *namespace, *name; /* live as long as the simulation */
+    struct arena *arena;          /* the simulation's, or that of the replayed job it is part of */
+    const char *namespace, *name; /* live as long as that */
     const char *uid;
     int64_t created_ns;
     const struct doc *doc;           /* as given; sim_publish adds what the cluster would */
@@ -68,6 +69,7 @@ struct sim_object {
     const struct numbering *numbering; /* or NULL */
     int64_t index;                     /* by that, from 0 */
     const char *reserved_group;        /* of a reservation pod: its key in `reserved_groups` */
+    const char *evicted_as;            /* the reason, or NULL */
     struct link came_bound;
     struct link active; /* in its batch; for some other kinds, in a list of the simulation */
 
@@ -78,6 +80,12 @@ struct sim_object {
     bool recorded; /* it ran before time 0; of any kind */
     bool stopped;  /* by its deadline */
     struct link unsynced;
+    struct watcher *watcher; /* or NULL */
+};
+
+/* Hears when the pods of an owner start and stop running. */
+struct watcher {
+    void (*tell)(struct watcher *watcher, const struct sim_object *pod, bool running);
 };
 
 struct sim_event {
@@ -111,7 +119,7 @@ struct sim {
     struct list pods, others, unsynced_owners, budgets, limit_ranges;
     struct list pods_with_volumes, stale_claims, stale_volumes; /* by `unsynced` */
     struct list storage_classes, unbound_claims, loose_volumes; /* by `active` */
-    bool storage_gained;
+    bool storage_gained, nodes_changed;
     struct review_context *review;
     int64_t active_ms;      /* when something last happened */
     struct list unowned;    /* objects whose owner is among the manifests, and yet to come */
@@ -119,7 +127,7 @@ struct sim {
     struct list unresumed;  /* recorded owners whose controllers have yet to take over */
     struct map reserved_groups;
     VEC(char *) garbage;
-    VEC(struct batch *) batches; /* all that there ever were */
+    VEC(struct batch *) batches; /* all that there ever were in `arena` */
     int64_t pods_made;
 
     VEC(struct sim_event) events;
@@ -134,6 +142,8 @@ struct sim {
 void alarm_set(struct sim *sim, struct alarm *alarm, int64_t at_ms, enum turn turn,
                void (*ring)(struct sim *sim, struct alarm *alarm));
 void sim_record(struct sim *sim, const char *type, const struct sim_object *pod);
+/* Those of one instant come after the ones that were added before. */
+void sim_add_manifests(struct sim *sim, struct manifests *manifests);
 /* For going on after sim_run, an instant at a time. The next may be NEVER. */
 int64_t sim_next_instant_ms(const struct sim *sim);
 bool sim_run_instant(struct sim *sim, int64_t at_ms, struct error *err);
@@ -147,6 +157,9 @@ void sim_apply(struct sim *sim, const struct intent *intent);
 /* The object as it would be stored. `former` is NULL at its creation. */
 const struct doc *sim_admit(struct sim *sim, const struct kind *kind, const char *namespace,
                             const struct doc *doc, const struct doc *former);
+const struct doc *sim_admit_in(struct sim *sim, struct arena *home, const struct kind *kind,
+                               const char *namespace, const struct doc *doc,
+                               const struct doc *former);
 /* As kubectl applies: what others have set since `former` was given stays. `former` may be NULL. */
 const struct doc *sim_reapply(struct arena *arena, const struct doc *present,
                               const struct doc *former, const struct doc *given);
@@ -162,6 +175,9 @@ struct sim_object *sim_find(const struct sim *sim, const struct kind *kind, cons
 /* Borrows `doc` and the names. The object is not yet published. */
 struct sim_object *sim_create(struct sim *sim, const struct kind *kind, const char *namespace,
                               const char *name, const struct doc *doc);
+/* The same for an object whose memory is to come from `home`. */
+struct sim_object *sim_create_in(struct sim *sim, struct arena *home, const struct kind *kind,
+                                 const char *namespace, const char *name, const struct doc *doc);
 void sim_ensure_namespace(struct sim *sim, const char *namespace);
 /* Copies the status, and publishes. */
 void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc *status);
