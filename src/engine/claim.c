@@ -328,15 +328,19 @@ bool claim_search(struct claimant *claimant, struct scout *scout, struct claim_p
 {
     const struct bid *bid = claimant->bid;
     bool lone = bid->pod_count == 1 && queues_have_room(claimant);
+    SCOPED(scout) struct scout own = {0};
     size_t skipped = 0;
 
     claim->plan.assignments.count = 0;
 
     /* What a scout learns halfway through a gang's trial does not hold after it. */
-    enum outcome outcome = improve(claimant, lone ? scout : NULL, (struct opening_move){0}, claim);
+    enum outcome outcome =
+        improve(claimant, lone ? (scout ? scout : &own) : NULL, (struct opening_move){0}, claim);
 
+    /* A scout that is kept has already dropped the nodes that earlier tries passed over. */
     while (outcome == OUTCOME_NOT_REHOUSED && ++skipped < MOST_FIRST_NODES)
-        outcome = improve(claimant, NULL, (struct opening_move){.skipped = skipped}, claim);
+        outcome = improve(claimant, own.shape ? &own : NULL,
+                          (struct opening_move){.skipped = own.shape ? 1 : skipped}, claim);
     if (!lone && bid->pod_count <= SMALL_GANG_PODS &&
         !(claimant->actions & (ACTION_WAIT | ACTION_MOVE)) &&
         (outcome != OUTCOME_PLANNED ||

@@ -393,6 +393,21 @@ static bool adds_up(const struct engine *engine, const struct bid *bid)
     return true;
 }
 
+/* Notes the largest gap. Returns whether the GPUs that reservations leave free suffice, as they
+ * must, since moves free nothing. */
+static bool measure_gaps(struct claimant *claimant)
+{
+    const struct bid *bid = claimant->bid;
+    total sum = 0;
+
+    LIST_EACH(node, &claimant->engine->present_nodes, struct node, listed) {
+        sum += node->free[VIEW_SOON][METER_GPU];
+        claimant->largest_gap = GREATER(claimant->largest_gap, node->free[VIEW_SOON][METER_GPU]);
+        claimant->engine->steps++;
+    }
+    return sum >= bid->request[METER_GPU] || bid->first_pod->facts.shape->fraction.count;
+}
+
 static bool consolidate_for(struct engine *engine, const struct bid *bid, struct decision *decision)
 {
     struct claimant claimant = claimant_of(engine, bid);
@@ -406,7 +421,8 @@ static bool consolidate_for(struct engine *engine, const struct bid *bid, struct
     claimant.actions = ACTION_MOVE;
     reservations_impose(engine, bid, true, 1);
 
-    bool found = claim_search(&claimant, NULL, &claim) && claim.evictions.count;
+    bool found =
+        measure_gaps(&claimant) && claim_search(&claimant, NULL, &claim) && claim.evictions.count;
 
     reservations_impose(engine, bid, true, -1);
     if (!found) {

@@ -322,6 +322,11 @@ int64_t rights_min_runtime_ms(const struct engine *engine, const struct queue *c
     return own ? engine->policy.preempt_min_runtime_ms : engine->policy.reclaim_min_runtime_ms;
 }
 
+static bool could_land(const struct claimant *claimant, const struct shape *shape)
+{
+    return shape->fraction.count || shape->request.basic[METER_GPU] <= claimant->largest_gap;
+}
+
 struct right rights_over(const struct claimant *claimant, const struct prey *prey)
 {
     const struct workload *victim = prey->pod->facts.workload, *own = claimant->bid->workload;
@@ -337,7 +342,7 @@ struct right rights_over(const struct claimant *claimant, const struct prey *pre
             right = victim->ticket ? right_over_ticket(claimant, victim->ticket)
                                    : right_of_ticket(claimant, prey);
     } else if (claimant->actions & ACTION_MOVE) {
-        if (prey->pod->facts.recreated)
+        if (prey->pod->facts.recreated && could_land(claimant, prey->pod->facts.shape))
             right = (struct right){tier_of_lane(claimant, prey), EVICT_TO_CONSOLIDATE};
     } else if (victim->queue == own->queue) {
         if (claimant->actions & ACTION_PREEMPT)

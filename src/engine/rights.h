@@ -82,6 +82,7 @@ struct claimant {
     unsigned actions;
     unsigned lacking;    /* a bit for each meter that the node at hand lacks */
     int64_t starving_ms; /* since when, if it has a reservation; or NEVER */
+    int64_t largest_gap; /* with ACTION_MOVE, the most GPUs that are free on one node */
 };
 
 /* Pods of one workload that would go together. */

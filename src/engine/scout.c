@@ -184,7 +184,8 @@ static bool could_suffice(const struct hunt *hunt)
     return true;
 }
 
-static bool hunt_on(struct hunt *hunt, struct node *node)
+/* Gathers the node's candidates. Returns whether they could suffice. */
+static bool aim_at(struct hunt *hunt, struct node *node)
 {
     struct claimant *claimant = hunt->victims->claimant;
     const int64_t *asked = hunt->shape->request.basic;
@@ -208,7 +209,33 @@ static bool hunt_on(struct hunt *hunt, struct node *node)
     }
     LIST_EACH(pod, &node->pods, struct pod, on_node)
         consider(hunt, pod);
-    return could_suffice(hunt) && run(hunt);
+    return could_suffice(hunt);
+}
+
+static bool hunt_on(struct hunt *hunt, struct node *node)
+{
+    return aim_at(hunt, node) && run(hunt);
+}
+
+/* No set of the candidates that frees the GPUs that are lacking costs less. */
+static struct cost least_cost(const struct hunt *hunt)
+{
+    struct cost least = victims_cost(hunt->victims, hunt->victims->pieces.count);
+    total gpus = hunt->node->devices.count || hunt->shape->fraction.count ? 0 : hunt->lacking_gpus;
+    int64_t ready_ms = NEVER;
+
+    /* A reservation counts nothing for the work that it could evict. */
+    VEC_EACH(candidate, &hunt->candidates) {
+        if (candidate->quote.gpus)
+            ready_ms = LESSER(ready_ms, candidate->quote.ready_ms);
+        else
+            gpus -= candidate->pod->facts.shape->request.basic[METER_GPU];
+    }
+    if (gpus > 0) {
+        least.gpus = gpus;
+        least.ready_ms = ready_ms;
+    }
+    return least;
 }
 
 static bool cheaper(const struct heap_slot *left, const struct heap_slot *right)
@@ -225,8 +252,8 @@ static void visit(struct scout *scout, struct hunt *hunt, struct node *node)
     struct lead *lead = &scout->leads[scout->heap.slots.count];
 
     hunt->victims->claimant->engine->steps++;
-    if (bitset_has(&hunt->shape->constraint->nodes, node->id) && hunt_on(hunt, node)) {
-        *lead = (struct lead){node, hunt->best_cost};
+    if (bitset_has(&hunt->shape->constraint->nodes, node->id) && aim_at(hunt, node)) {
+        *lead = (struct lead){node, least_cost(hunt)};
         heap_put(&scout->heap, &lead->slot);
     }
 }
@@ -258,16 +285,19 @@ static struct node *clear_node(struct scout *scout, struct victims *victims,
     if (scout->shape != shape)
         survey(scout, &hunt);
     for (struct lead *lead; (lead = HEAP_TOP(&scout->heap, struct lead, slot));) {
-        if (skipped ? skipped-- : !hunt_on(&hunt, lead->node)) {
+        if (!hunt_on(&hunt, lead->node)) {
             heap_remove(&scout->heap, &lead->slot);
             continue;
         }
         lead->cost = hunt.best_cost;
         heap_put(&scout->heap, &lead->slot);
-        if (lead == HEAP_TOP(&scout->heap, struct lead, slot)) {
+        if (lead != HEAP_TOP(&scout->heap, struct lead, slot))
+            continue;
+        if (!skipped--) {
             take_best(&hunt);
             return lead->node;
         }
+        heap_remove(&scout->heap, &lead->slot);
     }
     return NULL;
 }

@@ -2,8 +2,8 @@
  *
  * On a node, a depth-first search tries the cheapest pods first, and stops when a set frees just
  * what is lacking or its steps run out. Across nodes, a scout keeps a heap of what each cost when
- * it was last looked at. Costs seldom fall as victims are taken, so only the top is looked at
- * again, and n claims cost O(n log nodes) after the first. */
+ * it was last searched, or until then of the least that it could cost. Costs seldom fall as victims
+ * are taken, so only the top is searched, and n claims cost O(n log nodes) after the first. */
 #pragma once
 
 #include "engine/attempt.h"
