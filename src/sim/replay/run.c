@@ -90,7 +90,7 @@ static bool clear_head_of_line(struct course *course)
 
     if (head->state != PLAY_WAITING || map_get(&course->runnable, size))
         return false;
-    if (is_too_large(player, head)) {
+    if (trace_job_gpus(job) > player->capacity || is_too_large(player, head)) {
         give_up(course, head);
         return true;
     }
