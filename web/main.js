@@ -35,7 +35,7 @@ function showTotals({ cluster, queues: { queues }, nodes: { nodes }, waiting }) 
     statistic("GPUs in use", cluster.used, `of ${number(cluster.gpus)} · ${percent}%`),
     statistic("GPUs borrowed", borrowers.reduce((sum, queue) => sum + queue.borrowed, 0), `by ${counted(borrowers.length, "queue")}`),
     statistic("Workloads waiting", waiting.total, `for ${counted(waiting.gpus, "GPU")}`),
-    statistic("Nodes", cluster.nodes, `${number(idle)} with all GPUs free${closed ? ` · ${number(closed)} unavailable` : ""}`));
+    statistic("Nodes", cluster.nodes, `${number(idle)} of them idle${closed ? ` · ${number(closed)} unavailable` : ""}`));
 }
 
 class Dashboard {

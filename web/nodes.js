@@ -11,9 +11,9 @@ import { counted, number } from "./words.js";
 
 /** Tiles shrink as the nodes grow in number. A label is the height of the node's name. */
 const TILE_SIZES = [
-  { upTo: 96, width: 108, height: 50, margin: 5, gap: 2, label: 16 },
+  { upTo: 96, width: 98, height: 50, margin: 5, gap: 2, label: 16 },
   { upTo: 700, width: 44, height: 25, margin: 3, gap: 1, label: 0 },
-  { upTo: Infinity, width: 18, height: 10, margin: 1, gap: 0, label: 0 },
+  { upTo: Infinity, width: 14, height: 8, margin: 1, gap: 0, label: 0 },
 ];
 const MOST_CELLS = 64;
 const TALLEST_CANVAS = 16000;
@@ -97,10 +97,12 @@ export class NodeMap {
     const wanted = this.#filter.value.trim().toLowerCase();
     const shown = nodes.filter((node) =>
       `${node.name} ${models[node.model ?? -1] ?? ""}`.toLowerCase().includes(wanted));
+    const tile = TILE_SIZES.find((size) => shown.length <= size.upTo) ?? this.#tile;
+    const room = this.#map.clientWidth;
 
     this.#shown = shown;
-    this.#tile = TILE_SIZES.find((size) => shown.length <= size.upTo) ?? this.#tile;
-    this.#columns = Math.max(1, Math.floor(this.#map.clientWidth / this.#tile.width));
+    this.#columns = Math.max(1, Math.floor(room / tile.width));
+    this.#tile = { ...tile, width: Math.max(tile.width, Math.floor(room / this.#columns)) };
     say(byId("node-count"), `${shown.length < total ? `${number(shown.length)} of ` : ""}${number(total)} with GPUs`);
     if (!shown.some((node) => node.name === this.#chosenName)) this.#chosenName = shown[0]?.name ?? "";
     this.#paint();
@@ -220,13 +222,13 @@ export class NodeMap {
 
     const used = node.held.reduce((sum, holding) => sum + holding[1], 0);
     const facts = [this.#answer.models[node.model ?? -1], `${number(used)} of ${counted(node.gpus, "GPU")} in use`,
-      node.unavailable && "takes no new pods"];
+      node.unavailable && "It takes no new pods."];
     /** @type {HTMLElement[]} */
     const lines = await ask(`node?name=${encodeURIComponent(node.name)}`).then(
       (answer) => answer.pods.map(podLine),
       (error) => [html("li", {}, error instanceof Refusal ? error.message : "Its pods could not be fetched.")]);
     if (node.name !== this.#chosenName) return;
     fill(byId("node"), html("h3", {}, quoted(node.name)),
-      html("p", {}, quoted(facts.filter(Boolean).join(" · "))), html("ul", {}, ...lines));
+      ...facts.map((fact) => fact && html("p", {}, quoted(fact))), html("ul", {}, ...lines));
   }
 }

@@ -15,7 +15,7 @@ export function counted(amount, noun) {
 /** How long ago, in its largest unit. @param {string} time */
 export function age(time) {
   const minutes = Math.floor((Date.now() - Date.parse(time)) / 60000);
-  if (minutes < 1) return "under a minute";
+  if (minutes < 1) return "<1 min";
   if (minutes < 120) return `${minutes} min`;
   return minutes < 2880 ? `${Math.floor(minutes / 60)} h` : `${Math.floor(minutes / 1440)} days`;
 }

@@ -9,7 +9,8 @@ from playwright.sync_api import Browser
 from testbed import GPU, ROOT, Cluster, Json, Scheduler, node, pod, queue
 from testbed.browser import chromium
 
-SCENE_SECONDS = 7
+SCENE_SECONDS = 6
+KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 MODELS = {"a100": "NVIDIA-A100-SXM4-80GB", "h100": "NVIDIA-H100-80GB-HBM3"}
 
 
@@ -69,7 +70,7 @@ def furniture() -> list[Json]:
 
 
 def scenes() -> list[list[Json]]:
-    shares = [("0.5", 0), ("0.25", 0), ("0.4", 1), ("0.6", 2), ("0.3", 3)]
+    shares = [("0.5", 0), ("0.25", 0), ("0.4", 1), ("0.6", 2), ("0.25", 3)]
     return [
         [notebook(f"notebook-{i}", *share) for i, share in enumerate(shares)],
         [job("detect", "vision", 4, 8), job("clicks", "ranking", 5, 4)],
@@ -77,12 +78,12 @@ def scenes() -> list[list[Json]]:
             *(job(f"whisper-{i}", "speech", 2, 8) for i in range(3)),
             job("workbench", "notebooks", 3, 2),
         ],
-        [job("embed", "batch", 6, 4, "kueue.x-k8s.io/queue-name"), job("feed", "ranking", 9, 2)],
+        [job("embed", "batch", 6, 4, KUEUE_LABEL), job("feed", "ranking", 9, 2)],
         [job(f"segment-{i}", "vision", 3, 8) for i in range(5)],
         [],
         [job("pretrain", "language", 8, 8)],
         [job("rerank", "ranking", 2, 8), job("distil", "language", 2, 8)],
-        [],
+        [job("ablation", "language", 12, 8), job("index", "batch", 3, 4, KUEUE_LABEL)],
         [],
     ]
 
