@@ -123,6 +123,19 @@ static void on_reply(struct vouching *vouching, const struct kube_message *reply
     }
 }
 
+static void locate(const struct vouching_listener *listener, const struct doc *slice)
+{
+    SCOPED(text) struct text addresses = {0};
+
+    DOC_EACH(endpoint, doc_get(slice, "endpoints")) {
+        DOC_EACH(address, doc_get(endpoint, "addresses"))
+            text_printf(&addresses, " %s", str_or(doc_string(address, ""), ""));
+    }
+    log_info("addresses of the API server, which need no token:%s",
+             str_or(addresses.bytes, " none"));
+    listener->locate_api_server(listener->context, slice);
+}
+
 static void on_slice(struct vouching *vouching, const struct kube_message *message)
 {
     const struct vouching_listener *listener = &vouching->listener;
@@ -131,12 +144,12 @@ static void on_slice(struct vouching *vouching, const struct kube_message *messa
         vouching->listed_slice = false;
     } else if (message->type == KUBE_LIST_PAGE && doc_first(message->object)) {
         vouching->listed_slice = true;
-        listener->locate_api_server(listener->context, doc_first(message->object));
+        locate(listener, doc_first(message->object));
     } else if (message->type == KUBE_PUT) {
-        listener->locate_api_server(listener->context, message->object);
+        locate(listener, message->object);
     } else if (message->type == KUBE_DELETE ||
                (message->type == KUBE_LIST_END && !vouching->listed_slice)) {
-        listener->locate_api_server(listener->context, NULL);
+        locate(listener, NULL);
     } else if (message->type == KUBE_FAILED) {
         warn(vouching, "cannot learn the API server's addresses, to let its Service proxy in",
              message->problem);

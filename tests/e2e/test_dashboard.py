@@ -6,6 +6,7 @@ The scheduler asks for a token on loopback too, and takes 127.0.0.2 for the API 
 import contextlib
 import http.client
 import http.server
+import itertools
 import json
 import re
 import threading
@@ -201,6 +202,33 @@ def test_by_default_loopback_needs_only_a_local_host(scene, nobody):
         plain.stop()
 
 
+def test_the_guards_role_lets_it_check_tokens_and_follow_the_api_server(scene):
+    """The address is one for documentation, and nothing is sent to it."""
+    cluster = scene.cluster
+    cluster.apply(ROOT / "deploy/dashboard.yaml")
+    cluster.kubectl("create", "serviceaccount", "guard")
+    role = ("--clusterrole=allot-dashboard-guard", "--serviceaccount=default:guard")
+    cluster.kubectl("create", "clusterrolebinding", "dashboard-guard", *role)
+    user = {"token": cluster.kubectl("create", "token", "guard").strip()}
+    guard = Scheduler(cluster, "--require-token", kubeconfig=cluster.write_kubeconfig("g", user))
+    endpoints = manifest("discovery.k8s.io/v1", "EndpointSlice", "kubernetes", {})
+    scene.create(endpoints | {"addressType": "IPv4", "endpoints": [{"addresses": ["192.0.2.7"]}]})
+    guard.start(wait=False)
+    try:
+        eventually(lambda: "need no token: 192.0.2.7" in guard.log(), True)
+        assert fetch(guard, "/").status == 401
+        assert fetch(guard, "/", Authorization=f"Bearer {cluster.token}").status == 200
+        scene.api.delete("endpointslices", "kubernetes")
+        eventually(lambda: "need no token: none" in guard.log(), True)
+
+        cluster.kubectl("delete", "clusterrolebinding", "dashboard-guard")
+        tokens = (f"Bearer unchecked-{i}" for i in itertools.count())
+        eventually(lambda: fetch(guard, "/", Authorization=next(tokens)).status, 503)
+        assert "may not create TokenReviews" in guard.log()
+    finally:
+        guard.stop()
+
+
 def test_a_bad_range_is_wrong_usage(scene):
     done = scene.allot("scheduler", "--listen", f"{LOOPBACK}:0", "--trusted-proxies", "10.0.0/8")
     assert done.returncode == 2
@@ -330,7 +358,7 @@ def test_it_asks_for_a_token_and_works_by_keyboard(scene, page, nobody):
     assert "vision" not in page.inner_text("#queue-list")
     tab_to("#map")
     page.keyboard.press("ArrowRight")
-    shows(page, "#node", "takes no new pods")
+    shows(page, "#node", "It takes no new pods")
     page.keyboard.press("End")
     shows(page, "#node li", "0.25 of GPU 0")
 
@@ -349,7 +377,10 @@ def test_it_suits_the_dark_and_a_phone_and_says_when_it_is_lost(page, proxy):
     page.click("#theme")
     assert brightness() > 600
 
+    page.click("#pause")
+    shows(page, "#status", "Paused")
     page.route(f"{proxy}api/**", lambda route: route.abort())
+    page.click("#pause")
     shows(page, "#lost", "The scheduler does not answer. This is how things stood at")
     assert "vision" in page.inner_text("#queue-list")
     page.unroute_all()
