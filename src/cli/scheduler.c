@@ -126,16 +126,15 @@ static int run(const struct arguments *arguments, struct error *err)
 
     if (!server || !visitors_connect(arguments, &address, loop, guard, &vouching, err))
         return EXIT_FAILURE;
-    struct metrics_source metrics = {ALLOT_VERSION};
-
-    server_add_routes(server, metrics_routes, &metrics);
 
     AUTO(ledger)
     struct ledger *ledger =
         ledger_new(&(struct ledger_options){arguments_value(arguments, "ledger")});
+    struct metrics_source metrics = {ALLOT_VERSION, ledger};
 
     scheduler_keep_ledger(scheduler, ledger);
     server_add_routes(server, usage_routes, ledger);
+    server_add_routes(server, metrics_routes, &metrics);
 
     AUTO(dashboard) struct dashboard *dashboard = dashboard_new(server);
 

@@ -9,7 +9,8 @@
 struct stream {
     const struct kind *kind; /* NULL for the CRDs, which only tell when to look for absent kinds */
     bool loaded, listing, absent;
-    char *problem; /* the last that was logged, or NULL */
+    size_t version; /* which of the kind's is served */
+    char *problem;  /* the last that was logged, or NULL */
 };
 
 struct feed {
@@ -106,6 +107,7 @@ static void apply_objects(struct feed *feed, struct stream *stream,
         DOC_EACH(item, message->object)
             reconciler_put(feed->reconciler, stream->kind, item);
     } else if (message->type == KUBE_LIST_END) {
+        stream->version = message->path;
         end_list(feed, stream, message->status != 404);
     } else if (message->type == KUBE_PUT) {
         reconciler_put(feed->reconciler, stream->kind, message->object);
@@ -133,6 +135,14 @@ void feed_apply(struct feed *feed, const struct kube_message *message)
     } else if (message->type == KUBE_PUT || (message->type == KUBE_LIST_END && feed_loaded(feed))) {
         kube_retry_absent(feed->kube);
     }
+}
+
+void feed_address(const struct feed *feed, struct intent *intent)
+{
+    const struct kind *kind = intent->kind;
+
+    if (kind && kind->workload && intent->type != INTENT_CREATE)
+        intent->subject.api_version = kind->api_versions[feed->streams[kind_id(kind)].version];
 }
 
 bool feed_loaded(const struct feed *feed)

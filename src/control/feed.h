@@ -14,6 +14,8 @@ DEFINE_AUTO(feed)
 
 /* Applies any message but a reply. */
 void feed_apply(struct feed *feed, const struct kube_message *message);
+/* Has a write to a workload go to the version of its kind that the cluster serves. */
+void feed_address(const struct feed *feed, struct intent *intent);
 /* Whether every kind has had its first list. */
 bool feed_loaded(const struct feed *feed);
 /* Whether that is so, and no list that decisions rest on is half applied. */

@@ -129,6 +129,7 @@ static void send_intents(struct scheduler *scheduler, enum urgency urgency, size
         if (intent->type == INTENT_EVICT)
             log_info("evicting pod %s/%s: %s%s%s", intent->subject.namespace, intent->subject.name,
                      intent->reason, intent->by ? " for " : "", str_or(intent->by, ""));
+        feed_address(scheduler->feed, intent);
         intent_send(scheduler->kube, intent);
         ++*out;
     }

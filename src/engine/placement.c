@@ -90,7 +90,8 @@ static bool place_on_larger_devices(struct engine *engine, const struct bid *bid
 
 bool placement_plan(struct engine *engine, const struct bid *bid, enum view view, struct plan *plan)
 {
-    plan->blocker = blocker_on(bid, 0, view);
+    /* A ticket's lane bounds nothing, and has no numbers at all until the forest is built. */
+    plan->blocker = bid->workload->ticket ? (struct blocker){0} : blocker_on(bid, 0, view);
     if (!plan->blocker.queue)
         return place(engine, bid, view, NULL, plan);
     return view == VIEW_NOW && place_on_larger_devices(engine, bid, view, plan);

@@ -230,7 +230,7 @@ static void accept_page(struct follower *follower)
                         doc_get(page, "items"), &arena);
 
     if (!follower->continue_token) {
-        post(follower, KUBE_LIST_END);
+        post(follower, KUBE_LIST_END)->path = follower->version;
         if (!follower->source.list_only)
             start_watch(follower);
     } else if (outbox_is_congested(followers->outbox)) {

@@ -96,6 +96,7 @@ struct kube_message {
     int status;          /* HTTP; 0 if no usable answer came: a write may then have happened */
     const char *problem; /* of a failure: the server's message or the transport's; no credential */
     const char *reason;  /* of a failure: the Status reason, such as "AlreadyExists", or NULL */
+    size_t path;         /* of a list's end: which of the source's paths was served */
     struct doc *object;
     struct arena arena;        /* holds all of the above */
     struct kube_message *next; /* NULL; the receiver may use it */

@@ -17,7 +17,9 @@ ODD = 'a "b"\\\n{c}'
 
 def promtool(*words: object, stdin: str = "") -> None:
     program = shutil.which("promtool") or cache_dir() / "prometheus/usr/bin/promtool"
-    done = subprocess.run([program, *words], input=stdin, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(
+        [program, *words], input=stdin, capture_output=True, text=True, timeout=60
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -85,6 +87,7 @@ def test_series_follow_the_cluster_and_go_with_their_objects(site):
 
     for plural, name in (("queues", "lent"), ("clusterqueues", "team"), ("localqueues", "team")):
         site.api.delete(plural, name)
+    site.api.delete_all("podgroups")
     gone = r'="(lent|team)"|kai_pod_group_evicted'
     eventually(lambda: re.findall(gone, scrape(site)), [])
 

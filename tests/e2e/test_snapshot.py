@@ -70,7 +70,9 @@ def test_a_snapshot_changes_nothing_tells_nothing_and_answers_what_if(site, tmp_
     snapshot = site.allot("snapshot").stdout
     assert HUSH not in snapshot
     assert HISTORY in snapshot
-    live = {each["metadata"]["name"]: each["spec"].get("nodeName", "") for each in site.api.list("pods")}
+    live = {
+        each["metadata"]["name"]: each["spec"].get("nodeName", "") for each in site.api.list("pods")
+    }
     for form in (snapshot, site.allot("snapshot", "-o", "json").stdout):
         result = simulated(site, form)
         assert {each["name"]: each["node"] for each in result["pods"]} == live

@@ -113,9 +113,12 @@ def test_without_the_right_to_stop_an_owner_its_pods_wait(idle_site: Site) -> No
 
 def test_a_notebook_is_stopped_as_its_own_page_would(idle_site: Site) -> None:
     site, stop = idle_site, "kubeflow-resource-stopped"
-    definition = site.create(open_crd("kubeflow.org/v1", "Notebook"))
+    # Not the version that allot prefers. Another module may have left it installed.
+    version = "kubeflow.org/v1beta1"
+    installed = site.api.served(["notebooks"])
+    definition = None if installed else site.create(open_crd(version, "Notebook"))
     try:
-        made = manifest("kubeflow.org/v1", "Notebook", "nb", {}, labels={"project": "lab"})
+        made = manifest(version, "Notebook", "nb", {}, labels={"project": "lab"})
         made["metadata"]["annotations"] = {LIMIT: "1s"}
         eventually(lambda: site.create(made)["kind"], "Notebook")
         above = owned_by(site.api.get("notebooks", "nb"))
@@ -130,7 +133,9 @@ def test_a_notebook_is_stopped_as_its_own_page_would(idle_site: Site) -> None:
         site.api.patch("notebooks", "nb", {"metadata": {"annotations": {LIMIT: "1h"}}})
         eventually(is_stopped, False)
     finally:
-        site.api.delete("customresourcedefinitions", definition["metadata"]["name"])
+        site.api.delete_all("notebooks")
+        if definition:
+            site.api.delete("customresourcedefinitions", definition["metadata"]["name"])
 
 
 def test_the_annotation_ends_kueues_work_until_it_is_raised(kueue: KueueSite) -> None:

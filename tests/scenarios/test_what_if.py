@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from manifests import QUEUE, job, node, nodes, pod, queue, settings, thing
+from kueue import cluster_queue, flavor
+from manifests import GPU, QUEUE, job, node, nodes, pod, queue, settings, template, thing
 from simulator import as_json, run, simulate
 
 HEADER = {"apiVersion": "allot.scheduler/v1", "kind": "Snapshot", "takenAt": "2026-03-01T12:00:00Z"}
@@ -57,13 +58,43 @@ def test_a_change_need_name_only_what_changes_and_victims_are_replaced(tmp_path)
     result = diff(tmp_path, before, raised)
     assert changes(result) == {"hog": "evicted", "owner": "starts"}
     hog = result["workloads"][0]["after"]
-    assert (hog["running"], hog["waiting"], hog["reason"], hog["by"]) == (4, 4, "Reclaimed", "owner")
+    assert (hog["running"], hog["waiting"], hog["reason"], hog["by"]) == (
+        4,
+        4,
+        "Reclaimed",
+        "owner",
+    )
     assert [(each["name"], each["after"]["allocated"]) for each in result["queues"]] == [
         ("q", 4),
         ("r", 4),
     ]
-    lines = [" ".join(line.split()) for line in diff(tmp_path, before, raised, form="table").split("\n")]
+    lines = [
+        " ".join(line.split()) for line in diff(tmp_path, before, raised, form="table").split("\n")
+    ]
     assert "evicted default/hog q 8 -> 4 0 -> 4 8 -> 4 4 pods Reclaimed for owner" in lines
+
+
+def test_a_workload_that_was_admitted_to_a_domain_has_its_nodes_from_the_start():
+    host = "kubernetes.io/hostname"
+    pods = template() | {
+        "metadata": {"annotations": {"kueue.x-k8s.io/podset-required-topology": host}}
+    }
+    sets = [{"name": "main", "count": 2, "template": pods, "topologyRequest": {"required": host}}]
+    grant = {"name": "main", "count": 2, "flavors": {GPU: "default"}, "resourceUsage": {GPU: "2"}}
+    conditions = [{"type": each, "status": "True"} for each in ("QuotaReserved", "Admitted")]
+    admitted = recorded(
+        thing("kueue.x-k8s.io/v1beta2", "Workload", "w", {"queueName": "t", "podSets": sets}),
+        admission={"clusterQueue": "t", "podSetAssignments": [grant]},
+        conditions=conditions,
+    )
+    levels = thing("kueue.x-k8s.io/v1beta2", "Topology", "net", {"levels": [{"nodeLabel": host}]})
+    objects = [HEADER, node("n0", 2, labels={host: "n0"}), levels, queue("q")]
+    objects += [
+        flavor("default", {host: "n0"}, topologyName="net"),
+        cluster_queue("t", 2),
+        admitted,
+    ]
+    assert simulate(objects, job("other")).running() == {}
 
 
 def test_running_work_keeps_its_age():
@@ -76,7 +107,10 @@ def test_running_work_keeps_its_age():
 
 @pytest.mark.parametrize(
     "limit",
-    [{"annotations": {"allot.scheduler/time-limit": "3h"}}, {"job": {"activeDeadlineSeconds": 10800}}],
+    [
+        {"annotations": {"allot.scheduler/time-limit": "3h"}},
+        {"job": {"activeDeadlineSeconds": 10800}},
+    ],
 )
 def test_distant_ends_are_followed_only_with_until(limit):
     owner, member = running(job("j", **limit), 1)

@@ -167,12 +167,14 @@ void kueue_follow_decision(struct reconciler *reconciler, const struct decision 
         free(oust->by);
         free(oust->by_queue);
         free(oust->note);
-        *oust = (struct oust){EVICTION_PLANNED,
-                              ousting->cause,
-                              true,
-                              group != NULL,
-                              xstrdup(by),
-                              eviction_note(ousting->cause, decision->claimant, by), .by_queue = claimant ? xstrdup(decision->claimant->queue->name) : NULL};
+        *oust =
+            (struct oust){EVICTION_PLANNED,
+                          ousting->cause,
+                          true,
+                          group != NULL,
+                          xstrdup(by),
+                          eviction_note(ousting->cause, decision->claimant, by),
+                          .by_queue = claimant ? xstrdup(decision->claimant->queue->name) : NULL};
         list_add(group ? &group->ousted : &claimant->ousted, &oust->of_claimant);
         /* Its pods must not start, even while a write keeps its ticket from being derived. */
         victim->may_run = false;

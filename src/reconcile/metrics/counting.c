@@ -50,11 +50,12 @@ void metrics_note_write(struct reconciler *reconciler, const struct intent *inte
 void metrics_note_binding(struct reconciler *reconciler, const struct managed_pod *pod)
 {
     struct object *queue = queue_object_of(reconciler, pod->entry->pod.facts.workload);
+    int64_t waited_ms = reconciler->now_ms - pod->meta.age / MS_NS;
 
     if (queue && !reconciler->silent)
         counts_add(&queue->counts,
                    (struct series_name){METRIC_WAIT, LABELS(queue->name, queue->kind->name)},
-                   (double)(reconciler->now_ms - pod->meta.age / MS_NS) / SECOND_MS);
+                   (double)waited_ms / SECOND_MS);
 }
 
 void metrics_note_eviction(struct reconciler *reconciler, const struct managed_pod *pod,

@@ -88,11 +88,13 @@ static int64_t evictions_in(const struct doc *status, const struct doc *like)
 
 static void count_preemption(struct reconciler *reconciler, const struct oust *oust)
 {
-    struct object *queue = store_find(reconciler, kind_at(KIND_CLUSTER_QUEUE), NULL, oust->by_queue);
+    struct object *queue =
+        store_find(reconciler, kind_at(KIND_CLUSTER_QUEUE), NULL, oust->by_queue);
 
     if (queue && oust->pending)
         counts_add(&queue->counts,
-                   (struct series_name){METRIC_KUEUE_PREEMPTED, LABELS(queue->name, oust_reason(oust->cause))},
+                   (struct series_name){METRIC_KUEUE_PREEMPTED,
+                                        LABELS(queue->name, oust_reason(oust->cause))},
                    1);
 }
 

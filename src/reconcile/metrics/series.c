@@ -142,6 +142,8 @@ void scrape_gauge(struct scrape *scrape, struct series_name name, double value)
 
 static void scrape_histogram(struct scrape *scrape, const struct count *count)
 {
+    int64_t all = count->buckets[ARRAY_LEN(bounds) - 1];
+
     for (size_t i = 0; i < ARRAY_LEN(bounds); i++) {
         SCOPED(text) struct text labels = {0};
 
@@ -153,7 +155,7 @@ static void scrape_histogram(struct scrape *scrape, const struct count *count)
     }
     add_sample(scrape, count->metric, count->local, "_sum", count->labels, count->sum);
     add_sample(scrape, count->metric, count->local, "_count", count->labels,
-               (double)count->buckets[ARRAY_LEN(bounds) - 1]);
+               (double)all);
 }
 
 void scrape_counts(struct scrape *scrape, const struct counts *counts)
