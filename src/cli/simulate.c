@@ -131,9 +131,12 @@ const struct command simulate_command = {
         "Runs the scheduler on ordinary manifests, Nodes included, and shows who got what and why "
         "the rest waits. The annotations allot.scheduler/submit-at, allot.scheduler/delete-at and "
         "allot.scheduler/run-time say when an object comes, when it goes and how long its pods "
-        "run. Without --until it stops when nothing more can happen.",
+        "run. Without --until it stops when nothing more can happen. A CSV file of jobs is "
+        "replayed as a trace, under each --policy, and the report compares utilisation, waits, "
+        "fairness and evictions.",
     .examples = "  allot simulate -f examples/quickstart.yaml\n"
                 "  allot simulate -f nodes.yaml -f queues/ -f jobs/ --until 8h -o json\n"
+                "  allot simulate -f jobs.csv --nodes 16x8 --policy all --html report.html\n"
                 "  allot snapshot | allot simulate -f - -f new-quota.yaml --diff\n",
     .options = option_table,
     .for_operator = true,

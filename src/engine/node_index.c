@@ -52,7 +52,7 @@ static void include(struct index_entry *entry, const struct index_entry *child)
 static struct index_entry *summarise(struct index_entry *entry)
 {
     memcpy(entry->most_free, entry->free, sizeof(entry->most_free));
-    entry->marks = entry->node->marks;
+    entry->marks = entry->own_marks = entry->node->marks;
     include(entry, entry->left);
     include(entry, entry->right);
     return entry;
@@ -125,14 +125,28 @@ void node_index_remove(struct node_index *index, struct node *node)
     entry->node = NULL;
 }
 
+/* So it is after a trial that was undone. */
+static bool is_filed_as_it_is(const struct node_index *index, const struct index_entry *entry)
+{
+    if (!entry->node || entry->own_marks != entry->node->marks)
+        return false;
+
+    struct node_rank rank = rank_of(index, entry->node);
+
+    return rank.last_resort == entry->rank.last_resort && rank.score == entry->rank.score &&
+           memcmp(entry->free, entry->node->free[index->view], sizeof(entry->free)) == 0;
+}
+
 static void refile_stale(struct node_index *index)
 {
     for (struct index_entry *entry; (entry = LIST_POP(&index->stale, struct index_entry, stale));) {
         struct node *node = CONTAINER_OF(entry - slot_of(index), struct node, entries);
 
+        if (is_filed_as_it_is(index, entry))
+            continue;
         node_index_remove(index, node);
         entry->node = node;
-        entry->free = node->free[index->view];
+        memcpy(entry->free, node->free[index->view], sizeof(entry->free));
         entry->rank = rank_of(index, node);
         index->root = insert(index->root, entry);
     }

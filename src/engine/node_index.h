@@ -36,8 +36,9 @@ struct node_rank {
 
 struct index_entry {
     struct index_entry *left, *right;
-    struct node *node;   /* NULL while not filed */
-    const int64_t *free; /* the node's, in this view */
+    struct node *node;           /* NULL while not filed */
+    int64_t free[INDEXED_COUNT]; /* the node's in this view, when it was filed */
+    uint64_t own_marks;          /* the node's, when they were last summarised */
     struct node_rank rank;
     int64_t most_free[INDEXED_COUNT];
     uint64_t marks;

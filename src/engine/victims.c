@@ -118,22 +118,28 @@ struct cost victims_quote(const struct claimant *claimant, const struct pod *pod
     if (!pod->facts.workload || pod->facts.state != POD_PLACED || pod->doomed)
         return (struct cost){.tier = TIER_NO_RIGHT};
 
+    add_to_prey(&prey, pod);
+
+    struct right right =
+        budget_allows(pod, 1) ? rights_over(claimant, &prey) : (struct right){TIER_NO_RIGHT};
+    bool waits = claimant->actions & ACTION_WAIT;
+
+    if (right.tier == TIER_NO_RIGHT && (!waits || pod->facts.workload == claimant->bid->workload))
+        return (struct cost){.tier = TIER_NO_RIGHT};
+    if (right.tier == TIER_NO_RIGHT)
+        return (struct cost){.ready_ms = pod_ends_ms(pod),
+                             .gpus = pod->facts.shape->request.basic[METER_GPU],
+                             .pods = 1,
+                             .age = pod->facts.age};
+    /* Work that may be evicted is not waited for, and need not drain. */
+    if (waits)
+        return free_of_cost;
+
     struct cost cost = cost_of_pod(claimant->engine, pod);
 
-    add_to_prey(&prey, pod);
     cost.cores = set_that_needs(pod) != NULL;
-    apply_right(
-        &cost, budget_allows(pod, 1) ? rights_over(claimant, &prey) : (struct right){TIER_NO_RIGHT},
-        pod);
-    if (!(claimant->actions & ACTION_WAIT))
-        return cost;
-    /* Work that may be evicted is not waited for, and need not drain. */
-    if (cost.tier != TIER_NO_RIGHT)
-        return free_of_cost;
-    if (pod->facts.workload == claimant->bid->workload)
-        return cost;
-    return (struct cost){
-        .ready_ms = pod_ends_ms(pod), .gpus = cost.gpus, .pods = 1, .age = cost.age};
+    apply_right(&cost, right, pod);
+    return cost;
 }
 
 static void doom(struct engine *engine, struct pod *pod, int sign)
