@@ -119,6 +119,11 @@ def test_runs_are_recorded_added_up_and_replayed(idle_site: Site, tmp_path: Path
         ("train", "1", "4"),
     ]
     assert [float(j["duration"]) for j in jobs if j["name"] == "train"] == [held_ms / 1000]
+    (tmp_path / "past.csv").write_text(trace)
+    files = ("-f", "-", "-f", str(tmp_path / "past.csv"))
+    done = site.allot("simulate", *files, "-o", "json", stdin="\n".join(map(json.dumps, cluster)))
+    assert done.returncode == 0, done.stderr
+    assert [(p["jobs"], p["finished"]) for p in json.loads(done.stdout)["policies"]] == [(3, 3)]
 
 
 def test_projects_fractions_limits_and_cluster_queues(kueue: KueueSite, tmp_path: Path) -> None:
@@ -159,6 +164,12 @@ def test_projects_fractions_limits_and_cluster_queues(kueue: KueueSite, tmp_path
         ("brief", 1),
         ("low", 2),
     ]
+
+    kueue.api.delete("jobs", "high", propagationPolicy="Background")
+    eventually(lambda: rows(path, "SELECT count(*) FROM runs WHERE workload = 'low'"), [(4,)])
+    jobs = api(kueue, "usage/trace?queue=team")["jobs"]
+    assert sorted((each["name"], each["pods"]) for each in jobs) == [("high", 1), ("low", 2)]
+    assert {row["queue"] for row in api(kueue, "usage")["rows"]} == {"team", "own", "lab"}
 
 
 def test_a_crash_counts_nothing_twice(idle_site: Site, tmp_path: Path) -> None:

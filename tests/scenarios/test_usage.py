@@ -86,6 +86,17 @@ def test_the_table_and_the_csv_keep_text_harmless(ledger):
     assert [(row["user"][:5], row["gpu_hours"]) for row in rows] == [("ada", "26"), ("'=1+1", "2")]
 
 
+def test_a_month_is_replayed_with_its_gpu_hours(ledger, tmp_path):
+    trace = tmp_path / "march.csv"
+    trace.write_text(usage(ledger, "--month", "2025-03", "-o", "trace"))
+    flags = ("--nodes", "1x8", "--quotas", "equal", "--policy", "fifo,allot", "-o", "json")
+    status, out, err = run("simulate", "-f", trace, *flags)
+    assert (status, err) == (0, "")
+    for policy in json.loads(out)["policies"]:
+        assert policy["finished"] == 3
+        assert {each["name"]: each["gpuHours"] for each in policy["queues"]} == {"a": 14, "b": 3}
+
+
 def test_a_gap_is_named_only_in_its_period(ledger):
     assert "until 2025-04-06T00:00:00Z: rain" in run("usage", "--ledger", ledger)[2]
     assert not run("usage", "--ledger", ledger, "--month", "2025-03")[2]
