@@ -124,9 +124,9 @@ static void put_amount_if_any(struct csv_writer *csv, const struct doc *job, con
 
 void usage_write_trace(struct text *out, const struct doc *answer)
 {
-    static const char *const headings[] = {"name",   "namespace", "queue",    "user",
-                                           "submit", "duration",  "gpus",     "pods",
-                                           "cpu",    "memory",    "priority", "ran_on"};
+    static const char *const headings[] = {"name",   "namespace", "queue",   "user",
+                                           "submit", "duration",  "gpus",    "pods",
+                                           "cpu",    "memory",    "priority"};
     struct csv_writer csv = {out};
 
     for (size_t i = 0; i < ARRAY_LEN(headings); i++)
@@ -144,7 +144,6 @@ void usage_write_trace(struct text *out, const struct doc *answer)
         put_amount_if_any(&csv, job, "cpu");
         put_amount_if_any(&csv, job, "memory");
         csv_put_plain(&csv, "%s", digits_at(job, "priority"));
-        csv_put_text(&csv, text_at(job, "model"));
         csv_end_row(&csv);
     }
 }
