@@ -181,9 +181,8 @@ static bool read_files(struct asking *asking, struct error *err)
     }
     if (project && !manifests_origin(&asking->state, "Project", NULL, project))
         return error_set(err, "the files have no Project '%.64s'; -n names a namespace", project);
-    if (project && !namespace)
-    namespace = arena_printf(&asking->arena, "runai-%s", project);
-    asking->question.namespace = str_or(namespace, "default");
+    asking->question.namespace =
+        str_or(namespace, project ? arena_printf(&asking->arena, "runai-%s", project) : "default");
     return true;
 }
 

@@ -190,8 +190,8 @@ CASES = {
         [nodes(1), queued("it", "q", 2, asks={"cpu": 1})],
         "Misconfigured",
         [
-            "create the ClusterQueue 'q' with the quota that it needs, and create the ResourceFlavor "
-            "'default-flavor', and create the LocalQueue 'q' for ClusterQueue 'q'"
+            "create the ClusterQueue 'q' with the quota that it needs, and create the "
+            "ResourceFlavor 'default-flavor', and create the LocalQueue 'q' for ClusterQueue 'q'"
         ],
     ),
     "children that take all the quota": (

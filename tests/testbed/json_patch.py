@@ -14,8 +14,7 @@ def patched(document: Json, patch: list[Json]) -> Json:
         for step in steps[:-1]:
             holder = holder[int(step) if isinstance(holder, list) else step]
         last = int(steps[-1]) if isinstance(holder, list) else steps[-1]
-        if operation["op"] != "add":
-            holder[last]  # noqa: B018
+        assert operation["op"] == "add" or isinstance(holder, list) or last in holder
         if operation["op"] == "remove":
             del holder[last]
         else:

@@ -19,6 +19,7 @@ struct pass {
     total bound;    /* to lower things to */
     total greatest; /* that was seen */
     void (*visit)(struct pass *pass, struct doc *holder);
+    struct arena *arena; /* set by run_pass */
 };
 
 static bool is_template(const struct doc *doc)
@@ -39,11 +40,12 @@ static void walk(struct pass *pass, struct doc *doc)
 
 static total run_pass(const struct inquiry *inquiry, struct pass pass)
 {
+    pass.arena = pass.change ? pass.change->arena : inquiry->scene->arena;
     for (size_t i = 0; i < inquiry->root_count; i++) {
         const struct sim_object *root = inquiry->roots[i];
 
         walk(&pass, pass.change ? change_edit(pass.change, root, EDIT_RESUBMIT)
-                                : doc_copy(inquiry->scene->arena, given_doc(root)));
+                                : doc_copy(pass.arena, given_doc(root)));
     }
     return pass.greatest;
 }
@@ -67,9 +69,9 @@ static void lower(struct pass *pass, struct doc *value)
         return;
     if (str_equal(value->key, "memory")) {
         value->type = DOC_STRING;
-        value->text = unit_quantity(pass->change->arena, METER_MEMORY, pass->bound / NANO);
+        value->text = unit_quantity(pass->arena, METER_MEMORY, pass->bound / NANO);
     } else {
-        value->text = unit_decimal(pass->change->arena, pass->bound, NANO);
+        value->text = unit_decimal(pass->arena, pass->bound, NANO);
     }
 }
 
@@ -217,7 +219,7 @@ static bool bars(const struct doc *taint)
 
 static void add_tolerations(struct pass *pass, struct doc *template)
 {
-    struct arena *arena = pass->change->arena;
+    struct arena *arena = pass->arena;
 
     DOC_EACH(taint, is_template(template) ? pass->remedy->doc : NULL) {
         if (!bars(taint))
@@ -441,8 +443,8 @@ static void hand_to_allot(struct pass *pass, struct doc *template)
     const char *names = pass->remedy->value;
 
     if (is_template(template))
-        doc_put_string(pass->change->arena, doc_get(template, "spec"), "schedulerName",
-                       arena_strndup(pass->change->arena, names, strcspn(names, ",")));
+        doc_put_string(pass->arena, doc_get(template, "spec"), "schedulerName",
+                       arena_strndup(pass->arena, names, strcspn(names, ",")));
 }
 
 static void name_scheduler(const struct inquiry *inquiry, const struct remedy *remedy,
