@@ -298,6 +298,32 @@ static int by_stake(const void *left, const void *right)
     return order_pod_before(a, b) ? 1 : -1;
 }
 
+/* Whether the nodes would have the GPUs for the pods if everything went that might. */
+static bool could_gain_enough(struct claimant *claimant)
+{
+    const struct bid *bid = claimant->bid;
+    const struct shape *shape = bid->parts.items[0].run->shape;
+    total pods = 0;
+
+    if (bid->parts.count > 1 || shape->fraction.count || !shape->least[METER_GPU])
+        return true;
+    claimant->lacking = (1U << METER_COUNT) - 1;
+    LIST_EACH(node, &claimant->engine->present_nodes, struct node, listed) {
+        total room = account_room(node->accounts[METER_GPU], VIEW_SOON);
+
+        if (node->devices.count)
+            return true;
+        LIST_EACH(pod, &node->pods, struct pod, on_node) {
+            if (victims_quote(claimant, pod).tier != TIER_NO_RIGHT)
+                room += pod->facts.shape->request.basic[METER_GPU];
+        }
+        pods += GREATER(room, 0) / shape->least[METER_GPU];
+        if (pods >= bid->parts.items[0].count)
+            return true;
+    }
+    return false;
+}
+
 /* Taking the cheapest for each pod in turn can use up a queue's excess on victims that do not
  * suffice, or miss one victim that makes room for several pods. So each victim is tried as the
  * first. */
@@ -306,6 +332,8 @@ static void try_each_victim_first(struct claimant *claimant, struct claim_plan *
     struct engine *engine = claimant->engine;
     VEC(struct pod *) victims = {0};
 
+    if (!could_gain_enough(claimant))
+        return;
     claimant->lacking = 0;
     LIST_EACH(pod, &engine->pods, struct pod, listed) {
         if (victims_quote(claimant, pod).tier != TIER_NO_RIGHT)

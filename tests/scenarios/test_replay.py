@@ -151,7 +151,9 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(save):
 
 def test_the_public_formats_are_known_by_their_headers(save, tmp_path):
     save("job_id,submission_time,duration,num_gpu\nx,5,3600,16\n", "itp.csv")
-    save("u_id,user,gpu_num,cpu_num,node_num,interval,run_time\n0,7,16,8,2,9,60\n1,7,1,1,1,4000,1800")
+    save(
+        "u_id,user,gpu_num,cpu_num,node_num,interval,run_time\n0,7,16,8,2,9,60\n1,7,1,1,1,4000,1800"
+    )
     save("sn,cpu_milli,memory_mib,gpu,model\nn1,9000,4096,8,T4\nn2,9000,4096,8,T4\n", "nodes.csv")
     pods = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time,deletion_time,scheduled_time"
     save(pods + "\np,1000,1024,1,250,5000,9000,5400\n", "pods.csv")
@@ -183,10 +185,11 @@ def test_a_bad_row_is_located(save, content, message):
 
 
 def test_slips_are_named(save):
-    trace = save("submit,duration,gpus,pod,class\n0,1,1,2,trian\n")
+    trace = save("submit,duration,gpus,pod,class,queue\n0,1,1,2,trian,a\n0,1,1,,,A\n")
     for options, expected, message in [
         (["--nodes", "1x8"], 0, "the column 'pod' is skipped; did you mean 'pods'?"),
         (["--nodes", "1x8"], 0, "its priority class 'trian' was not found"),
+        (["--nodes", "1x8"], 0, "'A' and 'a' count as two queues"),
         ([], 1, "a replay needs nodes"),
         (["--nodes", "8"], 2, "--nodes: expected nodes x GPUs"),
         (["--nodes", "99999x8"], 2, "the limit of 20000 nodes"),

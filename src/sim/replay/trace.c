@@ -2,6 +2,8 @@
 
 #include "base/unicode.h"
 
+#include <ctype.h>
+
 /* Unless a spec says otherwise, only a node's GPUs run out. */
 #define AMPLE_MILLICORES ((int64_t)1024 * CPU_UNIT)
 #define AMPLE_MEMORY_BYTES ((int64_t)16 << 40)
@@ -129,12 +131,35 @@ static int by_name(const void *a, const void *b)
                       (*(struct trace_queue *const *)b)->name);
 }
 
+static void note_lookalike_queues(struct trace *trace)
+{
+    SCOPED(map) struct map seen = {0};
+
+    VEC_EACH(queue, &trace->queues) {
+        char *plain = arena_strdup(&trace->arena, (*queue)->name);
+
+        for (size_t end = strlen(plain); end && plain[end - 1] == '.'; end--)
+            plain[end - 1] = '\0';
+        for (char *at = plain; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+
+        const struct trace_queue *twin = map_get(&seen, plain);
+
+        if (twin)
+            VEC_PUSH(&trace->notes, arena_printf(&trace->arena, "'%s' and '%s' count as two queues",
+                                                 twin->name, (*queue)->name));
+        else
+            map_put(&seen, plain, *queue);
+    }
+}
+
 void trace_finish(struct trace *trace)
 {
     VEC_SORT(&trace->jobs, by_submission);
     VEC_SORT(&trace->queues, by_name);
     for (uint32_t i = 0; i < trace->queues.count; i++)
         trace->queues.items[i]->index = i;
+    note_lookalike_queues(trace);
 
     int64_t first_ms = trace->jobs.count ? trace->jobs.items[0].submit_ms : 0;
 
