@@ -2,7 +2,7 @@
 import { Refusal, ask } from "./api.js";
 import { colourOf, swatch } from "./colours.js";
 import { button, byId, fill, html, quoted, svg } from "./dom.js";
-import { clock, day, number } from "./words.js";
+import { clock, day, number, roughly, shortNumber } from "./words.js";
 
 /** @typedef {{queue: string, gpus: number[]}} Series */
 /** @typedef {{from: string, stepSeconds: number, series: Series[], ledger: {problem?: string}}} Usage */
@@ -135,7 +135,7 @@ export class UsageChart {
 
     for (let gpus = 0; gpus <= most; gpus += gridStep(most)) {
       plot.append(svg("line", level(gpus)),
-        svg("text", { x: left - 6, y: y(gpus) + 4, "text-anchor": "end" }, number(gpus)));
+        svg("text", { x: left - 6, y: y(gpus) + 4, "text-anchor": "end" }, shortNumber(gpus)));
     }
     for (const [at, anchor] of /** @type {const} */ ([[0, "start"], [40, "middle"], [80, "middle"], [POINTS - 1, "end"]])) {
       const words = usage.stepSeconds * POINTS > 2 * DAY_SECONDS ? day(timeAt(at)) : clockAt(at);
@@ -159,7 +159,7 @@ export class UsageChart {
     fill(byId("readout"),
       html("li", {}, bands.length ? `${day(timeAt(this.#at))}, ${clockAt(this.#at)}` : "Nothing ran in this period."),
       ...bands.map((band) => html("li", {}, swatch(band.queue), quoted(band.queue || "others"),
-        html("b", {}, number(band.gpus[this.#at])))),
+        html("b", {}, roughly(band.gpus[this.#at])))),
       usage.ledger.problem && html("li", { class: "trouble" }, `The ledger is failing: ${usage.ledger.problem}`));
   }
 }

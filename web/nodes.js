@@ -15,6 +15,7 @@ const TILE_SIZES = [
   { upTo: 700, width: 44, height: 25, margin: 3, gap: 1, label: 0 },
   { upTo: Infinity, width: 14, height: 8, margin: 1, gap: 0, label: 0 },
 ];
+const FAINT = "40"; // an alpha, to follow a colour of six hex digits
 const MOST_CELLS = 64;
 const TALLEST_CANVAS = 16000;
 
@@ -126,10 +127,18 @@ export class NodeMap {
     pen.font = `11px ${style.fontFamily}`;
 
     const [free, soft, bad] = ["--free", "--soft", "--bad"].map((name) => style.getPropertyValue(name));
-    const inks = [null, ...this.#answer.queues].map((queue) => ({
-      colour: style.getPropertyValue(colourOf(queue)),
-      alpha: !this.#choice || this.#choice.names.has(queue ?? "") ? 1 : 0.16,
-    }));
+    const inks = [null, ...this.#answer.queues].map((queue) => {
+      const colour = style.getPropertyValue(colourOf(queue));
+      const chosen = this.#choice?.names.has(queue ?? "") ?? true;
+      return chosen ? colour : `${colour}${FAINT}`;
+    });
+    // Setting a colour costs more than filling a cell.
+    let colourInUse = "";
+    const use = (/** @type {string} */ colour) => {
+      if (colour !== colourInUse) pen.fillStyle = colourInUse = colour;
+    };
+
+    pen.strokeStyle = bad;
 
     for (const [place, node] of this.#shown.entries()) {
       const left = (place % this.#columns) * tile.width + tile.margin;
@@ -144,19 +153,20 @@ export class NodeMap {
       for (const [i, parts] of cells.entries()) {
         const x = left + (i % across) * stepX;
         let bottom = top + tile.label + (Math.floor(i / across) + 1) * stepY - tile.gap;
-        pen.fillStyle = free;
-        pen.fillRect(x, bottom, stepX - tile.gap, tile.gap - stepY);
+        if (parts[0]?.part !== 1) {
+          use(free);
+          pen.fillRect(x, bottom, stepX - tile.gap, tile.gap - stepY);
+        }
         for (const { queue, part } of parts) {
-          const ink = inks[(queue ?? -1) + 1];
-          pen.fillStyle = ink.colour;
-          pen.globalAlpha = ink.alpha;
+          use(inks[(queue ?? -1) + 1]);
           pen.fillRect(x, bottom, stepX - tile.gap, part * (tile.gap - stepY));
-          pen.globalAlpha = 1;
           bottom += part * (tile.gap - stepY);
         }
       }
-      pen.fillStyle = pen.strokeStyle = node.unavailable ? bad : soft;
-      if (tile.label) pen.fillText(fitting(pen, node.name, inner.width), left, top + 11);
+      if (tile.label) {
+        use(node.unavailable ? bad : soft);
+        pen.fillText(fitting(pen, node.name, inner.width), left, top + 11);
+      }
       if (node.unavailable) {
         pen.beginPath();
         pen.moveTo(left, top + tile.label + inner.height);

@@ -111,7 +111,7 @@ export class QueueTree {
       html("th", { scope: "row" },
         html("div", { class: "branch", "--depth": Math.min(queue.depth, DEEPEST_INDENT) },
           isParent ? button({ ...folding, "aria-expanded": !this.#folded.has(key) }, fold) : swatch(queue.name),
-          button({ "data-key": key, "aria-pressed": choice?.key === key }, () => this.#choose(key), quoted(queue.name)),
+          button({ "data-key": key, title: queue.name, "aria-pressed": choice?.key === key }, () => this.#choose(key), quoted(queue.name)),
           queue.kind !== "Queue" && html("small", {}, queue.kind)),
         queue.trouble && html("p", { class: "trouble" }, quoted(queue.trouble))),
       html("td", { class: "gauge" }, gauge(queue, isParent ? "--outside" : colourOf(queue.name), scale)),

@@ -7,6 +7,16 @@ export function number(amount) {
   return decimals.format(amount);
 }
 
+/** For a mean, whose last digits say nothing. @param {number} amount */
+export function roughly(amount) {
+  return number(Number(amount.toFixed(amount < 1 ? 2 : amount < 10 ? 1 : 0)));
+}
+
+/** Such as 40K. @param {number} amount */
+export function shortNumber(amount) {
+  return amount.toLocaleString("en", { notation: "compact" });
+}
+
 /** @param {number} amount @param {string} noun */
 export function counted(amount, noun) {
   return `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;

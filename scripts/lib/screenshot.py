@@ -8,6 +8,7 @@ from playwright.sync_api import Browser
 
 from testbed import GPU, ROOT, Cluster, Json, Scheduler, node, pod, queue
 from testbed.browser import chromium
+from testbed.objects import shared_gpu
 
 SCENE_SECONDS = 6
 KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -26,15 +27,6 @@ def job(name: str, team: str, pods: int, gpus: int, label: str = "kai.scheduler/
         },
         "spec": {"parallelism": pods, "completions": pods, "template": {"spec": spec}},
     }
-
-
-def notebook(name: str, fraction: str, device: int) -> Json:
-    """Already on its GPU, since nothing here plays the device plugin."""
-    made = pod(name, 0, "notebooks")
-    made["spec"]["nodeName"] = "a100-00"
-    made["metadata"]["labels"]["runai-gpu-group"] = f"shared-{device}"
-    made["metadata"]["annotations"] = {"gpu-fraction": fraction}
-    return made
 
 
 def furniture() -> list[Json]:
@@ -70,9 +62,9 @@ def furniture() -> list[Json]:
 
 
 def scenes() -> list[list[Json]]:
-    shares = [("0.5", 0), ("0.25", 0), ("0.4", 1), ("0.6", 2), ("0.25", 3)]
+    gpus = [{"ada": "0.5", "ben": "0.25"}, {"cho": "0.4"}, {"dev": "0.6"}, {"eva": "0.25"}]
     return [
-        [notebook(f"notebook-{i}", *share) for i, share in enumerate(shares)],
+        [each for i, gpu in enumerate(gpus) for each in shared_gpu("a100-00", i, "notebooks", gpu)],
         [job("detect", "vision", 4, 8), job("clicks", "ranking", 5, 4)],
         [
             *(job(f"whisper-{i}", "speech", 2, 8) for i in range(3)),
@@ -101,6 +93,7 @@ def shoot(browser: Browser, url: str, path: Path, width: int, dark: bool = False
 def main(folder: str = "") -> None:
     with Cluster() as cluster, chromium() as browser:
         cluster.install_crds(ROOT / "deploy/crds")
+        cluster.apply(ROOT / "deploy/gpu-sharing.yaml")
         cluster.api.create_all(furniture())
         with Scheduler(cluster) as scheduler:
             for scene in scenes():

@@ -19,6 +19,7 @@ from e2e.kueue import queued_job, queues, resource
 from e2e.manifests import manifest, members, pod_group, with_metadata, with_spec
 from e2e.site import PATIENCE, Site, eventually
 from testbed import ROOT, Cluster, Json, Scheduler, node, pod, queue
+from testbed.objects import shared_gpu
 from testbed.process import LOOPBACK
 
 PROXY = "127.0.0.2"
@@ -40,12 +41,6 @@ def api(site: Site, path: str) -> Json:
     return json.loads(fetch(site.scheduler, f"/api/v1/{path}", PROXY).body)
 
 
-def fraction(name: str, share: str) -> Json:
-    made = with_spec(pod(name, 0, "speech"), nodeName="gpu-10")
-    made["metadata"]["labels"]["runai-gpu-group"] = "shared"
-    return with_metadata(made, annotations={"gpu-fraction": share})
-
-
 @pytest.fixture(scope="module")
 def scene(installed: Cluster) -> Iterator[Site]:
     """Of 12 GPUs, vision borrows 2 and has lost one pod to speech. Four workloads wait."""
@@ -53,6 +48,7 @@ def scene(installed: Cluster) -> Iterator[Site]:
     site.scheduler = Scheduler(installed, "--require-token", "--trusted-proxies", PROXY)
     model = {"nvidia.com/gpu.product": "H100", "nvidia.com/gpu.memory": "81920"}
     try:
+        installed.apply(ROOT / "deploy/gpu-sharing.yaml")
         site.scheduler.start(wait=False)
         site.create(
             *(node("gpu-1", 8, labels=model), node("gpu-10", 4, labels=model), node("cpu", 0)),
@@ -62,7 +58,7 @@ def scene(installed: Cluster) -> Iterator[Site]:
             manifest("run.ai/v1", "Department", "physics", {"deservedGpus": 1}),
             resource("ResourceFlavor", "any"),
             *queues("batch", {"any": 2}, cohortName="pool"),
-            *(fraction("half", "0.5"), fraction("quarter", "0.25")),
+            *shared_gpu("gpu-10", 0, "speech", {"half": "0.5", "quarter": "0.25"}),
             with_spec(pod("outsider", 3, scheduler="other"), nodeName="gpu-10"),
             *(pod(f"train-{i}", 2, "vision") for i in range(4)),
         )

@@ -60,3 +60,18 @@ def queue(name: str, parent: str = "", **gpu: Any) -> Json:
         "metadata": {"name": name},
         "spec": {"resources": {"gpu": gpu}} | ({"parentQueue": parent} if parent else {}),
     }
+
+
+def shared_gpu(node_name: str, number: int, queue: str, shares: Mapping[str, str]) -> list[Json]:
+    """A reservation pod, and pods with these names and fractions that already run on its GPU."""
+    group = f"{node_name}-{number}"
+    keeper = pod(group, 1, namespace="kai-resource-reservation", scheduler="default-scheduler")
+    keeper["metadata"]["annotations"] = {"run.ai/reserve_for_gpu_index": f"GPU-{group}"}
+    pods = [keeper]
+    for name, share in shares.items():
+        pods.append(pod(name, 0, queue))
+        pods[-1]["metadata"]["annotations"] = {"gpu-fraction": share}
+    for each in pods:
+        each["metadata"]["labels"]["runai-gpu-group"] = group
+        each["spec"]["nodeName"] = node_name
+    return pods
