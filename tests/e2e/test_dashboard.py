@@ -42,27 +42,26 @@ def api(site: Site, path: str) -> Json:
 
 
 @pytest.fixture(scope="module")
-def scene(installed: Cluster) -> Iterator[Site]:
+def scene(allot: object, cluster: Cluster) -> Iterator[Site]:
     """Of 12 GPUs, vision borrows 2 and has lost one pod to speech. Four workloads wait."""
-    site = Site(installed)
-    site.scheduler = Scheduler(installed, "--require-token", "--trusted-proxies", PROXY)
+    cluster.install_allot()
+    cluster.apply(ROOT / "deploy/gpu-sharing.yaml")
+    site = Site(cluster)
+    site.scheduler = Scheduler(cluster, "--require-token", "--trusted-proxies", PROXY)
     model = {"nvidia.com/gpu.product": "H100", "nvidia.com/gpu.memory": "81920"}
-    try:
-        installed.apply(ROOT / "deploy/gpu-sharing.yaml")
-        site.scheduler.start(wait=False)
-        site.create(
-            *(node("gpu-1", 8, labels=model), node("gpu-10", 4, labels=model), node("cpu", 0)),
-            with_spec(node("gpu-2", 2) | {"spec": {}}, unschedulable=True),
-            *(queue("lab", quota=12), queue("vision", "lab", quota=4)),
-            queue("speech", "lab", quota=8),
-            manifest("run.ai/v1", "Department", "physics", {"deservedGpus": 1}),
-            resource("ResourceFlavor", "any"),
-            *queues("batch", {"any": 2}, cohortName="pool"),
-            *shared_gpu("gpu-10", 0, "speech", {"half": "0.5", "quarter": "0.25"}),
-            with_spec(pod("outsider", 3, scheduler="other"), nodeName="gpu-10"),
-            *(pod(f"train-{i}", 2, "vision") for i in range(4)),
-        )
-        site.scheduler.wait_ready()
+    site.create(
+        *(node("gpu-1", 8, labels=model), node("gpu-10", 4, labels=model), node("cpu", 0)),
+        with_spec(node("gpu-2", 2) | {"spec": {}}, unschedulable=True),
+        *(queue("lab", quota=12), queue("vision", "lab", quota=4)),
+        queue("speech", "lab", quota=8),
+        manifest("run.ai/v1", "Department", "physics", {"deservedGpus": 1}),
+        resource("ResourceFlavor", "any"),
+        *queues("batch", {"any": 2}, cohortName="pool"),
+        *shared_gpu("gpu-10", 0, "speech", {"half": "0.5", "quarter": "0.25"}),
+        with_spec(pod("outsider", 3, scheduler="other"), nodeName="gpu-10"),
+        *(pod(f"train-{i}", 2, "vision") for i in range(4)),
+    )
+    with site.scheduler:
         site.expect({f"train-{i}": "gpu-1" for i in range(4)})
         site.create(pod("talk", 2, "speech"))
         site.expect({"talk": "gpu-1"})
@@ -74,9 +73,6 @@ def scene(installed: Cluster) -> Iterator[Site]:
         )
         eventually(lambda: [each["pods"] for each in by_name(api(site, "waiting"))], [1, 3, 1, 3])
         yield site
-        site.scheduler.stop()
-    finally:
-        site.clear()
 
 
 def by_name(answer: Json) -> list[Json]:
