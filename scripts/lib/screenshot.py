@@ -61,10 +61,15 @@ def furniture() -> list[Json]:
     ]
 
 
-def scenes() -> list[list[Json]]:
+def notebooks() -> list[Json]:
     gpus = [{"ada": "0.5", "ben": "0.25"}, {"cho": "0.4"}, {"dev": "0.6"}, {"eva": "0.25"}]
     return [
-        [each for i, gpu in enumerate(gpus) for each in shared_gpu("a100-00", i, "notebooks", gpu)],
+        each for i, gpu in enumerate(gpus) for each in shared_gpu("a100-00", i, "notebooks", gpu)
+    ]
+
+
+def scenes() -> list[list[Json]]:
+    return [
         [job("detect", "vision", 4, 8), job("clicks", "ranking", 5, 4)],
         [
             *(job(f"whisper-{i}", "speech", 2, 8) for i in range(3)),
@@ -94,7 +99,7 @@ def main(folder: str = "") -> None:
     with Cluster() as cluster, chromium() as browser:
         cluster.install_crds(ROOT / "deploy/crds")
         cluster.apply(ROOT / "deploy/gpu-sharing.yaml")
-        cluster.api.create_all(furniture())
+        cluster.api.create_all(furniture() + notebooks())
         with Scheduler(cluster) as scheduler:
             for scene in scenes():
                 for each in scene:

@@ -136,8 +136,9 @@ static int run(const struct arguments *arguments, struct error *err)
     server_add_routes(server, usage_routes, ledger);
     server_add_routes(server, metrics_routes, &metrics);
 
-    AUTO(dashboard) struct dashboard *dashboard = dashboard_new(server);
+    AUTO(dashboard) struct dashboard *dashboard = dashboard_new();
 
+    dashboard_add_routes(dashboard, server);
     log_info("allot %s: placing the pods of %s at %s", ALLOT_VERSION, options.scheduler_names,
              kube_server(kube));
     run_until_signalled(loop, scheduler);

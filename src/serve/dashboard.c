@@ -108,15 +108,19 @@ static const struct route other_routes[] = {
     {0},
 };
 
-struct dashboard *dashboard_new(struct server *server)
+struct dashboard *dashboard_new(void)
 {
     struct dashboard *dashboard = NEW(struct dashboard);
 
     for (size_t i = 0; i < ARRAY_LEN(overviews); i++)
         dashboard->routes[i] = (struct route){overviews[i].path, answer_overview, .views = true};
+    return dashboard;
+}
+
+void dashboard_add_routes(struct dashboard *dashboard, struct server *server)
+{
     server_add_routes(server, dashboard->routes, dashboard);
     server_add_routes(server, other_routes, NULL);
-    return dashboard;
 }
 
 void dashboard_free(struct dashboard *dashboard)

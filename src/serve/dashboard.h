@@ -9,7 +9,8 @@
 
 struct dashboard;
 
-/* Adds its routes. */
-struct dashboard *dashboard_new(struct server *server);
+struct dashboard *dashboard_new(void);
 void dashboard_free(struct dashboard *dashboard);
 DEFINE_AUTO(dashboard)
+
+void dashboard_add_routes(struct dashboard *dashboard, struct server *server);
