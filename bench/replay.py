@@ -36,13 +36,14 @@ class BenchError(RuntimeError):
 
 
 def replay(trace: Path, nodes: str, policy: str, checkpoint: str | None) -> Json:
-    command = [allot_binary(), "--kubeconfig", "/dev/null", "simulate", "-o", "json"]
+    command = [str(allot_binary()), "--kubeconfig", "/dev/null", "simulate", "-o", "json"]
     command += ["-f", str(trace), "--nodes", nodes, "--policy", policy]
     command += ["--checkpoint", checkpoint] if checkpoint else []
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode:
         raise BenchError(f"{trace} could not be replayed under {policy}")
-    return json.loads(done.stdout)["policies"][0]
+    result: Json = json.loads(done.stdout)["policies"][0]
+    return result
 
 
 def check(results: list[Json]) -> None:

@@ -49,6 +49,8 @@ enum unit {
     UNIT_SPAN
 };
 
+/* The order is that in which a row reads best. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct measure {
     const char *name;
     enum unit unit;

@@ -45,8 +45,8 @@ static void divide(struct player *player)
         tenant->fair = owed_to(tenant);
         left -= tenant->fair;
     }
-    for (double offered = left; offered >= 1; offered = left) {
-        double weights = 0;
+    while (left >= 1) {
+        double offered = left, weights = 0;
 
         LIST_EACH(tenant, &player->active_tenants, struct tenant, active)
             weights += weight_of(tenant);
