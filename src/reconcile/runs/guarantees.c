@@ -144,7 +144,7 @@ void guarantees_place(struct runs_state *runs, struct pod_run *run)
         return;
     leave(runs, run);
 
-    struct guarantee *guarantee = map_get(&runs->guarantees, key);
+    struct guarantee *guarantee = map_get_bytes(&runs->guarantees, key, strlen(key));
 
     if (!guarantee) {
         guarantee = NEW(struct guarantee);
