@@ -105,7 +105,8 @@ static bool forwards_ports(const struct submission *submission, const struct man
 /* To Run:ai --command is a switch, so in `--command NAME -- python` the word is the job's name. */
 static bool command_is_name(const struct arguments *arguments, const struct submission *submission)
 {
-    if (submission->name || !submission->command || arguments->words.count || !arguments->rest.count)
+    if (submission->name || !submission->command || arguments->words.count ||
+        !arguments->rest.count)
         return false;
     for (size_t i = 0; i < arguments->typed_count; i++) {
         if (arguments->typed[i] == submission->command)

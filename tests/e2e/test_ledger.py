@@ -219,12 +219,14 @@ def test_a_full_disk_is_reported_and_stops_nothing(idle_site: Site, tmp_path: Pa
     assert said.returncode == 0
     assert "there is a gap" in said.stderr
     assert site.scheduler.log().count("cannot write the ledger") == 1
+    assert "\nallot_ledger_working 0\n" in site.scheduler.get("/metrics")[1]
 
     resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
     eventually(lambda: outcomes(path), {"before": None, "during": "deleted", "later": None})
     report = api(site, "usage")
     assert (report["ledger"]["healthy"], report["gaps"]) == (True, [])
     eventually(lambda: "can be written again" in site.scheduler.log(), True)
+    assert "\nallot_ledger_working 1\n" in site.scheduler.get("/metrics")[1]
 
 
 def test_a_file_that_is_no_ledger_is_left_alone(idle_site: Site, tmp_path: Path) -> None:

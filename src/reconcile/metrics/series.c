@@ -154,8 +154,7 @@ static void scrape_histogram(struct scrape *scrape, const struct count *count)
                    (double)count->buckets[i]);
     }
     add_sample(scrape, count->metric, count->local, "_sum", count->labels, count->sum);
-    add_sample(scrape, count->metric, count->local, "_count", count->labels,
-               (double)all);
+    add_sample(scrape, count->metric, count->local, "_count", count->labels, (double)all);
 }
 
 void scrape_counts(struct scrape *scrape, const struct counts *counts)
