@@ -46,7 +46,9 @@ bool timestamp_parse(const char *text, int64_t *ns)
     } else if (zone != 'Z') {
         return false;
     }
-    if (*text || year < 1970 || year > 2261 || month < 1 || month > 12 || day < 1 || day > 31 ||
+    if (*text || year < 1970 || year > 2261 || month < 1 || month > 12 || day < 1 ||
+        days_since_1970(year, month, day) >=
+            days_since_1970(year + month / 12, month % 12 + 1, 1) ||
         hour > 23 || minute > 59 || second > 60)
         return false;
 

@@ -9,6 +9,7 @@ struct asking {
     struct question question;
     struct manifests state, submitted;
     struct doc *answer;
+    struct doc *written_cause; /* why the scheduler says that the job waits; or NULL */
 };
 
 static void asking_release(struct asking *asking)
@@ -131,6 +132,20 @@ static bool answer_from_what_is_written(struct asking *asking, struct client *cl
     return true;
 }
 
+/* A rehearsal cannot see a reservation pod or a provisioner that never answers. */
+static void note_written_cause(struct asking *asking, struct client *client,
+                               const struct place *place)
+{
+    struct error unused;
+    const char *name = asking->question.name;
+    const struct job *job = name ? job_find(client, place, name, &unused) : NULL;
+    struct doc *written = doc_new(&client->arena, DOC_OBJECT, NULL);
+
+    if (job && job->state == JOB_PENDING)
+        put_written_job(client, job, &client->arena, written);
+    asking->written_cause = doc_copy(&asking->arena, doc_get(written, "cause"));
+}
+
 static bool read_cluster(struct asking *asking, struct error *err)
 {
     const struct arguments *arguments = asking->arguments;
@@ -155,6 +170,7 @@ static bool read_cluster(struct asking *asking, struct error *err)
             doc_append(events, NULL, doc_copy(&asking->arena, event));
     }
     question->events = events;
+    note_written_cause(asking, client, &place);
 
     const struct doc *documents =
         snapshot_take(client, arguments_system_namespace(arguments, client->kube), err);
@@ -233,6 +249,8 @@ static int run(const struct arguments *arguments, struct error *err)
         asking.answer = explain_answer(&asking.arena, &asking.state, &asking.question, err);
     if (!asking.answer)
         return EXIT_FAILURE;
+    if (asking.written_cause && str_equal(doc_string(asking.answer, "status"), "WouldStart"))
+        doc_set(asking.answer, "cause", asking.written_cause);
     if (!str_equal(format, "table"))
         return print_document(asking.answer, format, err) ? EXIT_SUCCESS : EXIT_FAILURE;
     explain_write(&out, asking.answer);

@@ -133,6 +133,11 @@ static int run(const struct arguments *arguments, struct error *err)
     if (!inquire(&inquiry, err))
         return EXIT_FAILURE;
     remark_on_gaps(arguments, inquiry.answer);
+    if (arguments_has(arguments, "queue") && doc_get(inquiry.answer, "rows") &&
+        !doc_first(doc_get(inquiry.answer, "rows")))
+        print_remark(arguments,
+                     "--queue takes the very queue that work ran in, and not one above it "
+                     "or a LocalQueue; without it, all that have records are listed");
     if (arguments_want_json(arguments))
         return print_document(inquiry.answer, format, err) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (str_equal(format, "trace"))

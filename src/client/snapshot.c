@@ -27,6 +27,25 @@ static bool add_kind(struct arena *arena, struct doc *documents, const struct ca
     return call_check(call, err);
 }
 
+/* True also where that cannot be known. */
+static bool has_webhook(struct client *client)
+{
+    static const struct kind configurations = {"MutatingWebhookConfiguration",
+                                               "mutatingwebhookconfigurations",
+                                               {"admissionregistration.k8s.io/v1"},
+                                               .cluster_scoped = true};
+    struct call call = {VERB_LIST, &configurations};
+
+    client_call_all(client, &call, 1);
+    DOC_EACH(configuration, call.object) {
+        DOC_EACH(hook, doc_get(configuration, "webhooks")) {
+            if (str_ends(str_or(doc_string(hook, "name"), ""), ".allot.scheduler"))
+                return true;
+        }
+    }
+    return call.status != 200;
+}
+
 struct doc *snapshot_take(struct client *client, const char *system_namespace, struct error *err)
 {
     struct arena *arena = &client->arena;
@@ -44,6 +63,7 @@ struct doc *snapshot_take(struct client *client, const char *system_namespace, s
     client_call_all(client, calls, kind_count());
     doc_put_string(arena, header, "apiVersion", SNAPSHOT_VERSION);
     doc_put_string(arena, header, "kind", SNAPSHOT_KIND);
+    doc_put_bool(arena, header, "webhook", has_webhook(client));
     doc_put_string(arena, header, "takenAt", write_time(arena, wall_clock_ms(), 3));
     for (size_t id = 0; id < kind_count(); id++) {
         if (id != KIND_POD && !add_kind(arena, documents, &calls[id], err))

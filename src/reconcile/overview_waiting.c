@@ -163,7 +163,8 @@ void overview_waiting(struct reconciler *reconciler, struct text *json)
     MAP_EACH(admission, &reconciler->kueue.admissions, struct admission)
         note_admission(&waiters, admission);
     MAP_EACH(entry, &reconciler->shelves[KIND_POD].objects, struct pod_entry) {
-        if (entry->managed && !pod_holds_node(&entry->pod.facts) && pod_waits(entry->managed))
+        if (entry->managed && (entry->managed->binding == BINDING_PREPARING ||
+                               (!pod_holds_node(&entry->pod.facts) && pod_waits(entry->managed))))
             note_pod(&waiters, entry->managed);
     }
     deal_out(&waiters);

@@ -50,7 +50,9 @@ const struct doc *sim_admit_in(struct sim *sim, struct arena *home, const struct
         doc = with_pod_defaults(sim, home, namespace, doc);
 
     const struct doc *changed =
-        review_mutate(&arena, sim->review, kind, namespace, doc, former, NULL);
+        sim->manifests->without_webhook
+            ? NULL
+            : review_mutate(&arena, sim->review, kind, namespace, doc, former, NULL);
 
     /* The API server's own defaults apply again to what a webhook has changed. */
     if (changed && kind_id(kind) == KIND_POD &&

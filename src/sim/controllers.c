@@ -94,7 +94,8 @@ static void read_batches(struct sim *sim, struct sim_object *owner)
         uint64_t hash = doc_hash(template->template, NULL);
 
         batch = batch ? batch : batch_new(sim, owner);
-        if (row->rolls && hash != batch->hash)
+        /* The pods of a snapshot are remade as if their owner were submitted anew. */
+        if ((row->rolls || owner->recorded) && hash != batch->hash)
             delete_newest(sim, batch, 0);
         batch->owner = owner;
         batch->template = *template;
@@ -109,6 +110,13 @@ static void read_batches(struct sim *sim, struct sim_object *owner)
         batch->owner = NULL;
     }
     VEC_RELEASE(&templates.list);
+}
+
+static int64_t run_ms_of(const struct sim_object *owner, const struct batch *batch)
+{
+    int64_t above_ms = manifest_run_ms(owner->owner ? owner->owner->doc : NULL, NEVER);
+
+    return manifest_run_ms(batch->pod, manifest_run_ms(owner->doc, above_ms));
 }
 
 static void make_pod(struct sim *sim, struct sim_object *owner, struct batch *batch)
@@ -135,8 +143,7 @@ static void make_pod(struct sim *sim, struct sim_object *owner, struct batch *ba
         pod->index = take_index(batch);
     }
     list_add(&batch->active, &pod->active);
-    pod->run_ms = manifest_run_ms(owner->owner ? owner->owner->doc : NULL, NEVER);
-    pod->run_ms = manifest_run_ms(batch->pod, manifest_run_ms(owner->doc, pod->run_ms));
+    pod->run_ms = run_ms_of(owner, batch);
     claims_make_stateful(sim, pod);
     storage_touch(sim, pod);
     kubelet_admit(sim, pod);
@@ -299,6 +306,14 @@ void controller_start(struct sim *sim, struct sim_object *owner)
     }
     set_deadline(sim, owner);
     read_batches(sim, owner);
+    VEC_EACH(batch, &owner->batches) {
+        int64_t run_ms = run_ms_of(owner, *batch);
+
+        LIST_EACH(pod, &(*batch)->active, struct sim_object, active) {
+            if (pod->recorded && run_ms != NEVER)
+                kubelet_limit_run(sim, pod, run_ms);
+        }
+    }
     sync_owner(sim, owner);
 }
 

@@ -107,6 +107,9 @@ static const char *change_of(const struct fate *before, const struct fate *after
 {
     if (after->evicted != before->evicted)
         return after->evicted > before->evicted ? "evicted" : "spared";
+    if (before->started_ms == NEVER && after->started_ms != NEVER && before->running &&
+        after->running <= before->running)
+        return "restarts";
     if (after->running > before->running ||
         (before->started_ms == NEVER && after->started_ms != NEVER))
         return "starts";

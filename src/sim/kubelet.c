@@ -30,6 +30,14 @@ static void run_since(struct sim *sim, struct sim_object *pod, const char *node,
     sim_publish(sim, pod);
 }
 
+void kubelet_limit_run(struct sim *sim, struct sim_object *pod, int64_t run_ms)
+{
+    pod->run_ms = run_ms;
+    if (pod->phase == SIM_RUNNING && !sim->options.all_at_once)
+        alarm_set(sim, &pod->timer, GREATER(pod->started_ms + run_ms, sim->now_ms), TURN_END,
+                  finish);
+}
+
 void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node)
 {
     run_since(sim, pod, node, sim->now_ms);

@@ -253,6 +253,7 @@ static bool begin_snapshot(struct loader *loader, const struct doc *header, cons
     if (!timestamp_parse(doc_string(header, "takenAt"), &taken_ns) || taken_ns < MS_NS)
         return error_set(loader->err, "takenAt: expected a time such as 2026-01-01T00:00:00Z");
     loader->manifests->taken_ms = taken_ns / MS_NS;
+    loader->manifests->without_webhook = !doc_bool(header, "webhook", true);
     loader->in_snapshot = true;
     DOC_EACH(plural, doc_get(header, "unread")) {
         findings_add(
@@ -279,6 +280,45 @@ static void merge_with_recorded(struct loader *loader, struct manifest *manifest
     manifest->recorded = former || (loader->in_snapshot && doc_at(manifest->doc, "metadata.uid"));
     if (manifest->recorded)
         map_put(&manifests->latest_recorded, arena_strdup(&manifests->arena, key), manifest);
+}
+
+static bool is_queue(const struct kind *kind)
+{
+    size_t id = kind_id(kind);
+
+    return (id >= KIND_QUEUE && id <= KIND_DEPARTMENT) ||
+           (id >= KIND_COHORT && id <= KIND_LOCAL_QUEUE);
+}
+
+/* A change to a name that the snapshot lacks makes a new object, which may be a slip. */
+static void warn_of_slip(struct manifests *manifests, const struct manifest *manifest)
+{
+    bool hollow = !manifest->delete_ms ||
+                  (kind_id(manifest->kind) == KIND_NODE && !doc_get(manifest->doc, "status"));
+    const struct manifest *like = NULL;
+
+    for (size_t i = 0; (hollow || is_queue(manifest->kind)) && i < manifests->list.count; i++) {
+        const struct manifest *other = manifests->list.items[i];
+        bool namesake = is_queue(manifest->kind) && is_queue(other->kind) &&
+                        str_equal(other->name, manifest->name);
+
+        if (other->recorded && (namesake || (!like && other->kind == manifest->kind &&
+                                             str_resembles(other->name, manifest->name))))
+            like = other;
+    }
+    if (!hollow && !like)
+        return;
+
+    const char *hint = like ? arena_printf(&manifests->arena, "; did you mean %s '%s'?",
+                                           like->kind->name, like->name)
+                            : "";
+
+    findings_add(&manifests->skipped,
+                 (struct finding){SEVERITY_WARNING, manifest->kind->name, manifest->namespace,
+                                  manifest->name,
+                                  arena_printf(&manifests->arena,
+                                               "it is not in the snapshot, and so is new%s", hint),
+                                  .origin = manifest->origin});
 }
 
 static void list_manifest(struct manifests *manifests, struct manifest *manifest)
@@ -322,6 +362,8 @@ static bool add_object(struct loader *loader, struct doc *doc, const char *api_v
     merge_with_recorded(loader, manifest, key);
     if (!check_content(loader, manifest))
         return error_wrap(loader->err, "%s '%s'", kind_name, manifest->name);
+    if (manifests->taken_ms && !loader->in_snapshot && !manifest->recorded)
+        warn_of_slip(manifests, manifest);
     manifests->have_storage |=
         kind_id(manifest->kind) == KIND_VOLUME || kind_id(manifest->kind) == KIND_STORAGE_CLASS;
     list_manifest(manifests, manifest);
@@ -387,6 +429,7 @@ void manifests_copy(struct manifests *copy, const struct manifests *manifests)
     *copy = (struct manifests){
         .have_storage = manifests->have_storage,
         .taken_ms = manifests->taken_ms,
+        .without_webhook = manifests->without_webhook,
         .generated_names = manifests->generated_names,
         .pods = manifests->pods,
     };
@@ -547,8 +590,14 @@ const char *manifests_origin(const struct manifests *manifests, const char *kind
                                               ? find(manifests, kind_at(id), namespace, name)
                                               : NULL;
 
-        if (manifest)
-            return manifest->origin;
+        if (!manifest)
+            continue;
+
+        /* What is wrong with an object of a snapshot most likely came with its change. */
+        AUTO_FREE char *key = manifest_key(manifest->kind, namespace, name);
+        const struct manifest *changed = map_get(&manifests->latest_recorded, key);
+
+        return (changed ? changed : manifest)->origin;
     }
     return NULL;
 }

@@ -32,6 +32,7 @@ struct manifests {
     bool have_storage; /* a StorageClass or a PersistentVolume */
     int64_t taken_ms;  /* of the snapshot among them, or 0 */
     struct map latest_recorded;
+    bool without_webhook; /* as that says of its cluster */
     size_t generated_names;
     int64_t pods;
 };

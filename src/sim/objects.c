@@ -220,12 +220,19 @@ void sim_submit(struct sim *sim, const struct manifest *manifest)
     if (kind_id(object->kind) == KIND_POD) {
         object->run_ms = manifest_run_ms(
             object->doc, manifest_run_ms(manifest->owner ? manifest->owner->doc : NULL, NEVER));
+        if (object->recorded && present && object->run_ms != NEVER)
+            kubelet_limit_run(sim, object, object->run_ms);
         kubelet_admit(sim, object);
         return;
     }
     sim_publish(sim, object);
     if (runs_controller(object, present))
         controller_start(sim, object);
+    else if (object->recorded && present && object->owner && object->kind->workload)
+        findings_add(
+            &sim->warnings,
+            (struct finding){SEVERITY_WARNING, object->kind->name, object->namespace, object->name,
+                             "the change does not reach its pods; make it on its top owner"});
 }
 
 void sim_object_free(struct sim_object *object)

@@ -63,7 +63,7 @@ struct sim *sim_new(struct manifests *manifests, const struct sim_options *optio
     sim->manifests = manifests;
     sim->epoch_ms = manifests->taken_ms ? manifests->taken_ms : SIM_EPOCH_MS;
     sim->reconciler = reconciler_new(&(struct reconciler_options){
-        options->scheduler_names, .epoch_ms = sim->epoch_ms, .webhook = true,
+        options->scheduler_names, .epoch_ms = sim->epoch_ms, .webhook = !manifests->without_webhook,
         .finite = options->until_ms == NEVER, .silent = true});
     for (size_t id = 0; id < kind_count(); id++)
         reconciler_list_end(sim->reconciler, kind_at(id), true);

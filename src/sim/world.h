@@ -202,6 +202,8 @@ void sim_object_free(struct sim_object *object);
 /* Publishes a pod that was submitted, in the phase and on the node that its document gives. */
 void kubelet_admit(struct sim *sim, struct sim_object *pod);
 void kubelet_start(struct sim *sim, struct sim_object *pod, const char *node);
+/* For a pod of a snapshot that is given a run time, which counts from its start. */
+void kubelet_limit_run(struct sim *sim, struct sim_object *pod, int64_t run_ms);
 void kubelet_terminate(struct sim *sim, struct sim_object *pod);
 /* Shortens the grace period of a pod that is terminating. */
 void kubelet_hasten(struct sim *sim, struct sim_object *pod, int64_t grace_ms);

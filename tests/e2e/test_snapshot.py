@@ -70,6 +70,7 @@ def test_a_snapshot_changes_nothing_tells_nothing_and_answers_what_if(site, tmp_
     snapshot = site.allot("snapshot").stdout
     assert HUSH not in snapshot
     assert HISTORY in snapshot
+    assert "\nwebhook: false\n" in snapshot
     live = {
         each["metadata"]["name"]: each["spec"].get("nodeName", "") for each in site.api.list("pods")
     }
@@ -94,3 +95,12 @@ def test_a_snapshot_changes_nothing_tells_nothing_and_answers_what_if(site, tmp_
     assert what_if(wider) == {"held": ("starts", 2, 0), "borrower": ("evicted", 8, 2)}
     scaled = manifest("apps/v1", "Deployment", "server", {"replicas": 1})
     assert what_if(scaled) == {"server": ("leaves", 1, 0), "starved": ("starts", 1, 0)}
+
+
+def test_a_start_that_is_stuck_outside_the_scheduler_is_explained(site):
+    site.cluster.add_nodes(1)
+    site.create(with_metadata(pod("half", 0), annotations={"gpu-fraction": "0.5"}))
+    site.expect({"half": "WaitingForGpu"})
+    answer = json.loads(site.allot("explain", "half", "-o", "json").stdout)
+    assert (answer["status"], answer["cause"]["reason"]) == ("WouldStart", "WaitingForGpu")
+    eventually(lambda: "WaitingForGpu" in site.scheduler.get("/api/v1/waiting")[1], True)

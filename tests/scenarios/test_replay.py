@@ -141,7 +141,7 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(save):
     clean = "queue,submit,duration,gpus\nété,0,5400,0.5\nété,60,1.5,1\n"
     saved = (
         'Queue;Submit; Duration;"GPUs";\r\n\r\n'
-        '"été";2026-03-01 09:00;1:30:00;0,5;\r\n;;;;\r\nété ;2026-03-01T10:01:00+01:00;1,5;1,0;\r\n'
+        '"été";2026-03-01 9:00;1:30:00;0,5;\r\n;;;;\r\nété ;2026-03-01T10:01:00+01:00;1,5;1,0;\r\n'
     )
     expected = replay("-f", save(clean), "--nodes", "1x1")
     assert expected[0]["longestWait"] == 5340

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from kueue import cluster_queue, flavor
+from kueue import cluster_queue, flavor, queued
 from manifests import GPU, QUEUE, job, node, nodes, pod, queue, settings, template, thing
 from simulator import as_json, run, simulate
 
@@ -127,6 +127,44 @@ def test_a_node_is_lost_or_cordoned_and_work_is_deleted(tmp_path):
     cordon = partial(node("n0"), {"unschedulable": True})
     assert "evicts nothing" in diff(tmp_path, before, cordon, form="table")
     assert changes(diff(tmp_path, before, cordon, job("new"))) == {"new": "waits"}
+
+
+def test_a_change_to_a_job_reaches_its_pods(tmp_path):
+    big = recorded(job("big", gpus=8))
+    waiting = recorded(pod("big-x0", None, 8), owner=big)
+    before = cluster(running(job("small", pods=2), 2), big, waiting)
+    ended = diff(tmp_path, before, partial(job("small"), run=3900))
+    assert changes(ended) == {"big": "starts", "small": "leaves"}
+    assert ended["workloads"][0]["after"]["started"] == 300
+    smaller = partial(big, {"template": template(6)})
+    assert changes(diff(tmp_path, before, smaller)) == {"big": "starts"}
+
+
+def test_work_whose_node_goes_restarts(tmp_path):
+    before = cluster(running(job("j", pods=2), 2), recorded(node("n1")))
+    assert changes(diff(tmp_path, before, partial(node("n0"), until=0))) == {"j": "restarts"}
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (queue("vison", 1), "is new; did you mean Queue 'vision'?"),
+        (thing("run.ai/v1", "Project", "vision"), "is new; did you mean Queue 'vision'?"),
+        (partial(node("absent"), until=0), "it is not in the snapshot"),
+        (partial(queue("vision"), {"limt": 1}), "changes.json:1"),
+    ],
+)
+def test_a_slip_in_a_change_is_named(tmp_path, change, said):
+    (tmp_path / "changes.json").write_text(as_json([change]))
+    before = as_json(cluster(recorded(queue("vision"))))
+    assert said in run("simulate", "-f", "-", "-f", tmp_path / "changes.json", stdin=before)[2]
+
+
+@pytest.mark.parametrize(("webhook", "bound"), [(True, 1), (False, 0)])
+def test_a_snapshot_says_whether_the_webhook_hands_pods_over(webhook, bound):
+    objects = [HEADER | {"webhook": webhook}, nodes(1), flavor("default"), cluster_queue("t", 2)]
+    work = queued("j", "t", spec={"schedulerName": "default-scheduler"}, job={"suspend": True})
+    assert len(simulate(objects, work).events("bind")) == bound
 
 
 def test_plain_manifests_are_compared_too(tmp_path):

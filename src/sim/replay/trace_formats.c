@@ -115,10 +115,13 @@ static int64_t duration_at(struct reader *reader, const char *heading)
 static bool parse_date(const char *text, int64_t *ms)
 {
     static const char *const endings[] = {"", "Z", ":00Z", "T00:00:00Z"};
+    int day = (int)LESSER(strcspn(text, " ") + 1, strlen(text));
+    /* A spreadsheet writes 9:05. */
+    const char *pad = text[day] && text[day + 1] == ':' ? "0" : "";
     int64_t ns;
 
     for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
-        AUTO_FREE char *date = str_printf("%s%s", text, endings[i]);
+        AUTO_FREE char *date = str_printf("%.*s%s%s%s", day, text, pad, text + day, endings[i]);
         char *space = strchr(date, ' ');
 
         if (space)
