@@ -174,6 +174,11 @@ class Site:
             "/apis/run.ai/v1/departments",
         ):
             self.api.request("DELETE", path)
+        # Namespaces stay, and a later test's Project would adopt one that is labelled for it.
+        for each in self.api.list("namespaces", labelSelector="runai/queue"):
+            name, labels = each["metadata"]["name"], each["metadata"]["labels"]
+            if name != f"runai-{labels['runai/queue']}":
+                self.api.patch("namespaces", name, {"metadata": {"labels": {"runai/queue": None}}})
         for each in self.api.list("queues"):
             if each["metadata"]["name"] not in _DEFAULT_QUEUES:
                 self.api.delete("queues", each["metadata"]["name"])
