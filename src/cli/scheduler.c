@@ -10,11 +10,25 @@
 #include <event2/event.h>
 #include <signal.h>
 
+#define LEASE_DURATION "leader-elect-lease-duration"
+#define RENEW_DEADLINE "leader-elect-renew-deadline"
+#define RETRY_PERIOD "leader-elect-retry-period"
+
 DEFINE_AUTO(event_base)
 
-static bool is_ready(void *scheduler)
+static const char *unhealthy(void *scheduler)
 {
-    return scheduler_ready(scheduler);
+    return scheduler_unhealthy(scheduler);
+}
+
+static const char *unready(void *scheduler)
+{
+    return scheduler_unready(scheduler);
+}
+
+static bool scrape_process(void *scheduler, struct scrape *scrape)
+{
+    return scheduler_scrape(scheduler, scrape);
 }
 
 static struct reconciler *settled_reconciler(void *scheduler, uint64_t *round)
@@ -74,15 +88,51 @@ static bool read_webhook_flags(const struct arguments *arguments, struct listen_
     return registrar_check_service(service, err) || error_wrap(err, "--webhook-service");
 }
 
-static int run(const struct arguments *arguments, struct error *err)
+/* Leaves `*ms` as it is if the flag has no value. */
+static bool read_duration(const struct arguments *arguments, const char *name, int64_t *ms,
+                          struct error *err)
+{
+    const char *text = arguments_value(arguments, name);
+
+    if (text && !duration_parse(text, ms, err))
+        return error_wrap(err, "--%s", name);
+    if (text && (*ms < 10 || *ms > DAY_MS))
+        return error_set(err, "--%s: expected 10ms to 24h, got '%.64s'", name, text);
+    return true;
+}
+
+static bool read_timing(const struct arguments *arguments, struct election_timing *timing,
+                        struct error *err)
+{
+    if (!read_duration(arguments, "stall-limit", &timing->stall_limit_ms, err) ||
+        !read_duration(arguments, LEASE_DURATION, &timing->duration_ms, err))
+        return false;
+    if (timing->duration_ms % SECOND_MS)
+        return error_set(err, "--" LEASE_DURATION ": expected whole seconds, got '%.64s'",
+                         arguments_value(arguments, LEASE_DURATION));
+    timing->deadline_ms = timing->duration_ms * 2 / 3;
+    if (!read_duration(arguments, RENEW_DEADLINE, &timing->deadline_ms, err))
+        return false;
+    if (timing->deadline_ms >= timing->duration_ms)
+        return error_set(err, "--" RENEW_DEADLINE " must be shorter than --" LEASE_DURATION);
+    timing->retry_ms = timing->deadline_ms / 5;
+    if (!read_duration(arguments, RETRY_PERIOD, &timing->retry_ms, err))
+        return false;
+    return timing->retry_ms * 6 / 5 < timing->deadline_ms ||
+           error_set(err, "--" RENEW_DEADLINE " must be longer than 1.2 times --" RETRY_PERIOD);
+}
+
+static int serve(const struct arguments *arguments, struct error *err)
 {
     struct listen_address address, webhook_address;
+    struct election_timing timing = {0};
 
     if (!listen_address_parse(arguments_value(arguments, "listen"), &address, err)) {
         error_wrap(err, "--listen");
         return EXIT_USAGE;
     }
-    if (!read_webhook_flags(arguments, &webhook_address, err))
+    if (!read_webhook_flags(arguments, &webhook_address, err) ||
+        !read_timing(arguments, &timing, err))
         return EXIT_USAGE;
 
     AUTO(guard) struct guard *guard = visitors_guard_new(arguments, err);
@@ -117,10 +167,14 @@ static int run(const struct arguments *arguments, struct error *err)
         .set_context_take = set_context_take,
     };
     AUTO(event_base) struct event_base *loop = event_base_new();
-    AUTO(scheduler)
-    struct scheduler *scheduler =
-        scheduler_new(loop, kube, &options, webhook ? &registration : NULL);
-    struct server_source source = {scheduler, is_ready, settled_reconciler};
+    struct scheduler_options duties = {
+        .reconciler = options,
+        .webhook = webhook ? &registration : NULL,
+        .election = arguments_has(arguments, "leader-elect") ? &timing : NULL,
+        .stall_limit_ms = timing.stall_limit_ms,
+    };
+    AUTO(scheduler) struct scheduler *scheduler = scheduler_new(loop, kube, &duties);
+    struct server_source source = {scheduler, unhealthy, unready, settled_reconciler};
     AUTO(server) struct server *server = server_listen(loop, &address, &source, guard, err);
     AUTO(vouching) struct vouching *vouching = NULL;
 
@@ -130,7 +184,7 @@ static int run(const struct arguments *arguments, struct error *err)
     AUTO(ledger)
     struct ledger *ledger =
         ledger_new(&(struct ledger_options){arguments_value(arguments, "ledger")});
-    struct metrics_source metrics = {ALLOT_VERSION, ledger};
+    struct metrics_source metrics = {ALLOT_VERSION, ledger, scheduler, scrape_process};
 
     scheduler_keep_ledger(scheduler, ledger);
     server_add_routes(server, usage_routes, ledger);
@@ -145,6 +199,24 @@ static int run(const struct arguments *arguments, struct error *err)
     return EXIT_SUCCESS;
 }
 
+static int run(const struct arguments *arguments, struct error *err)
+{
+    bool json = str_equal(arguments_value(arguments, "log-format"), "json");
+
+    log_set_level(log_level_named(arguments_value(arguments, "log-level")));
+    if (json)
+        log_use_json();
+
+    int status = serve(arguments, err);
+
+    /* Whoever collects the lines expects the last to be like the others. */
+    if (json && status == EXIT_FAILURE) {
+        log_error("%s", err->message);
+        *err = (struct error){0};
+    }
+    return status;
+}
+
 static const struct option option_table[] = {
     {0, "listen", "ADDR:PORT", "of the dashboard, its API, metrics and health", "127.0.0.1:8080"},
     VISITOR_OPTIONS,
@@ -155,6 +227,14 @@ static const struct option option_table[] = {
     {0, "webhook-listen", "ADDR:PORT", "serve the admission webhook there"},
     {0, "webhook-url", "URL", "register the webhook under this https URL"},
     {0, "webhook-service", "NAME", "or: the Service that it is registered under"},
+    {0, "leader-elect", NULL, "decide only while holding the Lease, and else stand by"},
+    {0, LEASE_DURATION, "DURATION", "after which a standby takes an unrenewed Lease", "15s"},
+    {0, RENEW_DEADLINE, "DURATION", "after which its holder stops writing (2/3 of that)"},
+    {0, RETRY_PERIOD, "DURATION", "between renewals (1/5 of the deadline)"},
+    {0, "stall-limit", "DURATION", "of a hanging thread or a lost API server, until probes fail",
+     "30s"},
+    {0, "log-level", "LEVEL", "debug, info, warning or error", "info", .choices = LOG_LEVEL_NAMES},
+    {0, "log-format", "FORMAT", "text or json", "text", .choices = "text json"},
     {0},
 };
 
@@ -163,9 +243,11 @@ const struct command scheduler_command = {
     .summary = "schedule the pods of a cluster",
     .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]\n"
              "    [--ledger PATH] [--require-token] [--trusted-proxies RANGES]\n"
-             "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]",
+             "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]\n"
+             "    [--leader-elect] [--log-level LEVEL] [--log-format text|json]",
     .description = "Binds pods to nodes by quota, weight and dominant-resource fairness, and keeps "
-                   "Queues, PodGroups and waiting pods told why. Run one for a cluster. Settings "
+                   "Queues, PodGroups and waiting pods told why. Run one for a cluster, or several "
+                   "with --leader-elect. Settings "
                    "are read live, so it needs no restart.",
     .examples =
         "  kubectl apply --server-side -f deploy/crds\n"

@@ -1,5 +1,6 @@
 #include "control/feed.h"
 
+#include "base/duration.h"
 #include "control/log.h"
 #include "control/send.h"
 #include "dialect/kai/names.h"
@@ -9,14 +10,16 @@
 struct stream {
     const struct kind *kind; /* NULL for the CRDs, which only tell when to look for absent kinds */
     bool loaded, listing, absent;
-    size_t version; /* which of the kind's is served */
-    char *problem;  /* the last that was logged, or NULL */
+    size_t version;           /* which of the kind's is served */
+    char *problem;            /* the last that was logged, or NULL */
+    int64_t failing_since_ms; /* while there is a problem */
 };
 
 struct feed {
     struct kube *kube;
     struct reconciler *reconciler;
     struct stream *streams, definitions;
+    uint64_t awaited_relist; /* until it begins, all news is stale; or 0 */
 };
 
 static void follow(struct feed *feed, struct stream *stream, const char *system_namespace,
@@ -28,7 +31,8 @@ static void follow(struct feed *feed, struct stream *stream, const char *system_
     struct kube_source source = {.field_selector = settings ? "metadata.name=" SETTINGS_NAME : NULL,
                                  .metadata_only = kind->metadata_only,
                                  .list_only = once,
-                                 .tag = stream};
+                                 .tag = stream,
+                                 .tells_recovery = true};
 
     for (size_t i = 0; i < ARRAY_LEN(kind->api_versions) && kind->api_versions[i]; i++) {
         SCOPED(text) struct text path = {0};
@@ -78,6 +82,8 @@ static bool is_dispensable(const struct stream *stream, const struct kube_messag
 static void note_failure(struct stream *stream, const struct kube_message *message)
 {
     stream->loaded |= is_dispensable(stream, message);
+    if (!stream->problem)
+        stream->failing_since_ms = steady_clock_ms();
     if (str_equal(stream->problem, message->problem))
         return;
     xstrset(&stream->problem, message->problem);
@@ -116,12 +122,27 @@ static void apply_objects(struct feed *feed, struct stream *stream,
     }
 }
 
+void feed_start_over(struct feed *feed, struct reconciler *reconciler)
+{
+    feed->reconciler = reconciler;
+    feed->awaited_relist = kube_relist(feed->kube);
+    for (size_t id = 0; id < kind_count(); id++)
+        feed->streams[id].loaded = feed->streams[id].listing = false;
+}
+
 void feed_apply(struct feed *feed, const struct kube_message *message)
 {
     struct stream *stream = (struct stream *)message->tag;
 
+    if (message->type == KUBE_RELISTING && message->serial >= feed->awaited_relist)
+        feed->awaited_relist = 0;
+    if (message->type == KUBE_RELISTING || feed->awaited_relist)
+        return;
     if (message->type == KUBE_FAILED) {
         note_failure(stream, message);
+    } else if (message->type == KUBE_RECOVERED) {
+        log_info("now following %s", stream->kind->plural);
+        free(STEAL(stream->problem));
     } else if (stream->kind) {
         if (message->type == KUBE_LIST_END && message->status == 404 && !stream->absent &&
             !stream->kind->workload && kind_id(stream->kind) != KIND_KAI_TOPOLOGY &&
@@ -161,6 +182,14 @@ bool feed_consistent(const struct feed *feed)
             return false;
     }
     return feed_loaded(feed);
+}
+
+int64_t feed_failing_since_ms(const struct feed *feed)
+{
+    const struct stream *pods = &feed->streams[KIND_POD], *nodes = &feed->streams[KIND_NODE];
+    int64_t since_ms = pods->problem ? pods->failing_since_ms : NEVER;
+
+    return nodes->problem ? LESSER(since_ms, nodes->failing_since_ms) : since_ms;
 }
 
 bool feed_load_once(struct kube *kube, struct reconciler *reconciler, const char *system_namespace,

@@ -12,6 +12,8 @@ struct feed *feed_new(struct kube *kube, struct reconciler *reconciler,
 void feed_free(struct feed *feed);
 DEFINE_AUTO(feed)
 
+/* Fills another reconciler from now on, from lists that show all that is stored by now. */
+void feed_start_over(struct feed *feed, struct reconciler *reconciler);
 /* Applies any message but a reply. */
 void feed_apply(struct feed *feed, const struct kube_message *message);
 /* Has a write to a workload go to the version of its kind that the cluster serves. */
@@ -20,6 +22,9 @@ void feed_address(const struct feed *feed, struct intent *intent);
 bool feed_loaded(const struct feed *feed);
 /* Whether that is so, and no list that decisions rest on is half applied. */
 bool feed_consistent(const struct feed *feed);
+
+/* Since when, on the steady clock, pods or nodes could not be followed; or NEVER. */
+int64_t feed_failing_since_ms(const struct feed *feed);
 
 /* Fills the reconciler with what the cluster has now. */
 bool feed_load_once(struct kube *kube, struct reconciler *reconciler, const char *system_namespace,

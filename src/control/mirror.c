@@ -86,6 +86,8 @@ bool mirror_apply(struct mirror *mirror, const struct kube_message *message)
     case KUBE_REPLY:
         on_reply(mirror, message);
         break;
+    default:
+        break;
     }
     return true;
 }
@@ -115,9 +117,9 @@ void mirror_write(struct mirror *mirror, const struct doc *draft, int64_t now_ms
     if (mirror->object)
         text_printf(&path, "/%s", mirror->target.name);
     json_write(&body, draft);
-    kube_send(mirror->kube,
-              &(struct kube_request){mirror->object ? "PUT" : "POST", path.bytes,
-                                     "application/json", body.bytes, KUBE_URGENT, .tag = mirror});
+    kube_send(mirror->kube, &(struct kube_request){mirror->object ? "PUT" : "POST", path.bytes,
+                                                   "application/json", body.bytes, KUBE_URGENT,
+                                                   .tag = mirror, .term = mirror->term});
     mirror->writing = true;
     mirror->pause_ms = in_a_row ? LESSER(2 * mirror->pause_ms, MOST_PAUSE_MS) : LEAST_PAUSE_MS;
     mirror->next_write_ms = now_ms + mirror->pause_ms;

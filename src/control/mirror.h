@@ -19,6 +19,7 @@ struct mirror {
     struct mirror_target target;
     struct arena arena;
     const struct doc *object; /* NULL if there is none */
+    uint64_t term;            /* of its writes */
     bool loaded, writing;
     int64_t next_write_ms, pause_ms;
     char *problem; /* the last that was logged, or NULL */

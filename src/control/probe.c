@@ -40,8 +40,9 @@ void probe_send(struct probe *probe, const char *revision, int64_t now_ms)
     path_add_collection(&path, "events.k8s.io/v1", probe->namespace, "events");
     text_add(&path, "?dryRun=All");
     add_event(&body, probe->namespace, revision, now_ms);
-    kube_send(probe->kube, &(struct kube_request){"POST", path.bytes, "application/json",
-                                                  body.bytes, KUBE_URGENT, .tag = probe});
+    kube_send(probe->kube,
+              &(struct kube_request){"POST", path.bytes, "application/json", body.bytes,
+                                     KUBE_URGENT, .tag = probe, .term = probe->term});
     probe->under_way = true;
     probe->next_ms = now_ms + (FIRST_PAUSE_MS << LESSER(probe->attempts, MOST_DOUBLINGS));
     probe->attempts++;

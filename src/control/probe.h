@@ -10,6 +10,7 @@
 struct probe {
     struct kube *kube;
     const char *namespace;
+    uint64_t term; /* of its requests */
     bool passed, under_way;
     int64_t attempts, next_ms;
 };

@@ -19,6 +19,7 @@ struct registrar {
     struct keyring keyring;
     char *served; /* the certificate that the server has, or NULL */
     struct probe probe;
+    bool standby, trusted; /* the second: the configurations name the served certificate */
 
     /* What follows from the latest context. */
     struct arena arena;
@@ -166,7 +167,8 @@ static void tend_secret(struct registrar *registrar, int64_t now_ms)
 
     bool expiring = is_due(registrar, keyring_renewal_ms(&registrar->keyring), now_ms);
 
-    if ((stored && !expiring) || !is_due(registrar, mirror_next_write_ms(secret), now_ms))
+    if (registrar->standby || (stored && !expiring) ||
+        !is_due(registrar, mirror_next_write_ms(secret), now_ms))
         return;
     if (!expiring)
         store(registrar, &registrar->keyring, now_ms);
@@ -246,6 +248,17 @@ static bool tend_configuration(struct registrar *registrar, enum review_phase ph
     return false;
 }
 
+/* Its address and its hooks are the leader's business, and may be those of another version. */
+static bool is_trusted(const struct registrar *registrar, enum review_phase phase)
+{
+    SCOPED(text) struct text bundle = {0};
+
+    keyring_add_bundle(&bundle, &registrar->keyring);
+    return registrar->served &&
+           doc_find(doc_get(registrar->configurations[phase].object, "webhooks"),
+                    "clientConfig.caBundle", bundle.bytes);
+}
+
 /* Configurations that are not allot's own may lack the hook, and are then taken on trust. */
 static bool can_be_probed(const struct registrar *registrar)
 {
@@ -267,6 +280,11 @@ int64_t registrar_tend(struct registrar *registrar, int64_t now_ms)
     registrar->due_ms = now_ms + HOUR_MS;
     tend_secret(registrar, now_ms);
     tend_server(registrar, now_ms);
+    if (registrar->standby) {
+        registrar->trusted =
+            is_trusted(registrar, REVIEW_MUTATE) && is_trusted(registrar, REVIEW_VALIDATE);
+        return registrar->due_ms;
+    }
 
     bool registered = registrar->served;
 
@@ -279,7 +297,16 @@ int64_t registrar_tend(struct registrar *registrar, int64_t now_ms)
     return registrar->due_ms;
 }
 
+void registrar_set_role(struct registrar *registrar, bool standby, uint64_t term)
+{
+    registrar->standby = standby;
+    registrar->secret.term = registrar->probe.term = term;
+    for (int phase = 0; phase < REVIEW_PHASE_COUNT; phase++)
+        registrar->configurations[phase].term = term;
+    registrar->due_ms = 0;
+}
+
 bool registrar_in_force(const struct registrar *registrar)
 {
-    return registrar->probe.passed;
+    return registrar->standby ? registrar->trusted : registrar->probe.passed;
 }

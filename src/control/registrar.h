@@ -33,5 +33,8 @@ bool registrar_apply(struct registrar *registrar, const struct kube_message *mes
 void registrar_set_context_take(struct registrar *registrar, struct review_context *context);
 /* Does what is due. Returns when to call it again though nothing changes, or NEVER. */
 int64_t registrar_tend(struct registrar *registrar, int64_t now_ms);
-/* Whether the API server has been seen to call the webhook. */
+/* A standby serves the certificates that it finds, and writes nothing. Otherwise the writes are
+ * of that term, as in kube_request. It starts as no standby, with term 0. */
+void registrar_set_role(struct registrar *registrar, bool standby, uint64_t term);
+/* Whether the API server has been seen to call the webhook; or, to a standby, would trust it. */
 bool registrar_in_force(const struct registrar *registrar);

@@ -7,6 +7,7 @@
 #include "control/log.h"
 #include "control/send.h"
 #include "format/json.h"
+#include "reconcile/metrics/series.h"
 #include "reconcile/view.h"
 
 #include <event2/event.h>
@@ -25,7 +26,10 @@ struct scheduler {
     struct event_base *loop;
     struct event *readable, *timer, *ledger_news;
     struct kube *kube;
+    struct reconciler_options options;
     struct reconciler *reconciler;
+    struct election *election; /* or NULL */
+    uint64_t term;             /* for which the reconciler was made, or 0 */
     struct feed *feed;
     struct leftovers *leftovers;
     struct registrar *registrar;  /* or NULL */
@@ -33,7 +37,10 @@ struct scheduler {
     char *system_namespace;
     size_t decisions_out, other_writes_out;
     uint64_t rounds;
+    int64_t stall_limit_ms;
     bool loaded, settled, stopping;
+    bool asked_for_namespace, was_ready;
+    bool backs_webhook; /* a Service sends the API server here only while this is ready */
     int64_t quiet_until_ms[INTENT_EVENT + 1]; /* for the log of each type's failures */
 };
 
@@ -62,9 +69,14 @@ static void request_system_namespace(struct scheduler *scheduler, bool create)
 
 static void on_namespace_reply(struct scheduler *scheduler, const struct kube_message *reply)
 {
-    if (reply->status == 404 && str_equal(reply->reason, "NotFound"))
+    if (reply->status == 404 && str_equal(reply->reason, "NotFound")) {
         request_system_namespace(scheduler, true);
-    else if (reply->status == 201)
+        return;
+    }
+    /* Only now, since the Lease lies in it, and one who cannot read the cluster must not lead. */
+    if (scheduler->election && !scheduler->stopping)
+        election_join(scheduler->election, NULL);
+    if (reply->status == 201)
         log_info("created namespace %s", scheduler->system_namespace);
     else if (reply->status != 200 && reply->status != 409)
         log_warning("cannot make sure of namespace %s: %s", scheduler->system_namespace,
@@ -78,15 +90,29 @@ static void log_about(const char *before, const struct reference *subject, const
                 message);
 }
 
+static bool is_standby(const struct scheduler *scheduler)
+{
+    return scheduler->election && !scheduler->term;
+}
+
+/* Whether the reconciler was made for a role that is over. */
+static bool is_outdated(const struct scheduler *scheduler)
+{
+    return scheduler->election && scheduler->term != election_term(scheduler->election, NULL);
+}
+
 static void on_reply(struct scheduler *scheduler, const struct kube_message *reply, int64_t now_ms)
 {
     struct intent *intent = (struct intent *)reply->tag;
     struct outcome outcome = {reply->status, reply->problem, reply->object};
     int64_t *quiet_until_ms = &scheduler->quiet_until_ms[intent->type];
 
+    log_debug("%s %s %s%s%s: %d %s", intent_verb(intent), intent->subject.kind,
+              str_or(intent->subject.namespace, ""), intent->subject.namespace ? "/" : "",
+              intent->subject.name, outcome.status, str_or(outcome.problem, "ok"));
     /* Losing a race with a change or a deletion is routine. */
     if (!outcome_ok(&outcome) && outcome.status != 404 && outcome.status != 409 &&
-        now_ms >= *quiet_until_ms) {
+        now_ms >= *quiet_until_ms && !is_outdated(scheduler)) {
         AUTO_FREE char *attempt = str_printf("cannot %s", intent_verb(intent));
 
         log_about(attempt, &intent->subject, outcome.problem);
@@ -105,7 +131,8 @@ static bool receive(struct scheduler *scheduler, int64_t now_ms)
 
         if (!message)
             return true;
-        if (leftovers_apply(scheduler->leftovers, message) ||
+        if ((scheduler->election && election_apply(scheduler->election, message)) ||
+            leftovers_apply(scheduler->leftovers, message) ||
             (scheduler->registrar && registrar_apply(scheduler->registrar, message)))
             continue;
         if (message->type != KUBE_REPLY)
@@ -130,7 +157,7 @@ static void send_intents(struct scheduler *scheduler, enum urgency urgency, size
             log_info("evicting pod %s/%s: %s%s%s", intent->subject.namespace, intent->subject.name,
                      intent->reason, intent->by ? " for " : "", str_or(intent->by, ""));
         feed_address(scheduler->feed, intent);
-        intent_send(scheduler->kube, intent);
+        intent_send(scheduler->kube, intent, scheduler->term);
         ++*out;
     }
 }
@@ -139,6 +166,8 @@ static void send_all(struct scheduler *scheduler)
 {
     size_t *out = &scheduler->other_writes_out;
 
+    if (is_standby(scheduler) || is_outdated(scheduler))
+        return;
     send_intents(scheduler, URGENCY_DECISION, &scheduler->decisions_out, MOST_DECISIONS_OUT);
     if (scheduler->stopping || scheduler->decisions_out == MOST_DECISIONS_OUT)
         return;
@@ -152,8 +181,64 @@ static void announce_loaded(struct scheduler *scheduler)
     size_t nodes = view_cluster(scheduler->reconciler).nodes;
 
     scheduler->loaded = true;
-    log_info("ready: scheduling on %zu node%s", nodes, plural((int64_t)nodes));
-    request_system_namespace(scheduler, false);
+    log_info("ready: %s %zu node%s", is_standby(scheduler) ? "following" : "scheduling on", nodes,
+             plural((int64_t)nodes));
+    if (!scheduler->asked_for_namespace)
+        request_system_namespace(scheduler, false);
+    scheduler->asked_for_namespace = true;
+}
+
+static void take_role(struct scheduler *scheduler, uint64_t term)
+{
+    scheduler->term = term;
+    scheduler->options.passive = is_standby(scheduler);
+    scheduler->reconciler = reconciler_new(&scheduler->options);
+    scheduler->loaded = false;
+    if (scheduler->registrar)
+        registrar_set_role(scheduler->registrar, is_standby(scheduler), term);
+}
+
+/* The old reconciler goes once it has all its intents back, which the end of a term hastens. */
+static void follow_election(struct scheduler *scheduler, int64_t now_ms)
+{
+    if (!is_outdated(scheduler) || scheduler->stopping || scheduler->decisions_out ||
+        scheduler->other_writes_out)
+        return;
+
+    struct reconciler *former = scheduler->reconciler;
+
+    take_role(scheduler, election_term(scheduler->election, NULL));
+    reconciler_set_time(scheduler->reconciler, now_ms);
+    feed_start_over(scheduler->feed, scheduler->reconciler);
+    reconciler_free(former);
+    if (scheduler->bookkeeper.ledger)
+        ledger_want_census(scheduler->bookkeeper.ledger);
+}
+
+static void end_if_done(struct scheduler *scheduler)
+{
+    if (!scheduler->stopping || scheduler->decisions_out)
+        return;
+    if (scheduler->election)
+        election_leave_all(scheduler->election);
+    if (!scheduler->election || election_is_over(scheduler->election))
+        event_base_loopbreak(scheduler->loop);
+}
+
+/* What keeps it from being ready for the first time, or NULL. */
+static const char *missing_at_start(const struct scheduler *scheduler)
+{
+    const struct election *election = scheduler->election;
+
+    if (!scheduler->loaded)
+        return "it is still reading the cluster";
+    if (is_standby(scheduler) &&
+        (!election_holder(election, NULL) ||
+         str_equal(election_holder(election, NULL), election_identity(election))))
+        return "it has neither taken the Lease nor seen another hold it";
+    if (scheduler->registrar && !registrar_in_force(scheduler->registrar))
+        return "the webhook is not in force";
+    return NULL;
 }
 
 /* Returns when it is next needed. */
@@ -184,16 +269,20 @@ static void wake_at(struct scheduler *scheduler, int64_t deadline_ms, int64_t no
 static void run_round(evutil_socket_t descriptor, short what, void *argument)
 {
     struct scheduler *scheduler = argument;
-    struct reconciler *reconciler = scheduler->reconciler;
     int64_t now_ms = wall_clock_ms();
 
     (void)descriptor;
     (void)what;
     scheduler->rounds++;
-    reconciler_set_time(reconciler, now_ms);
+    reconciler_set_time(scheduler->reconciler, now_ms);
 
     bool done = receive(scheduler, now_ms);
-    bool deciding = feed_consistent(scheduler->feed) && !scheduler->stopping;
+
+    follow_election(scheduler, now_ms);
+
+    struct reconciler *reconciler = scheduler->reconciler;
+    bool deciding =
+        feed_consistent(scheduler->feed) && !scheduler->stopping && !is_outdated(scheduler);
     int64_t webhook_ms = NEVER;
 
     if (deciding) {
@@ -209,8 +298,8 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
     /* Drafting may find more to do without a write, whose answer would bring the next round. */
     scheduler->settled = deciding && reconciler_decide(reconciler, 0);
     done &= !deciding || scheduler->settled;
-    if (scheduler->stopping && !scheduler->decisions_out)
-        event_base_loopbreak(scheduler->loop);
+    scheduler->was_ready |= !missing_at_start(scheduler);
+    end_if_done(scheduler);
 
     int64_t deadline_ms = LESSER(reconciler_deadline(reconciler), reconciler_next_tick(reconciler));
 
@@ -218,19 +307,23 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
 }
 
 struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
-                                const struct reconciler_options *options,
-                                const struct registrar_options *webhook)
+                                const struct scheduler_options *options)
 {
     struct scheduler *scheduler = NEW(struct scheduler);
 
     scheduler->loop = loop;
     scheduler->kube = kube;
-    scheduler->system_namespace = xstrdup(options->system_namespace);
-    scheduler->reconciler = reconciler_new(options);
-    scheduler->feed = feed_new(kube, scheduler->reconciler, options->system_namespace, false);
+    scheduler->options = options->reconciler;
+    scheduler->system_namespace = xstrdup(options->reconciler.system_namespace);
+    scheduler->stall_limit_ms = options->stall_limit_ms;
+    scheduler->backs_webhook = options->webhook && options->webhook->service;
+    if (options->election)
+        scheduler->election = election_new(kube, scheduler->system_namespace, options->election);
+    if (options->webhook)
+        scheduler->registrar = registrar_new(kube, scheduler->system_namespace, options->webhook);
+    take_role(scheduler, 0);
+    scheduler->feed = feed_new(kube, scheduler->reconciler, scheduler->system_namespace, false);
     scheduler->leftovers = leftovers_new(kube);
-    if (webhook)
-        scheduler->registrar = registrar_new(kube, scheduler->system_namespace, webhook);
     scheduler->timer = evtimer_new(loop, run_round, scheduler);
     scheduler->readable =
         event_new(loop, kube_descriptor(kube), EV_READ | EV_PERSIST, run_round, scheduler);
@@ -265,6 +358,7 @@ void scheduler_free(struct scheduler *scheduler)
     event_free(scheduler->readable);
     event_free(scheduler->timer);
     registrar_free(scheduler->registrar);
+    election_free(scheduler->election);
     leftovers_free(scheduler->leftovers);
     feed_free(scheduler->feed);
     reconciler_free(scheduler->reconciler);
@@ -272,10 +366,41 @@ void scheduler_free(struct scheduler *scheduler)
     free(scheduler);
 }
 
-bool scheduler_ready(const struct scheduler *scheduler)
+/* That it is asked at all shows that the scheduling thread turns. */
+const char *scheduler_unhealthy(const struct scheduler *scheduler)
 {
-    return scheduler->loaded && !scheduler->stopping &&
-           (!scheduler->registrar || registrar_in_force(scheduler->registrar));
+    return kube_stalled_ms(scheduler->kube) >= scheduler->stall_limit_ms
+               ? "the thread that talks to the API server hangs"
+               : NULL;
+}
+
+const char *scheduler_unready(const struct scheduler *scheduler)
+{
+    if (scheduler->stopping)
+        return "it is stopping";
+    if (!scheduler->was_ready)
+        return missing_at_start(scheduler);
+    /* An outage cuts off all replicas at once, and without any the webhook would refuse work. */
+    if (!scheduler->backs_webhook &&
+        feed_failing_since_ms(scheduler->feed) <= steady_clock_ms() - scheduler->stall_limit_ms)
+        return "it cannot follow the cluster's pods or nodes";
+    return scheduler_unhealthy(scheduler);
+}
+
+static void scrape_lease(void *scrape, const char *lease, bool leads)
+{
+    scrape_gauge(scrape, (struct series_name){METRIC_LEADER, LABELS(lease)}, leads);
+}
+
+bool scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape)
+{
+    if (scheduler->election)
+        election_visit(scheduler->election, scrape_lease, scrape);
+    else
+        scrape_lease(scrape, "", true);
+    scrape_gauge(scrape, (struct series_name){METRIC_IN_TOUCH},
+                 feed_failing_since_ms(scheduler->feed) == NEVER);
+    return !is_standby(scheduler);
 }
 
 struct reconciler *scheduler_settled(const struct scheduler *scheduler)

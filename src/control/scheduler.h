@@ -1,9 +1,13 @@
 /* scheduler.h - the live process: feeds the reconciler, sends its intents, reports their outcomes.
  *
  * It runs on the caller's event loop, in rounds that are bounded so that new events are never kept
- * waiting. With nothing to do, no round runs. */
+ * waiting. With nothing to do, no round runs.
+ *
+ * In an election, every change of role brings a new reconciler, filled from new lists. So a leader
+ * has seen all that the last one wrote, and nothing outlives the term in which it was decided. */
 #pragma once
 
+#include "control/election.h"
 #include "control/registrar.h"
 #include "kube/kube.h"
 #include "reconcile/reconciler.h"
@@ -11,24 +15,33 @@
 struct event_base;
 struct ledger;
 struct scheduler;
+struct scrape;
 
-/* Borrows the loop and the client. `options->system_namespace` must not be NULL. `webhook` is
- * NULL if there is none. */
+struct scheduler_options {
+    struct reconciler_options reconciler;    /* whose `system_namespace` must not be NULL */
+    const struct registrar_options *webhook; /* or NULL */
+    const struct election_timing *election;  /* NULL: it decides without a Lease */
+    int64_t stall_limit_ms;                  /* for its health and its readiness */
+};
+
+/* Borrows the loop, the client and the strings of the options. */
 struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
-                                const struct reconciler_options *options,
-                                const struct registrar_options *webhook);
+                                const struct scheduler_options *options);
 void scheduler_free(struct scheduler *scheduler);
 DEFINE_AUTO(scheduler)
 
 /* Before the loop runs, and with `options->records_runs`. Borrows the ledger. */
 void scheduler_keep_ledger(struct scheduler *scheduler, struct ledger *ledger);
 
-/* Whether the first lists are loaded, any webhook is in force, and it has not been told to stop. */
-bool scheduler_ready(const struct scheduler *scheduler);
+/* Each says what is wrong, or gives NULL. */
+const char *scheduler_unhealthy(const struct scheduler *scheduler);
+const char *scheduler_unready(const struct scheduler *scheduler);
+/* Adds the series of the process. Returns whether it decides. */
+bool scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape);
 /* The reconciler, if it is loaded and has decided all there is, so that it may be viewed. */
 struct reconciler *scheduler_settled(const struct scheduler *scheduler);
 /* How many rounds have run. */
 uint64_t scheduler_rounds(const struct scheduler *scheduler);
 /* Decides nothing more, and ends the loop once the bindings under way are done, so that a clean
- * stop leaves no gang half bound. */
+ * stop leaves no gang half bound. Any Lease is released then. */
 void scheduler_stop(struct scheduler *scheduler);

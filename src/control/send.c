@@ -79,7 +79,7 @@ static void add_body(struct text *body, const struct intent *intent)
     }
 }
 
-void intent_send(struct kube *kube, const struct intent *intent)
+void intent_send(struct kube *kube, const struct intent *intent, uint64_t term)
 {
     SCOPED(text) struct text path = {0}, body = {0};
 
@@ -94,5 +94,6 @@ void intent_send(struct kube *kube, const struct intent *intent)
                   .priority = intent->urgency == URGENCY_DECISION ? KUBE_DECISION : KUBE_BACKGROUND,
                   .wants_object = routes[intent->type].wants_object || intent->wants_object,
                   .tag = intent,
+                  .term = term,
               });
 }

@@ -174,12 +174,17 @@ bool engine_decide(struct engine *engine, struct decision *decision)
     for (;;) {
         engine_settle_accounts(engine);
         packing_settle(engine);
-        if (holds_start_next(engine, decision) ||
-            (engine->policy.allocate && seats_hand_over(engine, decision)) ||
-            admission_finish_claim(engine, decision))
+        if (!engine->passive && (holds_start_next(engine, decision) ||
+                                 (engine->policy.allocate && seats_hand_over(engine, decision)) ||
+                                 admission_finish_claim(engine, decision)))
             return true;
         if (engine->stale_workloads.count || engine->tickets.stale.count)
             continue;
+        if (engine->passive) {
+            order_settle(engine);
+            engine->sweep_at_ms = NEVER;
+            return false;
+        }
         /* News from outside may give a parked line the right to go before the others. */
         if (!engine->busy)
             evict_sweep(engine);

@@ -13,6 +13,7 @@
 
 struct engine {
     struct engine_policy policy;
+    bool passive;   /* set by the caller from the start: nothing is ever decided */
     int64_t now_ms; /* set by the caller */
     uint64_t steps; /* of searches: what is bounded and paced, in place of time */
 

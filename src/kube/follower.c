@@ -47,6 +47,7 @@ struct follower {
     int page_items;
     struct setbacks setbacks;
     bool absent; /* the receiver's latest news is that the type is not served */
+    bool failed; /* or else: a failure */
     int64_t absent_wait_ms;
 
     struct text partial_event;
@@ -159,6 +160,7 @@ static void set_back(struct follower *follower, const struct outcome *outcome, b
     if (!routine || *count >= MAX_QUIET_SETBACKS) {
         outcome_describe(outcome, post(follower, KUBE_FAILED));
         follower->absent = false;
+        follower->failed = true;
         if (follower->source.list_only)
             return;
     }
@@ -221,7 +223,7 @@ static void accept_page(struct follower *follower)
     }
     if (!follower->continue_token)
         post(follower, KUBE_LIST_BEGIN);
-    follower->absent = false;
+    follower->absent = follower->failed = false;
     xstrset(&follower->continue_token, str_or(doc_string(page, "metadata.continue"), NULL));
     if (!follower->continue_token)
         xstrset(&follower->resource_version, doc_string(page, "metadata.resourceVersion"));
@@ -320,6 +322,9 @@ static bool on_watch_bytes(struct transfer *transfer, const char *bytes, size_t 
 {
     struct follower *follower = CONTAINER_OF(transfer, struct follower, transfer);
 
+    if (follower->failed && follower->source.tells_recovery)
+        post(follower, KUBE_RECOVERED);
+    follower->failed = false;
     for (size_t at = 0; at < length && !follower->watch_broken;) {
         const char *newline = memchr(bytes + at, '\n', length - at);
         size_t piece = newline ? (size_t)(newline - bytes) - at : length - at;
@@ -387,6 +392,22 @@ void followers_retry_absent(struct followers *followers)
         follower->absent_wait_ms = FIRST_ABSENT_WAIT_MS;
         if (follower->absent && timer_is_scheduled(&follower->timer))
             reactor_schedule(reactor_of(follower), &follower->timer, 0);
+    }
+}
+
+void followers_relist(struct followers *followers)
+{
+    LIST_EACH(follower, &followers->all, struct follower, link) {
+        if (follower->source.list_only)
+            continue;
+        list_remove(&follower->held_link);
+        reactor_cancel(reactor_of(follower), &follower->timer);
+        transfer_abandon(&follower->transfer);
+        text_release(&follower->partial_event);
+        xstrset(&follower->resource_version, NULL);
+        follower->absent = false;
+        follower->setbacks = (struct setbacks){0};
+        start_list(follower);
     }
 }
 

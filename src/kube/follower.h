@@ -28,6 +28,8 @@ struct link *follower_new(const struct kube_source *source);
 /* Empties `added` into the set, and starts their lists. */
 void followers_add_take(struct followers *followers, struct list *added);
 void followers_retry_absent(struct followers *followers);
+/* Whatever each is doing, it starts a new list; but not one that is only listed. */
+void followers_relist(struct followers *followers);
 /* Lets held lists go on, if the receiver has caught up. */
 void followers_resume(struct followers *followers);
 void followers_release(struct followers *followers);

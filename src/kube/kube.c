@@ -1,14 +1,15 @@
 /* The client's thread, and the calls that cross to it.
  *
  *     caller --- sources, writes ---> follower, write_queue ---> transfer ---> http ---> server
- *            <------- outbox --------                            credentials
+ *            --- Lease orders ------> lease                      credentials
+ *            <------- outbox --------
  *
  * The threads share only the mailboxes, the atomic flags and the kubeconfig, which is constant. */
 #include "kube/kube.h"
 
 #include "kube/follower.h"
+#include "kube/lease.h"
 #include "kube/stream.h"
-#include "kube/write_queue.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,7 +18,10 @@ struct kube {
     struct kubeconfig config;
     struct mailbox new_writes;
     struct mailbox new_sources; /* also rung for the flags, and when the receiver catches up */
+    struct mailbox lease_orders;
     atomic_bool retry_absent, stopping;
+    _Atomic uint64_t relists_wanted;
+    _Atomic int64_t pinged_ms; /* 0 once the thread has responded */
     struct outbox outbox;
     pthread_t thread;
     bool running;
@@ -27,6 +31,8 @@ struct kube {
     struct transport transport;
     struct followers followers;
     struct write_queue writes;
+    struct leases leases;
+    uint64_t relists_begun;
 };
 
 static void take_writes(struct kube *kube)
@@ -42,10 +48,26 @@ static void take_sources(struct kube *kube)
     struct list taken = {0};
 
     mailbox_take_all(&kube->new_sources, &taken);
+
+    uint64_t wanted = atomic_load(&kube->relists_wanted);
+
+    atomic_store(&kube->pinged_ms, 0);
+    if (wanted != kube->relists_begun) {
+        outbox_add(&kube->outbox, KUBE_RELISTING, NULL)->serial = kube->relists_begun = wanted;
+        followers_relist(&kube->followers);
+    }
     followers_add_take(&kube->followers, &taken);
     if (atomic_exchange(&kube->retry_absent, false))
         followers_retry_absent(&kube->followers);
     followers_resume(&kube->followers);
+}
+
+static void take_lease_orders(struct kube *kube)
+{
+    struct list taken = {0};
+
+    mailbox_take_all(&kube->lease_orders, &taken);
+    leases_obey_take(&kube->leases, &taken);
 }
 
 static void *run(void *context)
@@ -56,15 +78,20 @@ static void *run(void *context)
         struct epoll_event events[64];
         int count = reactor_wait(&kube->reactor, events, ARRAY_LEN(events));
 
+        /* The sleep may have outlasted a term, whose requests must not move another byte. */
+        leases_tend(&kube->leases);
         for (int i = 0; i < count; i++) {
             if (events[i].data.fd == kube->new_writes.bell)
                 take_writes(kube);
             else if (events[i].data.fd == kube->new_sources.bell)
                 take_sources(kube);
+            else if (events[i].data.fd == kube->lease_orders.bell)
+                take_lease_orders(kube);
             else
                 http_on_ready(&kube->transport.http, &events[i]);
         }
         reactor_fire_due(&kube->reactor);
+        leases_tend(&kube->leases);
         outbox_flush(&kube->outbox);
     }
 
@@ -72,7 +99,9 @@ static void *run(void *context)
      * where the SIGPIPE that a TLS farewell can raise is blocked. */
     take_writes(kube);
     take_sources(kube);
+    take_lease_orders(kube);
     write_queue_release(&kube->writes);
+    leases_release(&kube->leases);
     followers_release(&kube->followers);
     transport_release(&kube->transport);
     return NULL;
@@ -83,6 +112,7 @@ static bool start_thread(struct kube *kube, struct error *err)
     sigset_t all, before;
 
     if (!reactor_watch(&kube->reactor, kube->new_writes.bell, EPOLLIN) ||
+        !reactor_watch(&kube->reactor, kube->lease_orders.bell, EPOLLIN) ||
         !reactor_watch(&kube->reactor, kube->new_sources.bell, EPOLLIN))
         return error_set(err, "cannot wait on an eventfd: %s", strerror(errno));
 
@@ -95,6 +125,7 @@ static bool start_thread(struct kube *kube, struct error *err)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (code)
         return error_set(err, "cannot start a thread: %s", strerror(code));
+    pthread_setname_np(kube->thread, "api-client");
     kube->running = true;
     return true;
 }
@@ -109,17 +140,19 @@ struct kube *kube_open(const struct kube_options *options, struct error *err)
     AUTO(kube) struct kube *kube = NEW(struct kube);
     const char *user_agent = arena_strdup(&kube->config.arena, options->user_agent);
 
-    /* All four are tried, so that kube_free finds each fit to release. */
+    /* All are tried, so that kube_free finds each fit to release. */
     bool ok = reactor_init(&kube->reactor, options->clock_speed, err);
 
     ok = mailbox_init(&kube->new_writes, err) && ok;
     ok = mailbox_init(&kube->new_sources, err) && ok;
+    ok = mailbox_init(&kube->lease_orders, err) && ok;
     ok = outbox_init(&kube->outbox, err) && ok;
     if (!ok || !kubeconfig_load(&kube->config, options, err))
         return NULL;
 
     kube->followers = (struct followers){.transport = &kube->transport, .outbox = &kube->outbox};
     kube->writes = (struct write_queue){.transport = &kube->transport, .outbox = &kube->outbox};
+    kube->leases.writes = &kube->writes;
     if (!transport_init(&kube->transport, &kube->config, &kube->reactor, user_agent, err) ||
         !start_thread(kube, err)) {
         transport_release(&kube->transport);
@@ -138,6 +171,7 @@ void kube_free(struct kube *kube)
         pthread_join(kube->thread, NULL);
     }
     outbox_release(&kube->outbox);
+    mailbox_release(&kube->lease_orders);
     mailbox_release(&kube->new_sources);
     mailbox_release(&kube->new_writes);
     reactor_release(&kube->reactor);
@@ -187,6 +221,49 @@ void kube_retry_absent(struct kube *kube)
 {
     if (!atomic_exchange(&kube->retry_absent, true))
         mailbox_ring(&kube->new_sources);
+}
+
+uint64_t kube_relist(struct kube *kube)
+{
+    uint64_t serial = atomic_fetch_add(&kube->relists_wanted, 1) + 1;
+
+    mailbox_ring(&kube->new_sources);
+    return serial;
+}
+
+int64_t kube_stalled_ms(struct kube *kube)
+{
+    int64_t now_ms = reactor_now_ms(&kube->reactor), pinged_ms = 0;
+
+    if (!atomic_compare_exchange_strong(&kube->pinged_ms, &pinged_ms, now_ms))
+        return now_ms - pinged_ms;
+    mailbox_ring(&kube->new_sources);
+    return 0;
+}
+
+void kube_contend(struct kube *kube, const struct kube_lease *lease)
+{
+    mailbox_put(&kube->lease_orders, lease_order_new(LEASE_CONTEND, lease, NULL));
+}
+
+static void order(struct kube *kube, enum lease_verb verb, const void *tag, const char *text)
+{
+    mailbox_put(&kube->lease_orders, lease_order_new(verb, &(struct kube_lease){.tag = tag}, text));
+}
+
+void kube_lease_hint(struct kube *kube, const void *tag, const char *version)
+{
+    order(kube, LEASE_HINT, tag, version);
+}
+
+void kube_lease_note(struct kube *kube, const void *tag, const char *note)
+{
+    order(kube, LEASE_NOTE, tag, note);
+}
+
+void kube_resign(struct kube *kube, const void *tag)
+{
+    order(kube, LEASE_RESIGN, tag, NULL);
 }
 
 void kube_send(struct kube *kube, const struct kube_request *request)

@@ -41,12 +41,45 @@ struct kube_source {
     bool metadata_only;
     bool list_only; /* stop after the first KUBE_LIST_END or KUBE_FAILED */
     const void *tag;
+    bool tells_recovery; /* with KUBE_RECOVERED */
 };
 
 void kube_follow(struct kube *kube, const struct kube_source *source);
 /* Makes every source that is waiting out a 404 try again at once, and often for a short while:
  * a CRD has just changed, and its type takes a moment to be served. */
 void kube_retry_absent(struct kube *kube);
+
+/* Has every source that is followed start a new list at once. Every list that ends after a
+ * KUBE_RELISTING with the returned `serial`, or a later one, shows all that was stored before this
+ * call. */
+uint64_t kube_relist(struct kube *kube);
+/* How long the client's thread has failed to respond since an earlier call; 0 at the first. */
+int64_t kube_stalled_ms(struct kube *kube);
+
+#define KUBE_LEASE_NOTE "allot.scheduler/note"
+
+/* A Lease to contend for. The strings are copied, and the tag names it in all other calls. */
+struct kube_lease {
+    const char *namespace, *name;
+    const char *identity; /* of this process alone */
+    int64_t duration_ms;  /* whole seconds */
+    int64_t deadline_ms;  /* shorter: a term ends so long after its last renewal was sent */
+    int64_t retry_ms;     /* shorter still: between renewals, and between looks */
+    /* Unless it is 0: the Lease is left alone while messages have lain unreceived for so long. */
+    int64_t stall_limit_ms;
+    const void *tag;
+};
+
+/* Yields a KUBE_LEASE whenever it was read or written and when a term ends, and a KUBE_FAILED for
+ * each request that fails. No two terms of one client have the same number. */
+void kube_contend(struct kube *kube, const struct kube_lease *lease);
+/* Has it read at once, unless that resourceVersion is the one that is known. */
+void kube_lease_hint(struct kube *kube, const void *tag, const char *version);
+/* Has every write of it from now on set the annotation KUBE_LEASE_NOTE; "" removes that. */
+void kube_lease_note(struct kube *kube, const void *tag, const char *note);
+/* Ends its term once the requests under way are answered, and releases it. KUBE_LEASE_END is the
+ * last message, with a `problem` if the Lease is left to expire instead. */
+void kube_resign(struct kube *kube, const void *tag);
 
 enum kube_priority {
     KUBE_URGENT,     /* never waits behind other writes */
@@ -62,6 +95,10 @@ struct kube_request {
     enum kube_priority priority;
     bool wants_object; /* whether a successful reply is worth parsing */
     const void *tag;
+    /* Unless it is 0: no attempt starts after that term of a Lease has ended, one that is under
+     * way then is cut off, and the server is told to give up before another can hold the Lease.
+     * The reply of such a request has status 0. */
+    uint64_t term;
 };
 
 /* Yields exactly one KUBE_REPLY. 429, 5xx with Retry-After and a 401 that new credentials cure are
@@ -88,6 +125,10 @@ enum kube_message_type {
     KUBE_DELETE,
     KUBE_FAILED, /* a list or watch failed and will be tried again; never means "empty" */
     KUBE_REPLY,
+    KUBE_RECOVERED, /* after KUBE_FAILED, a watch goes on where it left off */
+    KUBE_RELISTING,
+    KUBE_LEASE, /* `object` is the Lease or NULL, and `problem` says why a term was lost */
+    KUBE_LEASE_END,
 };
 
 struct kube_message {
@@ -97,6 +138,8 @@ struct kube_message {
     const char *problem; /* of a failure: the server's message or the transport's; no credential */
     const char *reason;  /* of a failure: the Status reason, such as "AlreadyExists", or NULL */
     size_t path;         /* of a list's end: which of the source's paths was served */
+    uint64_t term;       /* of KUBE_LEASE: the one that is running, or 0 */
+    uint64_t serial;     /* of KUBE_RELISTING, which has no tag */
     struct doc *object;
     struct arena arena;        /* holds all of the above */
     struct kube_message *next; /* NULL; the receiver may use it */

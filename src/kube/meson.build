@@ -1,7 +1,7 @@
-kube_needs = [format_dep, dependency('libcurl', version: '>=7.77'), dependency('threads')]
+kube_needs = [format_dep, dependency('libcurl', version: '>=7.80'), dependency('threads')]
 kube_dep = declare_dependency(
   dependencies: kube_needs,
   link_with: static_library('kube',
     'base64.c', 'credentials.c', 'exec_plugin.c', 'follower.c', 'http.c', 'kube.c', 'kubeconfig.c',
-    'mailbox.c', 'outbox.c', 'reactor.c', 'stream.c', 'transfer.c', 'write_queue.c',
+    'lease.c', 'mailbox.c', 'outbox.c', 'reactor.c', 'stream.c', 'transfer.c', 'write_queue.c',
     dependencies: kube_needs))

@@ -19,8 +19,7 @@ void kube_message_free(struct kube_message *message)
 
 bool outbox_init(struct outbox *outbox, struct error *err)
 {
-    outbox->batch = (struct list){0};
-    atomic_init(&outbox->unread_pages, 0);
+    *outbox = (struct outbox){0};
     return mailbox_init(&outbox->mailbox, err);
 }
 
@@ -38,6 +37,7 @@ struct kube_message *outbox_add(struct outbox *outbox, enum kube_message_type ty
 
     envelope->message = (struct kube_message){.type = type, .tag = tag, .status = 200};
     list_add(&outbox->batch, &envelope->link);
+    outbox->added++;
     if (type == KUBE_LIST_PAGE)
         atomic_fetch_add(&outbox->unread_pages, 1);
     return &envelope->message;
@@ -64,10 +64,23 @@ bool outbox_is_congested(struct outbox *outbox)
     return atomic_load(&outbox->unread_pages) >= MAX_UNREAD_PAGES;
 }
 
+int64_t outbox_neglected_ms(struct outbox *outbox, int64_t now_ms)
+{
+    uint64_t received = atomic_load(&outbox->received);
+
+    if (received == outbox->added)
+        outbox->neglected_since_ms = 0;
+    else if (received != outbox->last_received || !outbox->neglected_since_ms)
+        outbox->neglected_since_ms = now_ms;
+    outbox->last_received = received;
+    return outbox->neglected_since_ms ? now_ms - outbox->neglected_since_ms : 0;
+}
+
 struct kube_message *outbox_receive(struct outbox *outbox, bool *relieved)
 {
     struct envelope *envelope = LINK_ENTRY(mailbox_take(&outbox->mailbox), struct envelope, link);
 
+    atomic_fetch_add(&outbox->received, envelope != NULL);
     *relieved = envelope && envelope->message.type == KUBE_LIST_PAGE &&
                 atomic_fetch_sub(&outbox->unread_pages, 1) == MAX_UNREAD_PAGES;
     return envelope ? &envelope->message : NULL;

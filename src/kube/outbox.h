@@ -11,6 +11,9 @@ struct outbox {
     struct list batch; /* the client thread's own */
     struct mailbox mailbox;
     atomic_int unread_pages;
+    _Atomic uint64_t received;
+    uint64_t added, last_received; /* these and the next are the client thread's own */
+    int64_t neglected_since_ms;    /* or 0 */
 };
 
 /* To be released even if it fails. */
@@ -26,6 +29,9 @@ struct kube_message *outbox_add_take(struct outbox *outbox, enum kube_message_ty
 void outbox_flush(struct outbox *outbox);
 /* Whether the receiver is so many list pages behind that no more should be fetched. */
 bool outbox_is_congested(struct outbox *outbox);
+
+/* For how long, going by the calls of this, messages have waited and none was received. */
+int64_t outbox_neglected_ms(struct outbox *outbox, int64_t now_ms);
 
 /* For the receiver. Sets *relieved if taking this message ended a congestion. */
 struct kube_message *outbox_receive(struct outbox *outbox, bool *relieved);

@@ -4,11 +4,12 @@
 #include <time.h>
 #include <unistd.h>
 
+/* This clock also runs while the machine is suspended, as the time of a Lease does. */
 static int64_t monotonic_us(void)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_BOOTTIME, &now);
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 

@@ -24,7 +24,7 @@ struct reactor {
 bool reactor_init(struct reactor *reactor, int speed, struct error *err);
 void reactor_release(struct reactor *reactor);
 
-/* Monotonic. */
+/* Monotonic. Any thread may ask. */
 int64_t reactor_now_ms(const struct reactor *reactor);
 /* A random time from `ms` up to `ms + spread_ms`. */
 int64_t reactor_jitter(struct reactor *reactor, int64_t ms, int64_t spread_ms);

@@ -14,7 +14,7 @@ static bool on_bytes(struct transfer *transfer, const char *bytes, size_t length
 {
     struct stream *stream = CONTAINER_OF(transfer, struct stream, transfer);
 
-    return stream->take(stream->context, bytes, length);
+    return !length || stream->take(stream->context, bytes, length);
 }
 
 static void on_done(struct transfer *transfer, const struct outcome *outcome)

@@ -85,15 +85,46 @@ static void set_headers(struct transfer *transfer)
 static void forget_attempt(struct transfer *transfer)
 {
     transfer->answer = 0;
-    transfer->oversized = false;
+    transfer->sent = transfer->oversized = false;
     transfer->curl_error[0] = '\0';
     text_release(&transfer->body);
+}
+
+static void set_url(struct transfer *transfer)
+{
+    const struct transfer_request *request = &transfer->request;
+
+    text_truncate(&transfer->url, 0);
+    text_add(&transfer->url, transfer->transport->http.config->base_url);
+    text_add(&transfer->url, request->path);
+    if (request->fence)
+        text_printf(&transfer->url, "%ctimeout=%lldms", strchr(request->path, '?') ? '&' : '?',
+                    (long long)GREATER(request->fence->cutoff_ms - transfer->launched_ms, 1));
+    curl_easy_setopt(transfer->handle, CURLOPT_URL, transfer->url.bytes);
+}
+
+/* The last moment before a request's first byte, also when libcurl repeats it by itself. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl fixes the type */
+static int on_connected(void *context, char *address, char *own_address, int port, int own_port)
+{
+    struct transfer *transfer = context;
+    const struct fence *fence = transfer->request.fence;
+
+    (void)address;
+    (void)own_address;
+    (void)port;
+    (void)own_port;
+    if (fence && reactor_now_ms(reactor_of(transfer)) >= fence->deadline_ms)
+        return CURL_PREREQFUNC_ABORT;
+    transfer->sent = true;
+    return CURL_PREREQFUNC_OK;
 }
 
 static void launch(struct transfer *transfer)
 {
     curl_easy_setopt(transfer->handle, CURLOPT_FRESH_CONNECT, (long)transfer->avoids_pool);
     transfer->launched_ms = reactor_now_ms(reactor_of(transfer));
+    set_url(transfer);
     set_headers(transfer);
     reactor_schedule(reactor_of(transfer), &transfer->deadline, transfer->request.time_limit_ms);
     http_start(&transfer->transport->http, transfer->handle);
@@ -113,7 +144,7 @@ static void on_credentials_settled(struct credentials *credentials, const struct
     struct transport *transport = CONTAINER_OF(credentials, struct transport, credentials);
 
     /* Those that `done` starts join the end of the list, and wait for the next run. */
-    for (size_t left = transport->waiting.count; left > 0; left--) {
+    for (size_t left = transport->waiting.count; left > 0 && transport->waiting.count; left--) {
         struct transfer *transfer = LIST_POP(&transport->waiting, struct transfer, link);
 
         if (failure)
@@ -129,6 +160,22 @@ static void note_answer(struct transfer *transfer)
 
     curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
     transfer->answer = (int)status;
+}
+
+static size_t on_header(char *bytes, size_t one, size_t length, void *context)
+{
+    struct transfer *transfer = context;
+
+    (void)one;
+    if (transfer->request.stream && length && (*bytes == '\r' || *bytes == '\n')) {
+        long status = 0;
+
+        /* Not kept: these may be the headers of a proxy, or of an interim answer. */
+        curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+        if (status_is_success((int)status))
+            transfer->request.stream(transfer, bytes, 0);
+    }
+    return length;
 }
 
 static size_t on_body(char *bytes, size_t one, size_t length, void *context)
@@ -198,7 +245,8 @@ static bool retry(struct transfer *transfer, const struct outcome *outcome)
     bool invited = outcome->retry_after_ms > 0 && !outcome->version_too_new;
     int64_t pause_ms = invited ? outcome->retry_after_ms : SECOND_MS;
 
-    if (outcome->by_budget || (outcome->status != 429 && !(outcome->status >= 500 && invited)))
+    if (outcome->by_budget || transfer->request.never_pauses ||
+        (outcome->status != 429 && !(outcome->status >= 500 && invited)))
         return false;
     if (transfer->retries >= (invited ? MAX_RETRIES : MAX_UNINVITED_RETRIES) ||
         transfer->paused_ms + pause_ms > PAUSE_BUDGET_MS)
@@ -234,6 +282,8 @@ static void on_http_done(void *owner, CURLcode result)
     if (transfer->oversized) {
         error_set(&outcome.problem, "the answer is larger than the limit of %d MiB",
                   TRANSFER_MAX_BODY_BYTES >> 20);
+    } else if (result == CURLE_ABORTED_BY_CALLBACK) {
+        error_set(&outcome.problem, FENCE_PROBLEM);
     } else if (result != CURLE_OK) {
         if (retry_past_dead_pool(transfer, result))
             return;
@@ -259,8 +309,8 @@ static void on_deadline(struct timer *timer)
     note_answer(transfer);
     http_abandon(&transfer->transport->http, transfer->handle);
     text_release(&transfer->body);
-    error_set(&outcome.problem, "the server did not finish answering within %d s",
-              (int)(transfer->request.time_limit_ms / SECOND_MS));
+    error_set(&outcome.problem, "the server did not finish answering within %.3g s",
+              (double)transfer->request.time_limit_ms / SECOND_MS);
     transfer->request.done(transfer, &outcome);
 }
 
@@ -282,10 +332,6 @@ void transfer_start(struct transfer *transfer, const struct transfer_request *re
     transfer->retries = 0;
     transfer->paused_ms = 0;
 
-    text_truncate(&transfer->url, 0);
-    text_add(&transfer->url, transfer->transport->http.config->base_url);
-    text_add(&transfer->url, request->path);
-    curl_easy_setopt(handle, CURLOPT_URL, transfer->url.bytes);
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body);
     if (!request->body)
         curl_easy_setopt(handle, CURLOPT_HTTPGET, 1L);
@@ -304,15 +350,24 @@ void transfer_init(struct transfer *transfer, struct transport *transport)
     };
     curl_easy_setopt(transfer->handle, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(transfer->handle, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(transfer->handle, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(transfer->handle, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(transfer->handle, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(transfer->handle, CURLOPT_PREREQDATA, transfer);
     curl_easy_setopt(transfer->handle, CURLOPT_ERRORBUFFER, transfer->curl_error);
 }
 
-void transfer_release(struct transfer *transfer)
+void transfer_abandon(struct transfer *transfer)
 {
     list_remove(&transfer->link);
     reactor_cancel(reactor_of(transfer), &transfer->deadline);
     reactor_cancel(reactor_of(transfer), &transfer->pause);
     http_abandon(&transfer->transport->http, transfer->handle);
+}
+
+void transfer_release(struct transfer *transfer)
+{
+    transfer_abandon(transfer);
     curl_easy_cleanup(transfer->handle);
     curl_slist_free_all(transfer->headers);
     text_release(&transfer->url);

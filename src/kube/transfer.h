@@ -10,6 +10,7 @@
 #include "base/list.h"
 #include "format/json.h"
 #include "kube/credentials.h"
+#include "kube/fence.h"
 #include "kube/http.h"
 
 enum {
@@ -49,12 +50,15 @@ struct transfer_request {
     int64_t time_limit_ms;     /* of each attempt; 0 for that of an ordinary request */
     bool own_connection;       /* a new one, closed afterwards */
     bool keep_body;            /* for transfer_parse */
-    transfer_stream_fn stream; /* or NULL */
+    bool never_pauses;         /* the caller paces its own retries */
+    const struct fence *fence; /* or NULL */
+    transfer_stream_fn stream; /* or NULL; first given no bytes, once the answer has begun */
     transfer_done_fn done;
 };
 
 struct transfer {
     int64_t launched_ms; /* when the latest attempt began */
+    bool sent;           /* whether it got as far as a connection */
     int answer;          /* its HTTP status, even if the body then broke off; or 0 */
 
     struct transport *transport;
@@ -83,6 +87,8 @@ void transport_release(struct transport *transport);
 void transfer_init(struct transfer *transfer, struct transport *transport);
 /* Abandons any request, without calling `done`. */
 void transfer_release(struct transfer *transfer);
+/* The same, but the transfer may be started again. */
+void transfer_abandon(struct transfer *transfer);
 /* `done` is called exactly once, and never from within here. */
 void transfer_start(struct transfer *transfer, const struct transfer_request *request);
 /* Within `done`: parses the kept body, and lets go of it. NULL if it is not JSON. */

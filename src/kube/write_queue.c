@@ -18,6 +18,7 @@ struct sender {
     struct write_queue *queue;
     struct transfer transfer;
     struct queued_write *write; /* NULL while idle */
+    struct fence *fence;        /* or NULL */
 };
 
 static size_t string_size(const char *string)
@@ -70,18 +71,51 @@ static void reply(struct sender *sender, const struct outcome *outcome)
 
 static void start_due(struct write_queue *queue);
 
+static void finish(struct sender *sender, const struct outcome *outcome)
+{
+    if (sender->fence && !outcome->status && sender->transfer.sent &&
+        sender->write->request.priority == KUBE_DECISION)
+        sender->fence->doubt_until_ms = sender->fence->cutoff_ms;
+    reply(sender, outcome);
+    list_add(&sender->queue->lanes[sender->write->request.priority].idle, &sender->link);
+    free(STEAL(sender->write));
+}
+
 static void on_done(struct transfer *transfer, const struct outcome *outcome)
 {
     struct sender *sender = CONTAINER_OF(transfer, struct sender, transfer);
 
-    reply(sender, outcome);
-    list_add(&sender->queue->lanes[sender->write->request.priority].idle, &sender->link);
-    free(STEAL(sender->write));
+    finish(sender, outcome);
     start_due(sender->queue);
+}
+
+static struct fence *open_fence(const struct write_queue *queue, uint64_t term)
+{
+    LIST_EACH(fence, &queue->fences, struct fence, link) {
+        if (fence->term == term && !fence->closing)
+            return fence;
+    }
+    return NULL;
+}
+
+static void refuse_take(struct write_queue *queue, struct queued_write *write)
+{
+    outcome_describe(&(struct outcome){.problem = {FENCE_PROBLEM}},
+                     outbox_add(queue->outbox, KUBE_REPLY, write->request.tag));
+    free(write);
 }
 
 static void start_next(struct write_queue *queue, enum kube_priority priority)
 {
+    struct queued_write *write =
+        LIST_POP(&queue->lanes[priority].queued, struct queued_write, link);
+    struct fence *fence = open_fence(queue, write->request.term);
+
+    if (write->request.term && !fence) {
+        refuse_take(queue, write);
+        return;
+    }
+
     struct sender *sender = LIST_POP(&queue->lanes[priority].idle, struct sender, link);
 
     if (!sender) {
@@ -90,7 +124,8 @@ static void start_next(struct write_queue *queue, enum kube_priority priority)
         transfer_init(&sender->transfer, queue->transport);
     }
     list_add(&queue->lanes[priority].busy, &sender->link);
-    sender->write = LIST_POP(&queue->lanes[priority].queued, struct queued_write, link);
+    sender->write = write;
+    sender->fence = fence;
 
     const struct kube_request *request = &sender->write->request;
     struct transfer_request sent = {
@@ -99,6 +134,7 @@ static void start_next(struct write_queue *queue, enum kube_priority priority)
         .content_type = request->content_type,
         .body = request->body,
         .keep_body = request->wants_object,
+        .fence = fence,
         .done = on_done,
     };
 
@@ -120,6 +156,31 @@ void write_queue_add_take(struct write_queue *queue, struct list *writes)
 {
     for (struct queued_write *write; (write = LIST_POP(writes, struct queued_write, link));)
         list_add(&queue->lanes[write->request.priority].queued, &write->link);
+    start_due(queue);
+}
+
+bool write_queue_is_sending(const struct write_queue *queue, uint64_t term)
+{
+    for (size_t i = 0; i < KUBE_PRIORITY_COUNT; i++) {
+        LIST_EACH(sender, &queue->lanes[i].busy, struct sender, link) {
+            if (sender->write->request.term == term)
+                return true;
+        }
+    }
+    return false;
+}
+
+void write_queue_end_term(struct write_queue *queue, struct fence *fence, uint64_t term)
+{
+    list_remove(&fence->link);
+    for (size_t i = 0; i < KUBE_PRIORITY_COUNT; i++) {
+        LIST_EACH(sender, &queue->lanes[i].busy, struct sender, link) {
+            if (sender->write->request.term != term)
+                continue;
+            transfer_abandon(&sender->transfer);
+            finish(sender, &(struct outcome){.problem = {FENCE_PROBLEM}});
+        }
+    }
     start_due(queue);
 }
 

@@ -15,6 +15,7 @@ struct write_queue {
         struct list queued;
         struct list busy, idle; /* senders; kept by lane, whose requests have like headers */
     } lanes[KUBE_PRIORITY_COUNT];
+    struct list fences; /* of the terms that are running */
 };
 
 /* A copy of the request, made on any thread, as the link that write_queue_add_take wants. */
@@ -22,5 +23,9 @@ struct link *queued_write_new(const struct kube_request *request);
 
 /* Empties `writes` into the queue, and starts as many as may start. */
 void write_queue_add_take(struct write_queue *queue, struct list *writes);
+/* Whether a request of that term has started and is not answered. */
+bool write_queue_is_sending(const struct write_queue *queue, uint64_t term);
+/* Takes the fence away, and cuts off the requests that are under way behind it. */
+void write_queue_end_term(struct write_queue *queue, struct fence *fence, uint64_t term);
 /* Drops every request, without a reply. */
 void write_queue_release(struct write_queue *queue);

@@ -4,6 +4,8 @@
 
 /* Runs that were still open when their session was last heard of. */
 #define LEFT_OPEN "end_ms IS NULL AND session < ?1"
+#define NOT_RUNNING "the scheduler was not running"
+#define NOT_CLEAN "the scheduler did not stop cleanly"
 #define LAST_SEEN "(SELECT seen_ms FROM sessions WHERE sessions.id = runs.session)"
 
 int64_t entries_begin_session(struct book *book, int64_t now_ms)
@@ -16,6 +18,11 @@ void entries_note_seen(struct book *book, int64_t session, int64_t seen_ms, bool
 {
     BOOK_RUN(book, "UPDATE sessions SET seen_ms = ?2, stopped = ?3 WHERE id = ?1", "iii", session,
              seen_ms, (int64_t)stopped);
+    /* Replicas may share the file, and one that starts takes the others for gone. */
+    BOOK_RUN(book,
+             "DELETE FROM gaps WHERE from_ms >= (SELECT started_ms FROM sessions WHERE id = ?1)"
+             " AND to_ms <= ?2 AND reason IN ('" NOT_RUNNING "', '" NOT_CLEAN "')",
+             "ii", session, seen_ms);
 }
 
 void entries_add_gap(struct book *book, int64_t from_ms, int64_t to_ms, const char *reason)
@@ -109,6 +116,15 @@ static void add_record(struct book *book, int64_t session, const struct run_reco
     bool timeless = record->ended && !record->end_ms;
 
     sqlite3_reset(row);
+    /* Only the replica that evicted knows for whom, and another may have been quicker. */
+    if (known && record->note) {
+        BOOK_RUN(book,
+                 "UPDATE runs SET outcome = ?2, cause = ?3, claimant = ?4, note = ?5,"
+                 " evicted_ms = coalesce(evicted_ms, ?6)"
+                 " WHERE id = ?1 AND outcome IN ('evicted', 'deleted') AND note IS NULL",
+                 "itttti", run, record->outcome, record->cause, record->claimant, record->note,
+                 record->at_ms);
+    }
     if (closed && (!estimated || timeless))
         return;
     if (closed)
@@ -140,8 +156,10 @@ static void close_the_unseen(struct book *book, int64_t session)
     BOOK_RUN(book,
              "INSERT OR IGNORE INTO gaps SELECT seen_ms,"
              " (SELECT started_ms FROM sessions WHERE id = ?1),"
-             " iif(stopped, 'the scheduler was not running', 'the scheduler did not stop cleanly')"
-             " FROM sessions WHERE id = ?1 - 1 AND (NOT stopped OR ?2)",
+             " iif(stopped, '" NOT_RUNNING "', '" NOT_CLEAN "')"
+             " FROM (SELECT * FROM sessions WHERE id < ?1 ORDER BY seen_ms DESC, id DESC LIMIT 1)"
+             " WHERE (NOT stopped OR ?2)"
+             " AND seen_ms < (SELECT started_ms FROM sessions WHERE id = ?1)",
              "ii", session, closed);
 }
 

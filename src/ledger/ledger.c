@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define LATEST_FIRST " ORDER BY seen_ms DESC, id DESC"
+
 enum {
     GATHER_MS = 100, /* so that a burst costs few commits */
     RETRY_MS = 1000,
@@ -89,8 +91,11 @@ static void write_backlog(struct ledger *ledger, const struct pass *pass)
         const struct run_batch *batch = &delivery->batch;
 
         if (batch->census) {
-            session = entries_begin_session(
-                book, batch->records.count ? VEC_LAST(&batch->records).at_ms : pass->now_ms);
+            int64_t at_ms = batch->records.count ? VEC_LAST(&batch->records).at_ms : pass->now_ms;
+
+            /* This process has been running all the while. */
+            entries_note_seen(book, session, at_ms, true);
+            session = entries_begin_session(book, at_ms);
         }
         entries_add(book, session, batch);
         ledger->unpruned += batch->records.count;
@@ -306,6 +311,13 @@ bool ledger_wants_census(struct ledger *ledger)
     return wanted;
 }
 
+void ledger_want_census(struct ledger *ledger)
+{
+    pthread_mutex_lock(&ledger->lock);
+    ledger->wants_census = true;
+    pthread_mutex_unlock(&ledger->lock);
+}
+
 struct ledger_status ledger_status(struct ledger *ledger)
 {
     pthread_mutex_lock(&ledger->lock);
@@ -347,8 +359,8 @@ bool ledger_read_file(const char *path, ledger_reader read, void *context, struc
     book_execute(&book, "BEGIN");
 
     struct ledger_view view = {&book, {.on_disk = true}, clock_ms()};
-    int64_t seen_ms = BOOK_RUN(&book, "SELECT seen_ms FROM sessions ORDER BY id DESC", "");
-    bool stopped = BOOK_RUN(&book, "SELECT stopped FROM sessions ORDER BY id DESC", "");
+    int64_t seen_ms = BOOK_RUN(&book, "SELECT seen_ms FROM sessions" LATEST_FIRST, "");
+    bool stopped = BOOK_RUN(&book, "SELECT stopped FROM sessions" LATEST_FIRST, "");
     bool silent = seen_ms && view.now_ms - seen_ms > 2 * (int64_t)HEARTBEAT_MS;
 
     view.known_until_ms = stopped || silent ? seen_ms : view.now_ms;

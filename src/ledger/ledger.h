@@ -44,6 +44,8 @@ DEFINE_AUTO(ledger)
 void ledger_add_take(struct ledger *ledger, struct run_batch *batch);
 /* Whether the next batch should be a census. The first should. */
 bool ledger_wants_census(struct ledger *ledger);
+/* For a caller that has lost track of the runs. */
+void ledger_want_census(struct ledger *ledger);
 struct ledger_status ledger_status(struct ledger *ledger);
 /* An eventfd, readable once it fails, recovers or wants a census. The caller clears it. */
 int ledger_descriptor(const struct ledger *ledger);

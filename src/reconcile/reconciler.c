@@ -55,7 +55,8 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     reconciler->finite = options->finite;
     reconciler->kueue.context_stale = true;
     reconciler->epoch_ms = options->epoch_ms;
-    reconciler->silent = options->silent;
+    reconciler->silent = options->silent || options->passive;
+    reconciler->engine->passive = reconciler->holds_restored = options->passive;
     reconciler->runs.enabled = options->records_runs;
     reconciler->report_at_ms = NEVER;
     sharing_init(reconciler, options->image);

@@ -22,6 +22,7 @@ struct reconciler_options {
     bool finite;                  /* the caller waits for an end, so nothing is retried for ever */
     bool silent;                  /* the caller fetches no reports */
     bool records_runs;            /* the caller takes them */
+    bool passive;                 /* it keeps the accounts, and places, admits and evicts nothing */
 };
 
 struct reconciler *reconciler_new(const struct reconciler_options *options);

@@ -36,25 +36,26 @@ struct server {
     _Atomic(struct request *) posted;
 };
 
-static void reply_words(struct request *request, int status, const char *words)
+static void answer_probe(struct request *request, const char *verdict, const char *problem)
 {
-    request_reply(request, status, "text/plain", words, strlen(words));
+    AUTO_FREE char *words = problem ? str_printf("%s: %s\n", verdict, problem) : xstrdup("ok\n");
+
+    request_reply(request, problem ? HTTP_SERVUNAVAIL : HTTP_OK, "text/plain", words,
+                  strlen(words));
 }
 
 static void answer_health(struct request *request, void *context)
 {
-    (void)context;
-    reply_words(request, HTTP_OK, "ok\n");
+    const struct server_source *source = context;
+
+    answer_probe(request, "not healthy", source->unhealthy(source->context));
 }
 
 static void answer_readiness(struct request *request, void *context)
 {
     const struct server_source *source = context;
 
-    if (source->ready(source->context))
-        reply_words(request, HTTP_OK, "ok\n");
-    else
-        reply_words(request, HTTP_SERVUNAVAIL, "not ready\n");
+    answer_probe(request, "not ready", source->unready(source->context));
 }
 
 static const struct route health_routes[] = {

@@ -14,7 +14,9 @@ struct server;
 /* What the server asks of the scheduler. */
 struct server_source {
     void *context;
-    bool (*ready)(void *context);
+    /* Both give NULL if all is well, and else what is wrong. */
+    const char *(*unhealthy)(void *context);
+    const char *(*unready)(void *context);
     /* The reconciler if it may be viewed now, else NULL. Sets `*round`; see request.h. */
     struct reconciler *(*settled)(void *context, uint64_t *round);
 };

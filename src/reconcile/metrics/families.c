@@ -5,6 +5,10 @@
 
 const struct family families[METRIC_COUNT] = {
     [METRIC_BUILD] = {"allot_build_info", "version", "Always 1.", TYPE_GAUGE},
+    [METRIC_LEADER] = {"allot_leader", "lease",
+                       "1 while this process decides, and 0 while it stands by.", TYPE_GAUGE},
+    [METRIC_IN_TOUCH] = {"allot_api_server_reachable", "",
+                         "1 while pods and nodes can be followed.", TYPE_GAUGE},
     [METRIC_NODES] = {"allot_nodes", "", "Nodes of the cluster.", TYPE_GAUGE},
     [METRIC_GPUS] = {"allot_gpus", "", "GPUs of all nodes.", TYPE_GAUGE},
     [METRIC_GPUS_ALLOCATED] = {"allot_gpus_allocated", "", "GPUs that pods hold.", TYPE_GAUGE},

@@ -7,6 +7,8 @@
  */
 enum metric {
     METRIC_BUILD,
+    METRIC_LEADER,
+    METRIC_IN_TOUCH,
     METRIC_NODES,
     METRIC_GPUS,
     METRIC_GPUS_ALLOCATED,
