@@ -40,9 +40,10 @@ static void print_note(const char *type, const char *text, const char *own_names
 static void print_message(struct kube_message *message)
 {
     static const char *const names[] = {
-        [KUBE_LIST_BEGIN] = "BEGIN", [KUBE_LIST_PAGE] = "PAGE", [KUBE_LIST_END] = "END",
-        [KUBE_PUT] = "PUT",          [KUBE_DELETE] = "DELETE",  [KUBE_FAILED] = "FAILED",
-        [KUBE_REPLY] = "REPLY",
+        [KUBE_LIST_BEGIN] = "BEGIN", [KUBE_LIST_PAGE] = "PAGE",      [KUBE_LIST_END] = "END",
+        [KUBE_PUT] = "PUT",          [KUBE_DELETE] = "DELETE",       [KUBE_FAILED] = "FAILED",
+        [KUBE_REPLY] = "REPLY",      [KUBE_RECOVERED] = "RECOVERED", [KUBE_RELISTING] = "RELISTING",
+        [KUBE_LEASE] = "LEASE",      [KUBE_LEASE_END] = "LEASE_END",
     };
     struct arena *arena = &message->arena;
     struct doc *out = doc_new(arena, DOC_OBJECT, NULL);
@@ -50,6 +51,7 @@ static void print_message(struct kube_message *message)
     doc_put_string(arena, out, "type", names[message->type]);
     doc_put_string(arena, out, "tag", message->tag);
     doc_put_int(arena, out, "status", message->status);
+    doc_put_int(arena, out, "term", (int64_t)message->term);
     doc_put_string(arena, out, "problem", message->problem);
     doc_put_string(arena, out, "reason", message->reason);
     if (message->object)
@@ -64,6 +66,7 @@ static void follow(struct probe *probe, const struct doc *command, const char *t
         .field_selector = doc_string(command, "field_selector"),
         .metadata_only = doc_bool(command, "metadata_only", false),
         .list_only = doc_bool(command, "list_only", false),
+        .tells_recovery = doc_bool(command, "tells_recovery", false),
         .tag = tag,
     };
 
@@ -84,11 +87,40 @@ static void send_request(struct probe *probe, const struct doc *command, const c
         .body = doc_string(command, "body"),
         .priority = (enum kube_priority)doc_int(command, "priority", KUBE_DECISION),
         .wants_object = doc_bool(command, "wants_object", false),
+        .term = (uint64_t)doc_int(command, "term", 0),
         .tag = tag,
     };
 
     for (int64_t left = doc_int(command, "times", 1); left > 0; left--)
         kube_send(probe->kube, &request);
+}
+
+/* There is one, and its tag is "lease". */
+static bool steer_lease(struct probe *probe, const struct doc *command, const char *verb)
+{
+    static const char tag[] = "lease";
+    struct kube_lease lease = {
+        .namespace = "system",
+        .name = "allot",
+        .identity = "me",
+        .duration_ms = doc_int(command, "duration_ms", 0),
+        .deadline_ms = doc_int(command, "deadline_ms", 0),
+        .retry_ms = doc_int(command, "retry_ms", 0),
+        .stall_limit_ms = doc_int(command, "stall_limit_ms", 0),
+        .tag = tag,
+    };
+
+    if (str_equal(verb, "contend"))
+        kube_contend(probe->kube, &lease);
+    else if (str_equal(verb, "hint"))
+        kube_lease_hint(probe->kube, tag, doc_string(command, "version"));
+    else if (str_equal(verb, "note"))
+        kube_lease_note(probe->kube, tag, doc_string(command, "note"));
+    else if (str_equal(verb, "resign"))
+        kube_resign(probe->kube, tag);
+    else
+        return false;
+    return true;
 }
 
 static void obey(struct probe *probe, const char *line, size_t length)
@@ -105,9 +137,11 @@ static void obey(struct probe *probe, const char *line, size_t length)
         send_request(probe, command, tag);
     else if (str_equal(verb, "retry_absent"))
         kube_retry_absent(probe->kube);
+    else if (str_equal(verb, "relist"))
+        kube_relist(probe->kube);
     else if (str_equal(verb, "pause") || str_equal(verb, "resume"))
         probe->paused = str_equal(verb, "pause");
-    else
+    else if (!steer_lease(probe, command, verb))
         print_note("ERROR", command ? "unknown command" : err.message, NULL);
 }
 
