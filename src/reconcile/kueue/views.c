@@ -41,6 +41,8 @@ static void audit_object(struct reconciler *reconciler, struct findings *finding
 void kueue_audit_configuration(struct reconciler *reconciler, struct findings *findings)
 {
     for (size_t id = KIND_KAI_TOPOLOGY; id <= KIND_LOCAL_QUEUE; id++) {
+        if (kind_is_storage(kind_at(id)))
+            continue;
         MAP_EACH(kept, &reconciler->shelves[id].objects, struct kept) {
             audit_object(reconciler, findings, kept);
             arena_release(&reconciler->scratch);
