@@ -27,22 +27,27 @@ bool listen_address_parse(const char *text, struct listen_address *address, stru
     return true;
 }
 
-bool listen_at(struct evhttp *http, const struct listen_address *address, struct error *err)
+struct evconnlistener *listen_at(struct evhttp *http, const struct listen_address *address,
+                                 struct error *err)
 {
     errno = 0;
 
     struct evhttp_bound_socket *bound =
         evhttp_bind_socket_with_handle(http, address->host, address->port);
 
-    if (!bound)
-        return error_set(err, "cannot listen on %s:%u: %s", address->host, address->port,
-                         errno ? strerror(errno) : "no such address");
+    if (!bound) {
+        error_set(err, "cannot listen on %s:%u: %s", address->host, address->port,
+                  errno ? strerror(errno) : "no such address");
+        return NULL;
+    }
 
     int listener = evhttp_bound_socket_get_fd(bound);
 
     /* Connections inherit TCP_NODELAY; without it an answer's body waits 40 ms behind its header.
      * evhttp's own backlog is too short for a burst of pods. */
-    return (setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
-            listen(listener, SOMAXCONN) == 0) ||
-           error_set(err, "cannot set up the socket: %s", strerror(errno));
+    if (setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
+        listen(listener, SOMAXCONN) == 0)
+        return evhttp_bound_socket_get_listener(bound);
+    error_set(err, "cannot set up the socket: %s", strerror(errno));
+    return NULL;
 }

@@ -4,5 +4,5 @@ serve_dep = declare_dependency(
   dependencies: serve_needs,
   link_with: static_library('serve', 'admission.c', 'listen.c', 'metrics.c', 'request.c', 'server.c', 'webhook.c',
     'usage.c', 'usage_question.c',
-    'address.c', 'dashboard.c', 'guard.c', page_source,
+    'address.c', 'connections.c', 'dashboard.c', 'guard.c', page_source,
     dependencies: serve_needs))

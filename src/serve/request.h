@@ -8,7 +8,8 @@
 #include "serve/address.h"
 
 enum {
-    HTTP_UNAUTHENTICATED = 401
+    HTTP_UNAUTHENTICATED = 401,
+    HTTP_TOO_MANY = 429
 };
 
 struct evhttp_request;

@@ -1,6 +1,7 @@
 #include "serve/server.h"
 
 #include "base/vec.h"
+#include "serve/connections.h"
 
 #include <event2/event.h>
 #include <event2/http.h>
@@ -17,6 +18,11 @@ enum {
     TURN_US = 5000,
     MOST_TURNS = 600,
     MOST_PARKED = 256,
+    MOST_CONNECTIONS = 512,
+    MOST_UNANSWERED_BYTES = 16 << 20,
+    /* Views may take one part in so many of the time, and this much at a stretch. */
+    VIEW_TIME_PARTS = 4,
+    VIEW_BURST_US = 1000000,
 };
 
 struct route_table {
@@ -26,6 +32,7 @@ struct route_table {
 
 struct server {
     struct evhttp *http;
+    struct connections *connections;
     struct server_source source;
     struct guard *guard;
     VEC(struct route_table) tables;
@@ -33,6 +40,8 @@ struct server {
     struct list handed_out; /* all others without a reply */
     struct event *turn, *post;
     int post_bell;
+    int64_t views_paid_us; /* when the time that views have taken will have been earned */
+    bool unlimited;
     _Atomic(struct request *) posted;
 };
 
@@ -77,16 +86,36 @@ static void park(struct request *request, const char *cause)
     }
 }
 
-static struct verdict judge(const struct request *request)
+static int64_t clock_us(clockid_t clock)
 {
     struct timespec now;
 
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static void answer_view(struct request *request)
+{
+    struct server *server = request->server;
+    int64_t now_us = clock_us(CLOCK_MONOTONIC), worked_us = clock_us(CLOCK_THREAD_CPUTIME_ID);
+
+    if (server->views_paid_us - now_us > (int64_t)VIEW_TIME_PARTS * VIEW_BURST_US &&
+        !server->unlimited) {
+        request_add_header(request, "Retry-After", "1");
+        request_fail(request, HTTP_TOO_MANY, "too many requests, which would delay scheduling");
+        return;
+    }
+    request->route->answer(request, request->route_context);
+    server->views_paid_us = GREATER(server->views_paid_us, now_us) +
+                            VIEW_TIME_PARTS * (clock_us(CLOCK_THREAD_CPUTIME_ID) - worked_us);
+}
+
+static struct verdict judge(const struct request *request)
+{
     if (request->route->open || request->let_in)
         return (struct verdict){HTTP_OK};
-    clock_gettime(CLOCK_MONOTONIC, &now);
     return guard_judge(request->server->guard, &request->peer, request_header(request, "Host"),
-                       request_header(request, "Authorization"),
-                       (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000);
+                       request_header(request, "Authorization"), clock_us(CLOCK_MONOTONIC) / 1000);
 }
 
 static void dispatch(struct request *request)
@@ -107,7 +136,10 @@ static void dispatch(struct request *request)
         park(request, "the scheduler is still reading the cluster");
     } else {
         list_add(&server->handed_out, &request->link);
-        route->answer(request, request->route_context);
+        if (route->views)
+            answer_view(request);
+        else
+            route->answer(request, request->route_context);
     }
 }
 
@@ -141,6 +173,7 @@ static void on_request(struct evhttp_request *http, void *argument)
     struct request *request = request_new(http);
     struct error err;
 
+    connections_note_request(server->connections, http);
     request->server = server;
     list_add(&server->handed_out, &request->link);
     if (!find_route(server, request))
@@ -198,10 +231,23 @@ struct server *server_listen(struct event_base *loop, const struct listen_addres
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, MOST_BODY_BYTES);
-    evhttp_set_timeout(server->http, PATIENCE_SECONDS);
     evhttp_set_gencb(server->http, on_request, server);
     server_add_routes(server, health_routes, &server->source);
-    return listen_at(server->http, address, err) ? STEAL(server) : NULL;
+    server->connections = connections_listen(
+        loop, server->http, address,
+        (struct connection_limits){MOST_CONNECTIONS, MOST_UNANSWERED_BYTES, PATIENCE_SECONDS}, NULL,
+        NULL, err);
+    return server->connections ? STEAL(server) : NULL;
+}
+
+uint16_t server_port(const struct server *server)
+{
+    return connections_port(server->connections);
+}
+
+void server_lift_rate_limit(struct server *server)
+{
+    server->unlimited = true;
 }
 
 static void turn_away(struct list *requests)
@@ -217,6 +263,7 @@ void server_free(struct server *server)
     turn_away(&server->parked);
     turn_away(&server->handed_out);
     evhttp_free(server->http);
+    connections_free(server->connections);
     event_free(server->turn);
     event_free(server->post);
     close(server->post_bell);

@@ -1,7 +1,8 @@
 /* server.h - the HTTP server on --listen: a table of routes, all of which only read.
  *
  * It runs on the scheduling loop, so an answer from /healthz shows that the loop turns, and a route
- * may look at the reconciler. Whatever a route does therefore delays scheduling. */
+ * may look at the reconciler. Whatever a route does therefore delays scheduling, so routes that
+ * view the reconciler get a share of the time, and beyond it are refused. */
 #pragma once
 
 #include "serve/guard.h"
@@ -37,6 +38,10 @@ struct server *server_listen(struct event_base *loop, const struct listen_addres
 /* Frees the requests that have no reply yet, so no other thread may still hold one. */
 void server_free(struct server *server);
 DEFINE_AUTO(server)
+
+uint16_t server_port(const struct server *server);
+/* For a loop that has nothing else to do. */
+void server_lift_rate_limit(struct server *server);
 
 /* `routes` is borrowed, and ends with a zeroed one. Each is called with `context`. */
 void server_add_routes(struct server *server, const struct route *routes, void *context);

@@ -2,6 +2,7 @@
 
 #include "format/json.h"
 #include "serve/admission.h"
+#include "serve/connections.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -20,7 +21,10 @@ enum {
     /* A review holds two objects of up to 3 MiB. */
     MOST_BODY_BYTES = 7 << 20,
     /* The API server drops an idle connection after 90 s. Closing first could lose a request. */
-    PATIENCE_SECONDS = 100
+    PATIENCE_SECONDS = 100,
+    /* An API server has at most 600 requests under way, by default. */
+    MOST_CONNECTIONS = 2048,
+    MOST_UNANSWERED_BYTES = 64 << 20
 };
 
 struct webhook {
@@ -36,6 +40,7 @@ struct webhook {
     struct event_base *loop;
     struct event *stop;
     struct evhttp *http;
+    struct connections *connections;
     struct json_reader *reader;
     struct review_context *context;
 };
@@ -114,11 +119,13 @@ static void answer_review(struct webhook *webhook, struct evhttp_request *reques
 }
 
 /* The URL may have a path of its own, which a proxy may or may not pass on. */
-static void on_request(struct evhttp_request *request, void *webhook)
+static void on_request(struct evhttp_request *request, void *argument)
 {
+    struct webhook *webhook = argument;
     const char *path = str_or(evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)), "");
     bool mutates = str_ends(path, review_phase_path(REVIEW_MUTATE));
 
+    connections_note_request(webhook->connections, request);
     if (!mutates && !str_ends(path, review_phase_path(REVIEW_VALIDATE)))
         reply(request, HTTP_NOTFOUND, "text/plain", "not found\n");
     else if (!latest_context(webhook))
@@ -178,11 +185,12 @@ struct webhook *webhook_listen(const struct listen_address *address, struct erro
     evhttp_set_allowed_methods(webhook->http, EVHTTP_REQ_POST);
     evhttp_set_max_headers_size(webhook->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(webhook->http, MOST_BODY_BYTES);
-    evhttp_set_timeout(webhook->http, PATIENCE_SECONDS);
-    evhttp_set_bevcb(webhook->http, accept_tls, webhook);
     evhttp_set_gencb(webhook->http, on_request, webhook);
-    return listen_at(webhook->http, address, err) && start_thread(webhook, err) ? STEAL(webhook)
-                                                                                : NULL;
+    webhook->connections = connections_listen(
+        webhook->loop, webhook->http, address,
+        (struct connection_limits){MOST_CONNECTIONS, MOST_UNANSWERED_BYTES, PATIENCE_SECONDS},
+        accept_tls, webhook, err);
+    return webhook->connections && start_thread(webhook, err) ? STEAL(webhook) : NULL;
 }
 
 void webhook_free(struct webhook *webhook)
@@ -195,6 +203,7 @@ void webhook_free(struct webhook *webhook)
     }
     if (webhook->http)
         evhttp_free(webhook->http);
+    connections_free(webhook->connections);
     if (webhook->stop)
         event_free(webhook->stop);
     event_base_free(webhook->loop);

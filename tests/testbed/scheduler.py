@@ -2,7 +2,7 @@
 
 import contextlib
 import http.client
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .cluster import Cluster
@@ -18,6 +18,7 @@ class Scheduler:
     """
 
     process: Process
+    launcher: Sequence[str] = ()  # A command that becomes the scheduler, such as prlimit.
 
     def __init__(
         self,
@@ -47,7 +48,7 @@ class Scheduler:
         self.stop()
 
     def start(self, wait: bool = True) -> None:
-        self.process = Process(self._argv, self.log_path, self._env)
+        self.process = Process([*self.launcher, *self._argv], self.log_path, self._env)
         self._started = True
         if wait:
             try:
