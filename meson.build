@@ -43,4 +43,5 @@ if get_option('tests')
   subdir('tests/unit')
   subdir('tests/kube')
   subdir('tests/nvml')
+  subdir('tests/fuzz')
 endif

@@ -3,6 +3,19 @@
 #include <stdio.h>
 #include <string.h>
 
+/* ASan knows only of blocks, so it is told which bytes are in use, and a gap follows each use. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+#define GAP_BYTES 8
+#else
+#define GAP_BYTES 0
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
+
 /* Blocks start small, because most arenas hold one small object, and double up to this size. */
 enum {
     FIRST_BLOCK_BYTES = 256,
@@ -18,16 +31,20 @@ struct arena_block {
 /* Blocks are used from their end backward. */
 static char *take(struct arena *arena, size_t size, size_t alignment)
 {
-    if (!arena->newest || size > arena->left) {
+    size_t room = size + GAP_BYTES;
+
+    if (!arena->newest || room > arena->left) {
         size_t usual = arena->newest ? LESSER(2 * arena->newest->size, (size_t)LARGEST_BLOCK_BYTES)
                                      : FIRST_BLOCK_BYTES;
-        struct arena_block *block = xmalloc(sizeof(*block) + GREATER(size, usual));
+        struct arena_block *block = xmalloc(sizeof(*block) + GREATER(room, usual));
 
         block->older = arena->newest;
-        block->size = arena->left = GREATER(size, usual);
+        block->size = arena->left = GREATER(room, usual);
         arena->newest = block;
+        ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
     }
-    arena->left = (arena->left - size) & ~(alignment - 1);
+    arena->left = (arena->left - room) & ~((alignment - 1) | (GAP_BYTES ? GAP_BYTES - 1 : 0));
+    ASAN_UNPOISON_MEMORY_REGION(arena->newest->bytes + arena->left, size);
     return arena->newest->bytes + arena->left;
 }
 

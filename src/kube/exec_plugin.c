@@ -131,9 +131,8 @@ static bool parse_lifetime(const char *expiry, int64_t *lifetime_ms, struct erro
     return true;
 }
 
-static bool parse_credential(const struct text *output, const char *api_version,
-                             struct arena *arena, struct exec_credential *credential,
-                             struct error *err)
+bool exec_credential_parse(const struct text *output, const char *api_version, struct arena *arena,
+                           struct exec_credential *credential, struct error *err)
 {
     AUTO(json_reader) struct json_reader *reader = json_reader_new();
     const struct doc *doc = json_read(reader, arena, text_string(output), output->length, err);
@@ -176,7 +175,7 @@ enum exec_progress exec_plugin_poll(struct exec_plugin *plugin, const struct exe
         return ok ? EXEC_RUNNING : EXEC_FAILED;
     forget_process(plugin);
     ok = ok && check_exit(status, err) &&
-         parse_credential(&plugin->output, config->api_version, arena, credential, err);
+         exec_credential_parse(&plugin->output, config->api_version, arena, credential, err);
     return ok ? EXEC_SUCCEEDED : EXEC_FAILED;
 }
 

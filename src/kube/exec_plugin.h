@@ -35,3 +35,7 @@ enum exec_progress exec_plugin_poll(struct exec_plugin *plugin, const struct exe
                                     struct error *err);
 /* Ends every run, however it went. Kills a plugin that is still running, and its children. */
 void exec_plugin_stop(struct exec_plugin *plugin);
+
+/* Reads what a plugin printed. */
+bool exec_credential_parse(const struct text *output, const char *api_version, struct arena *arena,
+                           struct exec_credential *credential, struct error *err);

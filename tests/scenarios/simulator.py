@@ -1,8 +1,11 @@
 """Runs allot on manifests, and asks questions of the result."""
 
+import hashlib
 import json
+import os
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 from manifests import GPU
 
@@ -11,6 +14,8 @@ from testbed import allot_binary
 
 def run(*arguments, stdin=""):
     data = stdin if isinstance(stdin, bytes) else stdin.encode()
+    if folder := os.environ.get("ALLOT_KEEP_INPUTS"):  # As seeds, for scripts/fuzz.
+        Path(folder, hashlib.sha1(data).hexdigest()).write_bytes(data)
     command = [allot_binary(), "--kubeconfig", "/dev/null", *map(str, arguments)]
     done = subprocess.run(command, input=data, capture_output=True, timeout=120, check=False)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
