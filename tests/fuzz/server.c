@@ -34,6 +34,13 @@ static struct reconciler *settled(void *reconciler, uint64_t *round)
     return reconciler;
 }
 
+static bool decides(void *context, struct scrape *scrape)
+{
+    (void)context;
+    (void)scrape;
+    return true;
+}
+
 static void review_token(void *context, const char *token, void *review)
 {
     (void)context;
@@ -72,7 +79,7 @@ static void site_init(struct site *site, bool wants_token)
                                    .unready = no_trouble,
                                    .settled = settled};
 
-    *site = (struct site){event_base_new(), {"fuzz", ledger}};
+    *site = (struct site){event_base_new(), {"fuzz", ledger, .scrape = decides}};
 
     struct server *server =
         server_listen(site->loop, &(struct listen_address){"127.0.0.1"}, &source, guard, &err);
