@@ -93,6 +93,19 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return string;
 }
 
+void arena_absorb(struct arena *arena, struct arena *other)
+{
+    struct arena_block **end = &other->newest;
+
+    if (!*end)
+        return;
+    while (*end)
+        end = &(*end)->older;
+    *end = arena->newest;
+    *arena = *other;
+    *other = (struct arena){0};
+}
+
 void arena_release(struct arena *arena)
 {
     for (struct arena_block *block = arena->newest, *older; block; block = older) {

@@ -156,16 +156,16 @@ static void write_json(struct text *out, struct report *report)
 }
 
 /* `only` is the one namespace whose work is looked at, or NULL. */
-static int lint(const struct arguments *arguments, struct reconciler *reconciler,
+static int lint(const struct arguments *arguments, struct shards *shards,
                 const struct manifests *manifests, const char *only, struct error *err)
 {
     SCOPED(report) struct report report = {0};
     SCOPED(findings) struct findings work = {0};
     SCOPED(text) struct text out = {0};
 
-    report.queues = view_queues(reconciler, &report.arena, &report.queue_count);
-    audit_configuration(reconciler, &report.findings);
-    audit_work(reconciler, &work);
+    report.queues = shards_view_queues(shards, &report.arena, &report.queue_count);
+    shards_audit_configuration(shards, &report.findings);
+    shards_audit_work(shards, &work);
     VEC_EACH(finding, &work.list) {
         if (!only || str_equal(finding->namespace, only))
             findings_add(&report.findings, *finding);
@@ -193,7 +193,7 @@ static int lint_files(const struct arguments *arguments, struct error *err)
         sim_new(&manifests, &(struct sim_options){arguments_value(arguments, "scheduler-names"),
                                                   .all_at_once = true});
 
-    return sim_run(sim, err) ? lint(arguments, sim_reconciler(sim), &manifests, NULL, err)
+    return sim_run(sim, err) ? lint(arguments, sim_shards(sim), &manifests, NULL, err)
                              : EXIT_FAILURE;
 }
 
@@ -206,18 +206,18 @@ static int lint_cluster(const struct arguments *arguments, struct error *err)
 
     struct reconciler_options options = {arguments_value(arguments, "scheduler-names"),
                                          arguments_system_namespace(arguments, kube)};
-    AUTO(reconciler) struct reconciler *reconciler = reconciler_new(&options);
+    AUTO(shards) struct shards *shards = shards_new(&options, NULL);
     SCOPED(manifests) struct manifests unread = {0}; /* only for what the reconciler does not see */
 
     leftovers_find(kube, &unread.skipped);
-    reconciler_set_time(reconciler, wall_clock_ms());
-    if (!feed_load_once(kube, reconciler, options.system_namespace, err)) {
+    shards_set_time(shards, wall_clock_ms());
+    if (!feed_load_once(kube, shards, options.system_namespace, err)) {
         leftovers_explain(&unread.skipped, err);
         return EXIT_FAILURE;
     }
     /* Its intents are never sent. */
-    reconciler_decide(reconciler, SIZE_MAX);
-    return lint(arguments, reconciler, &unread, arguments_value(arguments, "namespace"), err);
+    shards_decide(shards, SIZE_MAX);
+    return lint(arguments, shards, &unread, arguments_value(arguments, "namespace"), err);
 }
 
 static int run(const struct arguments *arguments, struct error *err)

@@ -26,12 +26,12 @@ static const char *unready(void *scheduler)
     return scheduler_unready(scheduler);
 }
 
-static bool scrape_process(void *scheduler, struct scrape *scrape)
+static void scrape_process(void *scheduler, struct scrape *scrape)
 {
-    return scheduler_scrape(scheduler, scrape);
+    scheduler_scrape(scheduler, scrape);
 }
 
-static struct reconciler *settled_reconciler(void *scheduler, uint64_t *round)
+static struct shards *settled_shards(void *scheduler, uint64_t *round)
 {
     *round = scheduler_rounds(scheduler);
     return scheduler_settled(scheduler);
@@ -171,10 +171,11 @@ static int serve(const struct arguments *arguments, struct error *err)
         .reconciler = options,
         .webhook = webhook ? &registration : NULL,
         .election = arguments_has(arguments, "leader-elect") ? &timing : NULL,
+        .shard = arguments_value(arguments, "shard"),
         .stall_limit_ms = timing.stall_limit_ms,
     };
     AUTO(scheduler) struct scheduler *scheduler = scheduler_new(loop, kube, &duties);
-    struct server_source source = {scheduler, unhealthy, unready, settled_reconciler};
+    struct server_source source = {scheduler, unhealthy, unready, settled_shards};
     AUTO(server) struct server *server = server_listen(loop, &address, &source, guard, err);
     AUTO(vouching) struct vouching *vouching = NULL;
 
@@ -227,6 +228,7 @@ static const struct option option_table[] = {
     {0, "webhook-listen", "ADDR:PORT", "serve the admission webhook there"},
     {0, "webhook-url", "URL", "register the webhook under this https URL"},
     {0, "webhook-service", "NAME", "or: the Service that it is registered under"},
+    {0, "shard", "NAME", "serve only the node pool of this SchedulingShard (else all)"},
     {0, "leader-elect", NULL, "decide only while holding the Lease, and else stand by"},
     {0, LEASE_DURATION, "DURATION", "after which a standby takes an unrenewed Lease", "15s"},
     {0, RENEW_DEADLINE, "DURATION", "after which its holder stops writing (2/3 of that)"},
@@ -244,7 +246,7 @@ const struct command scheduler_command = {
     .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]\n"
              "    [--ledger PATH] [--require-token] [--trusted-proxies RANGES]\n"
              "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]\n"
-             "    [--leader-elect] [--log-level LEVEL] [--log-format text|json]",
+             "    [--shard NAME] [--leader-elect] [--log-level LEVEL] [--log-format text|json]",
     .description = "Binds pods to nodes by quota, weight and dominant-resource fairness, and keeps "
                    "Queues, PodGroups and waiting pods told why. Run one for a cluster, or several "
                    "with --leader-elect. Settings "

@@ -13,7 +13,7 @@ static void print_warnings(struct sim *sim, const struct manifests *manifests)
     struct findings *findings = sim_warnings(sim);
     size_t count = 0;
 
-    audit_work(sim_reconciler(sim), findings);
+    shards_audit_work(sim_shards(sim), findings);
     findings_locate(findings, manifests);
     VEC_EACH(finding, &findings->list) {
         SCOPED(text) struct text line = {0}, safe = {0};

@@ -5,11 +5,11 @@
 
 #include <sys/eventfd.h>
 
-void bookkeeper_pass_on(struct bookkeeper *bookkeeper, struct reconciler *reconciler)
+void bookkeeper_pass_on(struct bookkeeper *bookkeeper, struct shards *shards)
 {
     SCOPED(run_batch) struct run_batch batch = {0};
 
-    if (reconciler_take_runs(reconciler, ledger_wants_census(bookkeeper->ledger), &batch))
+    if (shards_take_runs(shards, ledger_wants_census(bookkeeper->ledger), &batch))
         ledger_add_take(bookkeeper->ledger, &batch);
 }
 

@@ -1,8 +1,10 @@
 #include "control/election.h"
 
+#include "base/duration.h"
 #include "base/list.h"
 #include "base/map.h"
 #include "base/sha1.h"
+#include "base/timestamp.h"
 #include "control/log.h"
 #include "control/send.h"
 
@@ -36,6 +38,7 @@ struct mandate {
     bool exists, listed;
     int64_t version;
     char *holder, *note;
+    int64_t duration_ms, renewed_ms; /* the second by `watched_ms`; 0 until that has moved on */
 
     char *logged_holder, *problem; /* the last that were logged, or NULL */
 };
@@ -46,6 +49,9 @@ struct election {
     struct election_timing timing;
     struct list mandates;
     bool current;
+    /* When this process sent the last of its own renewals that the watch has shown. As a clock it
+     * stops while the watch lags, so another's Lease never seems older than it is. */
+    int64_t watched_ms;
 };
 
 static bool is_plain(char c)
@@ -161,7 +167,11 @@ static void see(struct mandate *mandate, const struct doc *lease, bool deleted)
         version < mandate->version)
         return;
     lease = deleted ? NULL : lease;
+    if (version != mandate->version)
+        mandate->renewed_ms = 0;
     mandate->version = version;
+    mandate->duration_ms =
+        LESSER(doc_int(lease, "spec.leaseDurationSeconds", 0), DAY_MS / SECOND_MS) * SECOND_MS;
     mandate->exists = lease != NULL;
     xstrset(&mandate->holder, str_or(doc_string(lease, "spec.holderIdentity"), NULL));
     xstrset(&mandate->note,
@@ -172,6 +182,19 @@ static void drop_if_idle(struct mandate *mandate)
 {
     if (!mandate->exists && mandate->stance == STANCE_APART)
         mandate_free(mandate);
+}
+
+static void advance_clock(struct election *election, const struct doc *own_lease)
+{
+    int64_t renewed_ns;
+
+    if (!timestamp_parse(doc_string(own_lease, "spec.renewTime"), &renewed_ns))
+        return;
+    election->watched_ms = renewed_ns / MS_NS;
+    LIST_EACH(mandate, &election->mandates, struct mandate, link) {
+        if (!mandate->renewed_ms)
+            mandate->renewed_ms = election->watched_ms;
+    }
 }
 
 static void follow_object(struct election *election, const struct doc *lease, bool deleted)
@@ -185,6 +208,8 @@ static void follow_object(struct election *election, const struct doc *lease, bo
 
     mandate->listed = true;
     see(mandate, lease, deleted);
+    if (str_equal(doc_string(lease, "spec.holderIdentity"), election->identity))
+        advance_clock(election, lease);
     if (mandate->stance == STANCE_CONTENDING)
         kube_lease_hint(election->kube, mandate,
                         str_or(doc_string(lease, "metadata.resourceVersion"), ""));
@@ -368,13 +393,6 @@ const char *election_holder(const struct election *election, const char *pool)
     return mandate ? mandate->holder : NULL;
 }
 
-const char *election_note(const struct election *election, const char *pool)
-{
-    const struct mandate *mandate = find_pool(election, pool);
-
-    return mandate ? mandate->note : NULL;
-}
-
 bool election_is_current(const struct election *election)
 {
     return election->current;
@@ -385,5 +403,17 @@ void election_visit(const struct election *election, election_visitor visit, voi
     LIST_EACH(mandate, &election->mandates, struct mandate, link) {
         if (mandate->stance != STANCE_APART)
             visit(context, mandate->name, mandate->term != 0);
+    }
+}
+
+void election_visit_peers(const struct election *election,
+                          void (*visit)(void *context, const char *note), void *context)
+{
+    LIST_EACH(mandate, &election->mandates, struct mandate, link) {
+        bool expired = mandate->renewed_ms &&
+                       election->watched_ms - mandate->renewed_ms > mandate->duration_ms;
+
+        if (mandate->holder && !str_equal(mandate->holder, election->identity) && !expired)
+            visit(context, mandate->note);
     }
 }

@@ -38,16 +38,20 @@ const char *election_identity(const struct election *election);
 /* Has the pool's Lease carry this note whenever this process holds it; "" is none. A note stays
  * after its writer has gone, until a holder sets another. The pool must have been joined. */
 void election_set_note(struct election *election, const char *pool, const char *note);
-/* Whether any pool's Lease names a holder, who may be dead, and its note, or NULL: as last seen. */
+/* Whether any pool's Lease names a holder, who may be dead: as last seen. */
 const char *election_holder(const struct election *election, const char *pool);
-const char *election_note(const struct election *election, const char *pool);
 /* Whether the Leases have been listed, and no list of them is under way. After kube_relist has been
- * answered and this is true again, the two above are at least as new as that call. */
+ * answered and this is true again, what it says of others is at least as new as that call. */
 bool election_is_current(const struct election *election);
 
 typedef void (*election_visitor)(void *context, const char *lease, bool leads);
 /* Visits the Leases that it contends for. */
 void election_visit(const struct election *election, election_visitor visit, void *context);
+
+/* Visits the note, which may be NULL, of each Lease that another process holds. One that the watch
+ * has shown unrenewed for its whole duration is left out: its holder can no longer write. */
+void election_visit_peers(const struct election *election,
+                          void (*visit)(void *context, const char *note), void *context);
 
 /* Adds "allot", or "allot-pool-" and the pool; no two pools share a name. */
 void election_add_lease_name(struct text *out, const char *pool);

@@ -17,43 +17,46 @@ struct stream {
 
 struct feed {
     struct kube *kube;
-    struct reconciler *reconciler;
+    struct shards *shards;
     struct stream *streams, definitions;
+    const char *system_namespace;
+    bool once, following_all;
     uint64_t awaited_relist; /* until it begins, all news is stale; or 0 */
 };
 
-static void follow(struct feed *feed, struct stream *stream, const char *system_namespace,
-                   bool once)
+static void follow(struct feed *feed, struct stream *stream)
 {
     const struct kind *kind = stream->kind;
     bool settings = kind_id(kind) == KIND_SETTINGS;
     SCOPED(arena) struct arena arena = {0};
     struct kube_source source = {.field_selector = settings ? "metadata.name=" SETTINGS_NAME : NULL,
                                  .metadata_only = kind->metadata_only,
-                                 .list_only = once,
+                                 .list_only = feed->once,
                                  .tag = stream,
                                  .tells_recovery = true};
 
     for (size_t i = 0; i < ARRAY_LEN(kind->api_versions) && kind->api_versions[i]; i++) {
         SCOPED(text) struct text path = {0};
 
-        path_add_collection(&path, kind->api_versions[i], settings ? system_namespace : NULL,
+        path_add_collection(&path, kind->api_versions[i], settings ? feed->system_namespace : NULL,
                             kind->plural);
         source.paths[i] = arena_strdup(&arena, path.bytes);
     }
     kube_follow(feed->kube, &source);
 }
 
-struct feed *feed_new(struct kube *kube, struct reconciler *reconciler,
-                      const char *system_namespace, bool once)
+struct feed *feed_new(struct kube *kube, struct shards *shards, const char *system_namespace,
+                      bool once)
 {
     struct feed *feed = NEW(struct feed);
 
-    *feed = (struct feed){kube, reconciler, xcalloc(kind_count(), sizeof(struct stream))};
-    for (size_t id = 0; id < kind_count(); id++) {
+    *feed = (struct feed){kube, shards, xcalloc(kind_count(), sizeof(struct stream)),
+                          .system_namespace = system_namespace, .once = once};
+    for (size_t id = 0; id < kind_count(); id++)
         feed->streams[id].kind = kind_at(id);
-        follow(feed, &feed->streams[id], system_namespace, once);
-    }
+    /* These two say how many reconcilers there are for the rest. */
+    follow(feed, &feed->streams[KIND_SETTINGS]);
+    follow(feed, &feed->streams[KIND_SHARD]);
     if (!once) {
         kube_follow(kube, &(struct kube_source){
                               .paths = {"/apis/apiextensions.k8s.io/v1/customresourcedefinitions"},
@@ -92,9 +95,11 @@ static void note_failure(struct stream *stream, const struct kube_message *messa
                 message->problem);
 }
 
-static void end_list(struct feed *feed, struct stream *stream, bool served)
+static void end_list(struct feed *feed, struct stream *stream, const struct kube_message *end)
 {
-    reconciler_list_end(feed->reconciler, stream->kind, served);
+    bool served = end->status != 404;
+
+    shards_list_end(feed->shards, stream->kind, served, end->version);
     if (stream->problem || (served && stream->absent))
         log_info("now following %s", stream->kind->plural);
     free(STEAL(stream->problem));
@@ -108,26 +113,48 @@ static void apply_objects(struct feed *feed, struct stream *stream,
 {
     if (message->type == KUBE_LIST_BEGIN) {
         stream->listing = true;
-        reconciler_list_begin(feed->reconciler, stream->kind);
+        shards_list_begin(feed->shards, stream->kind);
     } else if (message->type == KUBE_LIST_PAGE) {
         DOC_EACH(item, message->object)
-            reconciler_put(feed->reconciler, stream->kind, item);
+            shards_put(feed->shards, stream->kind, item);
     } else if (message->type == KUBE_LIST_END) {
         stream->version = message->path;
-        end_list(feed, stream, message->status != 404);
+        end_list(feed, stream, message);
     } else if (message->type == KUBE_PUT) {
-        reconciler_put(feed->reconciler, stream->kind, message->object);
+        shards_put(feed->shards, stream->kind, message->object);
     } else {
-        reconciler_remove(feed->reconciler, stream->kind, message->object);
+        shards_remove(feed->shards, stream->kind, message->object);
     }
 }
 
-void feed_start_over(struct feed *feed, struct reconciler *reconciler)
+void feed_start_over(struct feed *feed)
 {
-    feed->reconciler = reconciler;
-    feed->awaited_relist = kube_relist(feed->kube);
     for (size_t id = 0; id < kind_count(); id++)
         feed->streams[id].loaded = feed->streams[id].listing = false;
+    if (!feed->once) {
+        feed->awaited_relist = kube_relist(feed->kube);
+        return;
+    }
+    follow(feed, &feed->streams[KIND_SETTINGS]);
+    follow(feed, &feed->streams[KIND_SHARD]);
+}
+
+bool feed_regroup(struct feed *feed)
+{
+    for (size_t id = KIND_SETTINGS; id <= KIND_SHARD; id++) {
+        if (!feed->streams[id].loaded || feed->streams[id].listing)
+            return false;
+    }
+    if (shards_regroup(feed->shards)) {
+        feed_start_over(feed);
+        return true;
+    }
+    for (size_t id = 0; id < kind_count() && !feed->following_all; id++) {
+        if (id != KIND_SETTINGS && id != KIND_SHARD)
+            follow(feed, &feed->streams[id]);
+    }
+    feed->following_all = true;
+    return false;
 }
 
 void feed_apply(struct feed *feed, const struct kube_message *message)
@@ -192,10 +219,10 @@ int64_t feed_failing_since_ms(const struct feed *feed)
     return nodes->problem ? LESSER(since_ms, nodes->failing_since_ms) : since_ms;
 }
 
-bool feed_load_once(struct kube *kube, struct reconciler *reconciler, const char *system_namespace,
+bool feed_load_once(struct kube *kube, struct shards *shards, const char *system_namespace,
                     struct error *err)
 {
-    AUTO(feed) struct feed *feed = feed_new(kube, reconciler, system_namespace, true);
+    AUTO(feed) struct feed *feed = feed_new(kube, shards, system_namespace, true);
 
     while (!feed_loaded(feed)) {
         AUTO(kube_message) struct kube_message *message = kube_receive(kube);
@@ -210,6 +237,7 @@ bool feed_load_once(struct kube *kube, struct reconciler *reconciler, const char
         else
             return error_set(err, "cannot list %s at %s: %s", stream->kind->plural,
                              kube_server(kube), message->problem);
+        feed_regroup(feed);
     }
     return true;
 }

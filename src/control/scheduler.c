@@ -2,46 +2,38 @@
 
 #include "base/duration.h"
 #include "control/bookkeeper.h"
-#include "control/feed.h"
+#include "control/crew.h"
 #include "control/leftovers.h"
 #include "control/log.h"
-#include "control/send.h"
 #include "format/json.h"
 #include "reconcile/metrics/series.h"
-#include "reconcile/view.h"
+#include "reconcile/shards/views.h"
 
 #include <event2/event.h>
 
 enum {
     MESSAGES_PER_ROUND = 1000,
-    DECISIONS_PER_ROUND = 1000,
-    /* Enough to keep the client's connections busy. The rest stay undrafted, and so coalesce. */
-    MOST_DECISIONS_OUT = 128,
-    MOST_OTHER_WRITES_OUT = 12,
     STOP_PATIENCE_SECONDS = 10,
-    FAILURE_LOG_INTERVAL_MS = 10000,
 };
 
 struct scheduler {
     struct event_base *loop;
     struct event *readable, *timer, *ledger_news;
     struct kube *kube;
-    struct reconciler_options options;
-    struct reconciler *reconciler;
+    struct shards *shards;
+    const char *shard; /* the only one that it serves, or NULL */
+    struct crew *crew;
     struct election *election; /* or NULL */
-    uint64_t term;             /* for which the reconciler was made, or 0 */
     struct feed *feed;
     struct leftovers *leftovers;
     struct registrar *registrar;  /* or NULL */
     struct bookkeeper bookkeeper; /* its ledger may be NULL */
     char *system_namespace;
-    size_t decisions_out, other_writes_out;
     uint64_t rounds;
     int64_t stall_limit_ms;
     bool loaded, settled, stopping;
     bool asked_for_namespace, was_ready;
     bool backs_webhook; /* a Service sends the API server here only while this is ready */
-    int64_t quiet_until_ms[INTENT_EVENT + 1]; /* for the log of each type's failures */
 };
 
 /* The reply's tag is the name itself. */
@@ -74,53 +66,12 @@ static void on_namespace_reply(struct scheduler *scheduler, const struct kube_me
         return;
     }
     /* Only now, since the Lease lies in it, and one who cannot read the cluster must not lead. */
-    if (scheduler->election && !scheduler->stopping)
-        election_join(scheduler->election, NULL);
+    crew_stand_for_election(scheduler->crew);
     if (reply->status == 201)
         log_info("created namespace %s", scheduler->system_namespace);
     else if (reply->status != 200 && reply->status != 409)
         log_warning("cannot make sure of namespace %s: %s", scheduler->system_namespace,
                     reply->problem);
-}
-
-static void log_about(const char *before, const struct reference *subject, const char *message)
-{
-    log_warning("%s%s%s %s%s%s: %s", before, *before ? " " : "", subject->kind,
-                str_or(subject->namespace, ""), subject->namespace ? "/" : "", subject->name,
-                message);
-}
-
-static bool is_standby(const struct scheduler *scheduler)
-{
-    return scheduler->election && !scheduler->term;
-}
-
-/* Whether the reconciler was made for a role that is over. */
-static bool is_outdated(const struct scheduler *scheduler)
-{
-    return scheduler->election && scheduler->term != election_term(scheduler->election, NULL);
-}
-
-static void on_reply(struct scheduler *scheduler, const struct kube_message *reply, int64_t now_ms)
-{
-    struct intent *intent = (struct intent *)reply->tag;
-    struct outcome outcome = {reply->status, reply->problem, reply->object};
-    int64_t *quiet_until_ms = &scheduler->quiet_until_ms[intent->type];
-
-    log_debug("%s %s %s%s%s: %d %s", intent_verb(intent), intent->subject.kind,
-              str_or(intent->subject.namespace, ""), intent->subject.namespace ? "/" : "",
-              intent->subject.name, outcome.status, str_or(outcome.problem, "ok"));
-    /* Losing a race with a change or a deletion is routine. */
-    if (!outcome_ok(&outcome) && outcome.status != 404 && outcome.status != 409 &&
-        now_ms >= *quiet_until_ms && !is_outdated(scheduler)) {
-        AUTO_FREE char *attempt = str_printf("cannot %s", intent_verb(intent));
-
-        log_about(attempt, &intent->subject, outcome.problem);
-        *quiet_until_ms = now_ms + FAILURE_LOG_INTERVAL_MS;
-    }
-    --*(intent->urgency == URGENCY_DECISION ? &scheduler->decisions_out
-                                            : &scheduler->other_writes_out);
-    reconciler_finish(scheduler->reconciler, intent, &outcome);
 }
 
 /* Returns whether it received all there was. */
@@ -140,84 +91,61 @@ static bool receive(struct scheduler *scheduler, int64_t now_ms)
         else if (message->tag == scheduler->system_namespace)
             on_namespace_reply(scheduler, message);
         else
-            on_reply(scheduler, message, now_ms);
+            crew_hear_reply(scheduler->crew, message, now_ms);
     }
     return false;
 }
 
-static void send_intents(struct scheduler *scheduler, enum urgency urgency, size_t *out,
-                         size_t most)
-{
-    struct intent *intent;
-
-    while (*out < most && (intent = reconciler_next_intent(scheduler->reconciler, urgency))) {
-        if (intent->warning)
-            log_about("", &intent->subject, intent->warning);
-        if (intent->type == INTENT_EVICT)
-            log_info("evicting pod %s/%s: %s%s%s", intent->subject.namespace, intent->subject.name,
-                     intent->reason, intent->by ? " for " : "", str_or(intent->by, ""));
-        feed_address(scheduler->feed, intent);
-        intent_send(scheduler->kube, intent, scheduler->term);
-        ++*out;
-    }
-}
-
-static void send_all(struct scheduler *scheduler)
-{
-    size_t *out = &scheduler->other_writes_out;
-
-    if (is_standby(scheduler) || is_outdated(scheduler))
-        return;
-    send_intents(scheduler, URGENCY_DECISION, &scheduler->decisions_out, MOST_DECISIONS_OUT);
-    if (scheduler->stopping || scheduler->decisions_out == MOST_DECISIONS_OUT)
-        return;
-    /* Records come first, but leave reports some room. */
-    send_intents(scheduler, URGENCY_RECORD, out, MOST_OTHER_WRITES_OUT - 1);
-    send_intents(scheduler, URGENCY_REPORT, out, MOST_OTHER_WRITES_OUT);
-}
-
 static void announce_loaded(struct scheduler *scheduler)
 {
-    size_t nodes = view_cluster(scheduler->reconciler).nodes;
+    struct cluster_view decided = {0};
+    bool deciding = false;
+
+    SHARD_EACH(shard, scheduler->shards) {
+        deciding |= shard->deciding;
+        if (shard->deciding)
+            cluster_view_add(&decided, shard->reconciler);
+    }
+
+    size_t nodes = deciding ? decided.nodes : shards_view_cluster(scheduler->shards).nodes;
 
     scheduler->loaded = true;
-    log_info("ready: %s %zu node%s", is_standby(scheduler) ? "following" : "scheduling on", nodes,
-             plural((int64_t)nodes));
+    if (shards_count(scheduler->shards))
+        log_info("ready: %s %zu node%s", deciding ? "scheduling on" : "following", nodes,
+                 plural((int64_t)nodes));
+    else
+        log_warning("there is no SchedulingShard '%s' that governs a node pool; waiting for it",
+                    scheduler->shard);
     if (!scheduler->asked_for_namespace)
         request_system_namespace(scheduler, false);
     scheduler->asked_for_namespace = true;
 }
 
-static void take_role(struct scheduler *scheduler, uint64_t term)
+/* Whoever decides for the first of its pools also keeps the webhook's registration. */
+static void tell_registrar(const struct scheduler *scheduler)
 {
-    scheduler->term = term;
-    scheduler->options.passive = is_standby(scheduler);
-    scheduler->reconciler = reconciler_new(&scheduler->options);
-    scheduler->loaded = false;
+    const struct shard *first = shards_at(scheduler->shards, 0);
+
     if (scheduler->registrar)
-        registrar_set_role(scheduler->registrar, is_standby(scheduler), term);
+        registrar_set_role(scheduler->registrar, !first || !first->deciding,
+                           first ? crew_term(first) : 0);
 }
 
-/* The old reconciler goes once it has all its intents back, which the end of a term hastens. */
-static void follow_election(struct scheduler *scheduler, int64_t now_ms)
+static void follow_roles(struct scheduler *scheduler)
 {
-    if (!is_outdated(scheduler) || scheduler->stopping || scheduler->decisions_out ||
-        scheduler->other_writes_out)
+    bool regrouped = feed_regroup(scheduler->feed);
+
+    if (!crew_follow_roles(scheduler->crew) && !regrouped)
         return;
-
-    struct reconciler *former = scheduler->reconciler;
-
-    take_role(scheduler, election_term(scheduler->election, NULL));
-    reconciler_set_time(scheduler->reconciler, now_ms);
-    feed_start_over(scheduler->feed, scheduler->reconciler);
-    reconciler_free(former);
+    scheduler->loaded = false;
+    tell_registrar(scheduler);
     if (scheduler->bookkeeper.ledger)
         ledger_want_census(scheduler->bookkeeper.ledger);
 }
 
 static void end_if_done(struct scheduler *scheduler)
 {
-    if (!scheduler->stopping || scheduler->decisions_out)
+    if (!scheduler->stopping || crew_has_decisions_out(scheduler->crew))
         return;
     if (scheduler->election)
         election_leave_all(scheduler->election);
@@ -228,13 +156,11 @@ static void end_if_done(struct scheduler *scheduler)
 /* What keeps it from being ready for the first time, or NULL. */
 static const char *missing_at_start(const struct scheduler *scheduler)
 {
-    const struct election *election = scheduler->election;
-
     if (!scheduler->loaded)
         return "it is still reading the cluster";
-    if (is_standby(scheduler) &&
-        (!election_holder(election, NULL) ||
-         str_equal(election_holder(election, NULL), election_identity(election))))
+    if (!shards_count(scheduler->shards))
+        return "its SchedulingShard does not exist";
+    if (crew_awaits_election(scheduler->crew))
         return "it has neither taken the Lease nor seen another hold it";
     if (scheduler->registrar && !registrar_in_force(scheduler->registrar))
         return "the webhook is not in force";
@@ -247,7 +173,7 @@ static int64_t tend_webhook(struct scheduler *scheduler, int64_t now_ms)
     if (!scheduler->registrar)
         return NEVER;
 
-    struct review_context *context = reconciler_take_review_context(scheduler->reconciler);
+    struct review_context *context = shards_take_review_context(scheduler->shards);
 
     if (context)
         registrar_set_context_take(scheduler->registrar, context);
@@ -274,46 +200,47 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
     (void)descriptor;
     (void)what;
     scheduler->rounds++;
-    reconciler_set_time(scheduler->reconciler, now_ms);
+    shards_set_time(scheduler->shards, now_ms);
 
     bool done = receive(scheduler, now_ms);
 
-    follow_election(scheduler, now_ms);
+    if (!scheduler->stopping)
+        follow_roles(scheduler);
 
-    struct reconciler *reconciler = scheduler->reconciler;
-    bool deciding =
-        feed_consistent(scheduler->feed) && !scheduler->stopping && !is_outdated(scheduler);
+    bool deciding = feed_consistent(scheduler->feed) && !scheduler->stopping;
     int64_t webhook_ms = NEVER;
 
     if (deciding) {
         if (!scheduler->loaded)
             announce_loaded(scheduler);
         webhook_ms = tend_webhook(scheduler, now_ms);
-        done &= reconciler_decide(reconciler, DECISIONS_PER_ROUND);
-        reconciler_report(reconciler);
+        done &= crew_decide(scheduler->crew);
     }
-    send_all(scheduler);
+    crew_send(scheduler->crew, scheduler->stopping);
     if (deciding && scheduler->bookkeeper.ledger)
-        bookkeeper_pass_on(&scheduler->bookkeeper, reconciler);
+        bookkeeper_pass_on(&scheduler->bookkeeper, scheduler->shards);
     /* Drafting may find more to do without a write, whose answer would bring the next round. */
-    scheduler->settled = deciding && reconciler_decide(reconciler, 0);
-    done &= !deciding || scheduler->settled;
+    done &= !deciding || crew_is_settled(scheduler->crew);
+    scheduler->settled = deciding && shards_decide(scheduler->shards, 0);
     scheduler->was_ready |= !missing_at_start(scheduler);
     end_if_done(scheduler);
 
-    int64_t deadline_ms = LESSER(reconciler_deadline(reconciler), reconciler_next_tick(reconciler));
+    int64_t deadline_ms = LESSER(crew_deadline(scheduler->crew, now_ms), webhook_ms);
 
-    wake_at(scheduler, !done ? now_ms : deciding ? LESSER(deadline_ms, webhook_ms) : NEVER, now_ms);
+    wake_at(scheduler, !done ? now_ms : deciding ? deadline_ms : NEVER, now_ms);
 }
 
 struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
                                 const struct scheduler_options *options)
 {
     struct scheduler *scheduler = NEW(struct scheduler);
+    struct reconciler_options reconciler = options->reconciler;
 
+    reconciler.passive = options->election != NULL;
     scheduler->loop = loop;
     scheduler->kube = kube;
-    scheduler->options = options->reconciler;
+    scheduler->shard = options->shard;
+    scheduler->shards = shards_new(&reconciler, options->shard);
     scheduler->system_namespace = xstrdup(options->reconciler.system_namespace);
     scheduler->stall_limit_ms = options->stall_limit_ms;
     scheduler->backs_webhook = options->webhook && options->webhook->service;
@@ -321,8 +248,10 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
         scheduler->election = election_new(kube, scheduler->system_namespace, options->election);
     if (options->webhook)
         scheduler->registrar = registrar_new(kube, scheduler->system_namespace, options->webhook);
-    take_role(scheduler, 0);
-    scheduler->feed = feed_new(kube, scheduler->reconciler, scheduler->system_namespace, false);
+    scheduler->feed = feed_new(kube, scheduler->shards, scheduler->system_namespace, false);
+    scheduler->crew = crew_new(kube, scheduler->shards, scheduler->feed, scheduler->election,
+                               options->default_pool_only);
+    tell_registrar(scheduler);
     scheduler->leftovers = leftovers_new(kube);
     scheduler->timer = evtimer_new(loop, run_round, scheduler);
     scheduler->readable =
@@ -361,7 +290,8 @@ void scheduler_free(struct scheduler *scheduler)
     election_free(scheduler->election);
     leftovers_free(scheduler->leftovers);
     feed_free(scheduler->feed);
-    reconciler_free(scheduler->reconciler);
+    crew_free(scheduler->crew);
+    shards_free(scheduler->shards);
     free(scheduler->system_namespace);
     free(scheduler);
 }
@@ -392,7 +322,7 @@ static void scrape_lease(void *scrape, const char *lease, bool leads)
     scrape_gauge(scrape, (struct series_name){METRIC_LEADER, LABELS(lease)}, leads);
 }
 
-bool scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape)
+void scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape)
 {
     if (scheduler->election)
         election_visit(scheduler->election, scrape_lease, scrape);
@@ -400,12 +330,11 @@ bool scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape)
         scrape_lease(scrape, "", true);
     scrape_gauge(scrape, (struct series_name){METRIC_IN_TOUCH},
                  feed_failing_since_ms(scheduler->feed) == NEVER);
-    return !is_standby(scheduler);
 }
 
-struct reconciler *scheduler_settled(const struct scheduler *scheduler)
+struct shards *scheduler_settled(const struct scheduler *scheduler)
 {
-    return scheduler->settled ? scheduler->reconciler : NULL;
+    return scheduler->settled ? scheduler->shards : NULL;
 }
 
 uint64_t scheduler_rounds(const struct scheduler *scheduler)
@@ -421,8 +350,10 @@ void scheduler_stop(struct scheduler *scheduler)
     }
     log_info("stopping");
     scheduler->stopping = true;
-    if (scheduler->loaded)
-        reconciler_flush(scheduler->reconciler);
+    SHARD_EACH(shard, scheduler->shards) {
+        if (scheduler->loaded && shard->started)
+            reconciler_flush(shard->reconciler);
+    }
     event_base_loopexit(scheduler->loop, &(struct timeval){.tv_sec = STOP_PATIENCE_SECONDS});
     wake_at(scheduler, 0, 0);
 }

@@ -1,16 +1,13 @@
-/* scheduler.h - the live process: feeds the reconciler, sends its intents, reports their outcomes.
+/* scheduler.h - the live process: feeds the shards, sends their intents, reports their outcomes.
  *
  * It runs on the caller's event loop, in rounds that are bounded so that new events are never kept
- * waiting. With nothing to do, no round runs.
- *
- * In an election, every change of role brings a new reconciler, filled from new lists. So a leader
- * has seen all that the last one wrote, and nothing outlives the term in which it was decided. */
+ * waiting. With nothing to do, no round runs. */
 #pragma once
 
 #include "control/election.h"
 #include "control/registrar.h"
 #include "kube/kube.h"
-#include "reconcile/reconciler.h"
+#include "reconcile/shards/shards.h"
 
 struct event_base;
 struct ledger;
@@ -21,7 +18,9 @@ struct scheduler_options {
     struct reconciler_options reconciler;    /* whose `system_namespace` must not be NULL */
     const struct registrar_options *webhook; /* or NULL */
     const struct election_timing *election;  /* NULL: it decides without a Lease */
-    int64_t stall_limit_ms;                  /* for its health and its readiness */
+    const char *shard;                       /* the only one to serve, or NULL */
+    bool default_pool_only; /* in an election: the other pools have processes of their own */
+    int64_t stall_limit_ms; /* for its health and its readiness */
 };
 
 /* Borrows the loop, the client and the strings of the options. */
@@ -36,10 +35,10 @@ void scheduler_keep_ledger(struct scheduler *scheduler, struct ledger *ledger);
 /* Each says what is wrong, or gives NULL. */
 const char *scheduler_unhealthy(const struct scheduler *scheduler);
 const char *scheduler_unready(const struct scheduler *scheduler);
-/* Adds the series of the process. Returns whether it decides. */
-bool scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape);
-/* The reconciler, if it is loaded and has decided all there is, so that it may be viewed. */
-struct reconciler *scheduler_settled(const struct scheduler *scheduler);
+/* Adds the series of the process. */
+void scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape);
+/* The shards, if they are loaded and have decided all there is, so that they may be viewed. */
+struct shards *scheduler_settled(const struct scheduler *scheduler);
 /* How many rounds have run. */
 uint64_t scheduler_rounds(const struct scheduler *scheduler);
 /* Decides nothing more, and ends the loop once the bindings under way are done, so that a clean

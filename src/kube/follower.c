@@ -232,7 +232,10 @@ static void accept_page(struct follower *follower)
                         doc_get(page, "items"), &arena);
 
     if (!follower->continue_token) {
-        post(follower, KUBE_LIST_END)->path = follower->version;
+        struct kube_message *end = post(follower, KUBE_LIST_END);
+
+        end->path = follower->version;
+        end->version = arena_strdup(&end->arena, follower->resource_version);
         if (!follower->source.list_only)
             start_watch(follower);
     } else if (outbox_is_congested(followers->outbox)) {

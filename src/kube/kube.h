@@ -137,6 +137,7 @@ struct kube_message {
     int status;          /* HTTP; 0 if no usable answer came: a write may then have happened */
     const char *problem; /* of a failure: the server's message or the transport's; no credential */
     const char *reason;  /* of a failure: the Status reason, such as "AlreadyExists", or NULL */
+    const char *version; /* of a list's end: its resourceVersion, or NULL */
     size_t path;         /* of a list's end: which of the source's paths was served */
     uint64_t term;       /* of KUBE_LEASE: the one that is running, or 0 */
     uint64_t serial;     /* of KUBE_RELISTING, which has no tag */

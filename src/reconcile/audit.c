@@ -58,6 +58,8 @@ static void find(struct findings *findings, enum severity severity, struct refer
 static void add_remarks(struct findings *findings, const struct object *object,
                         const struct remarks *remarks)
 {
+    if (object->elsewhere)
+        return;
     VEC_EACH(item, &remarks->list)
         find(findings, item->severity, object_reference(object), "%s", item->message);
 }
@@ -120,7 +122,7 @@ static void audit_queue(struct reconciler *reconciler, struct findings *findings
         return;
     if (queue->fault) {
         find(findings, SEVERITY_ERROR, self, "%s",
-             queues_trouble(&reconciler->scratch, queue).message);
+             queues_trouble(reconciler, &reconciler->scratch, queue).message);
     }
     METER_EACH(meter)
         audit_allowance(findings, entry, meter);
@@ -160,6 +162,8 @@ void audit_configuration(struct reconciler *reconciler, struct findings *finding
     audit_capacity(reconciler->engine, findings, &reconciler->engine->top);
     kueue_audit_configuration(reconciler, findings);
     QUEUE_ENTRY_EACH(entry, reconciler) {
+        if (entry->object.elsewhere)
+            continue;
         audit_queue(reconciler, findings, entry);
         if (entry->queue->spec.allowances[METER_GPU].quota == AMOUNT_UNLIMITED)
             audit_capacity(reconciler->engine, findings, entry->queue);
@@ -233,7 +237,7 @@ static void audit_group(struct reconciler *reconciler, struct findings *findings
 
     if (group->entry)
         add_remarks(findings, &group->entry->object, &group->entry->reading.remarks);
-    if (!group->members.slots.count)
+    if (!group->members.slots.count || group->elsewhere)
         return;
     group_derive(reconciler, group, &facts);
 
@@ -281,7 +285,7 @@ static void audit_pod(struct reconciler *reconciler, struct findings *findings,
              reconciler->scheduler_names);
     }
     if (entry->managed && !entry->managed->group && !entry->managed->admission &&
-        pod_waits(entry->managed))
+        pod_waits(entry->managed) && !pod_is_elsewhere(reconciler, entry->managed))
         audit_waiting(reconciler, findings, entry->managed, self);
 }
 

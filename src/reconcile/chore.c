@@ -131,6 +131,9 @@ void chores_alert(struct reconciler *reconciler, const struct object *about, con
 void chores_warn(struct reconciler *reconciler, const struct object *about, const char *reason,
                  const char *message)
 {
+    if (about->elsewhere)
+        return;
+
     struct intent *intent = queue_event(reconciler, URGENCY_RECORD);
 
     /* Named by what it says, so that the API server turns away the repeat after a restart. */
@@ -175,6 +178,7 @@ struct intent *chores_next(struct reconciler *reconciler, enum urgency urgency)
                                 : draft_next(reconciler, &chores->turns[urgency]);
 
     if (intent) {
+        intent->maker = reconciler;
         intent->urgency = urgency;
         list_add(&chores->in_flight, &intent->link);
     }

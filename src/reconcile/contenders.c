@@ -102,15 +102,35 @@ static const struct managed_pod *find_pod(struct reconciler *reconciler, const s
     return entry ? entry->managed : NULL;
 }
 
-struct contender contender_of(struct reconciler *reconciler, const struct kind *kind,
-                              const char *namespace, const char *name)
+static struct reconciler *home_of(const struct shards *shards, const struct kind *kind,
+                                  const char *namespace, const char *name)
 {
+    SHARD_EACH(shard, shards) {
+        const struct admission *admission =
+            find_admission(shard->reconciler, kind, namespace, name);
+        const struct managed_pod *pod = find_pod(shard->reconciler, kind, namespace, name);
+
+        if (admission ? !admission->elsewhere : !pod || !pod_is_elsewhere(shard->reconciler, pod))
+            return shard->reconciler;
+    }
+    return NULL;
+}
+
+struct contender contender_of(struct shards *shards, const struct kind *kind, const char *namespace,
+                              const char *name)
+{
+    struct reconciler *reconciler = home_of(shards, kind, namespace, name);
+
+    if (!reconciler)
+        return (struct contender){0};
+
     const struct admission *admission = find_admission(reconciler, kind, namespace, name);
     const struct managed_pod *pod = find_pod(reconciler, kind, namespace, name);
     struct contender contender = admission           ? of_admission(admission)
                                  : pod && pod->group ? of_group(reconciler, pod->group)
                                                      : (struct contender){0};
 
+    contender.reconciler = reconciler;
     if (pod && pod_waits(pod)) {
         contender.namespace = pod->entry->object.namespace;
         contender.kind = kind;
@@ -140,21 +160,36 @@ static bool has_queue(const struct contender *contender)
     return contender->workload && contender->workload->queue && *contender->workload->queue->name;
 }
 
-struct contender *contenders_list(struct reconciler *reconciler, struct arena *arena, size_t *count)
+static size_t list_pool(struct reconciler *reconciler, struct contender *list)
 {
-    struct contender *list = ARENA_NEW(
-        arena, struct contender, reconciler->groups.count + reconciler->kueue.admissions.count);
+    size_t count = 0;
 
-    *count = 0;
     MAP_EACH(group, &reconciler->groups, struct group) {
-        list[*count] = of_group(reconciler, group);
-        *count += has_queue(&list[*count]);
+        list[count] = of_group(reconciler, group);
+        count += has_queue(&list[count]);
     }
     MAP_EACH(admission, &reconciler->kueue.admissions, struct admission) {
-        list[*count] = of_admission(admission);
-        *count += has_queue(&list[*count]);
+        list[count] = of_admission(admission);
+        count += has_queue(&list[count]);
     }
-    qsort(list, *count, sizeof(*list), by_turn);
+    for (size_t i = 0; i < count; i++)
+        list[i].reconciler = reconciler;
+    qsort(list, count, sizeof(*list), by_turn);
+    return count;
+}
+
+struct contender *contenders_list(struct shards *shards, struct arena *arena, size_t *count)
+{
+    size_t most = 0;
+
+    SHARD_EACH(shard, shards)
+        most += shard->reconciler->groups.count + shard->reconciler->kueue.admissions.count;
+
+    struct contender *list = ARENA_NEW(arena, struct contender, most);
+
+    *count = 0;
+    SHARD_EACH(shard, shards)
+        *count += list_pool(shard->reconciler, list + *count);
     return list;
 }
 
@@ -245,9 +280,9 @@ static void put_denials(struct arena *arena, struct doc *numbers, struct engine 
     }
 }
 
-struct obstacle contender_obstacle(struct reconciler *reconciler, struct arena *arena,
-                                   const struct contender *contender)
+struct obstacle contender_obstacle(struct arena *arena, const struct contender *contender)
 {
+    struct reconciler *reconciler = contender->reconciler;
     struct ticket *ticket = contender->workload ? contender->workload->ticket : NULL;
     const struct managed_pod *pod =
         contender->kind
@@ -256,6 +291,8 @@ struct obstacle contender_obstacle(struct reconciler *reconciler, struct arena *
     struct obstacle obstacle = {.numbers = doc_new(arena, DOC_OBJECT, NULL)};
     struct explanation why = {0};
 
+    if (!reconciler)
+        return obstacle;
     if (ticket && contender->waits) {
         struct refusal_words words = admission_explain(reconciler, admission_of(ticket));
 

@@ -1,9 +1,9 @@
 /* contenders.h - the work that holds room or waits for it, in any dialect: where each stands in its
- * queue, and what stops it. For a settled reconciler; valid until that changes. */
+ * queue, and what stops it. For settled shards; valid until they change. */
 #pragma once
 
 #include "engine/reason.h"
-#include "reconcile/reconciler.h"
+#include "reconcile/shards/shards.h"
 
 /* A PodGroup's pods, or a Workload. */
 struct contender {
@@ -15,6 +15,7 @@ struct contender {
     total held[METER_COUNT], asked[METER_COUNT]; /* the second by what waits */
     int64_t waiting_pods;                        /* made or not */
     bool waits, admitted;
+    struct reconciler *reconciler; /* of its pool; NULL if none is served */
 };
 
 struct obstacle {
@@ -24,12 +25,10 @@ struct obstacle {
 };
 
 /* The work that a pod, a job that is admitted whole, or a Workload belongs to. */
-struct contender contender_of(struct reconciler *reconciler, const struct kind *kind,
-                              const char *namespace, const char *name);
+struct contender contender_of(struct shards *shards, const struct kind *kind, const char *namespace,
+                              const char *name);
 /* All that have a queue: by queue, and within one in the order in which they are tried. */
-struct contender *contenders_list(struct reconciler *reconciler, struct arena *arena,
-                                  size_t *count);
-struct obstacle contender_obstacle(struct reconciler *reconciler, struct arena *arena,
-                                   const struct contender *contender);
+struct contender *contenders_list(struct shards *shards, struct arena *arena, size_t *count);
+struct obstacle contender_obstacle(struct arena *arena, const struct contender *contender);
 /* Such as Project or ClusterQueue. */
 const struct kind *contender_queue_kind(const struct queue *queue);

@@ -65,7 +65,7 @@ static const struct chore_type record_chore = {URGENCY_DECISION, draft, finish};
 
 void group_want_hold_record(struct reconciler *reconciler, struct group *group)
 {
-    if (group->victims.count || group->ousted.count || group->hold_stored)
+    if (!group->elsewhere && (group->victims.count || group->ousted.count || group->hold_stored))
         chore_want(reconciler, &group->hold_record, &record_chore);
 }
 
@@ -146,7 +146,7 @@ void groups_restore_holds(struct reconciler *reconciler)
     VEC(struct group *) holders = {0};
 
     MAP_EACH(group, &reconciler->groups, struct group) {
-        if (group->entry && group->entry->reading.hold)
+        if (group->entry && group->entry->reading.hold && !group->elsewhere)
             VEC_PUSH(&holders, group);
     }
     VEC_SORT(&holders, by_key);

@@ -118,8 +118,8 @@ static bool draft_status(struct reconciler *reconciler, struct chore *chore, str
         since->since_ms = 0;
     workload_usage(reconciler->engine, &group->workload, &usage);
 
-    struct doc *status =
-        pod_group_status(&reconciler->scratch, &usage, waits ? &explanation : NULL, *since);
+    struct doc *status = pod_group_status(&reconciler->scratch, &usage, waits ? &explanation : NULL,
+                                          *since, pool_own_name(reconciler));
 
     usage_clear(&reconciler->engine->names, &usage);
     return status_draft(&group->entry->memo, intent, &group->entry->object, status);
@@ -182,7 +182,7 @@ size_t groups_report(struct reconciler *reconciler)
         count += 1 + group->workload.pods.count;
         LIST_EACH(pod, &group->workload.pods, struct pod, member)
             pod_report(reconciler, managed_of(pod), 0);
-        if (group->entry) {
+        if (group->entry && !group->elsewhere) {
             chore_want(reconciler, &group->status, &status_chore);
             chore_want(reconciler, &group->event, &event_chore);
         }

@@ -40,6 +40,7 @@ static void group_free(struct reconciler *reconciler, struct group *group)
 {
     map_remove(&reconciler->groups, group->key);
     list_remove(&group->unreported);
+    list_remove(&group->arrival.link);
     chore_cancel(reconciler, &group->record);
     chore_cancel(reconciler, &group->hold_record);
     chore_cancel(reconciler, &group->status);
@@ -80,6 +81,9 @@ void group_join(struct reconciler *reconciler, struct managed_pod *pod,
     list_remove(&pod->lead);
     list_remove(&pod->ending);
     list_remove(&pod->borrower);
+    if (pod->anchors)
+        former->bound_members--;
+    pod->anchors = group && pod->node;
     if (former && former != group) {
         limits_follow_move(reconciler, pod, group);
         /* The former group may go before the new one is ready, so the pod leaves it now. */
@@ -92,6 +96,7 @@ void group_join(struct reconciler *reconciler, struct managed_pod *pod,
     pod->group = group;
     if (!group)
         return;
+    group->bound_members += pod->anchors;
     pod->generated = membership->generated;
     heap_put(&group->members, &pod->seniority);
     if (membership->lead)
@@ -111,13 +116,17 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
     uint64_t hash = hash_number(doc_hash(doc_get(doc, "spec"), NULL),
                                 doc_hash(doc_get(doc, "metadata"), "resourceVersion"));
 
+    hash = hash_string(hash, pool_of(reconciler, doc));
     if (status_observe(&entry->memo, doc))
         list_add(&reconciler->unreported_groups, &group->unreported);
+    if (group->elsewhere)
+        entry->waiting = pod_group_read_waiting(doc_get(doc, "status"));
     /* Most events only echo a status. */
     if (group->entry && hash == entry->hash)
         return false;
     entry->hash = hash;
     pod_group_read(&entry->reading, doc);
+    xstrset(&entry->pool, pool_of(reconciler, doc));
     if (!group->entry) {
         const char *reason = pod_group_read_reason(doc_get(doc, "status"));
 
@@ -140,6 +149,7 @@ static void release(struct reconciler *reconciler, struct object *object)
     struct group *group = group_for(reconciler, object->namespace, object->name);
 
     pod_group_reading_release(&((struct pod_group_entry *)object)->reading);
+    free(((struct pod_group_entry *)object)->pool);
     chore_cancel(reconciler, &group->status);
     group->entry = NULL;
     limits_observe_pod_group(reconciler, object, NULL);
@@ -391,12 +401,11 @@ static const char *topology_flaw(const struct group_facts *facts)
 
 /* Returns whether the hold changed. */
 static bool review_hold(struct reconciler *reconciler, struct group *group,
-                        const struct group_facts *facts)
+                        const struct group_facts *facts, const char *pool)
 {
     const struct pod_group_reading *written = group->entry ? &group->entry->reading : NULL;
     const struct group_source *source = &facts->source;
     bool generated = facts->generated.source != NULL;
-    const char *pool = written ? written->pool : source->pool;
 
     if (!generated && !written) {
         return hold_set(&group->hold, "PodGroupDoesNotExist", "its PodGroup '%s' does not exist",
@@ -420,9 +429,13 @@ static bool review_hold(struct reconciler *reconciler, struct group *group,
                         limits_used_up(reconciler, group, facts->time_limit));
     if (facts->applicant.reason)
         return hold_set(&group->hold, facts->applicant.reason, "%s", facts->applicant.message);
-    if (pool) {
-        return hold_set(&group->hold, "NodePoolNotServed", "it asks for node pool '%s', and %s",
-                        pool, ONLY_DEFAULT_POOL);
+    if (pool_standing(reconciler, pool) == POOL_UNSERVED) {
+        return hold_set(&group->hold, POOL_NOT_SERVED, "it asks for %s",
+                        pool_unserved_words(&reconciler->scratch, pool));
+    }
+    if (group->departing || arrival_waits(&group->arrival)) {
+        return hold_set(&group->hold, POOL_CHANGING, "it is being handed over to %s",
+                        pool_words(&reconciler->scratch, pool));
     }
     if (topology_flaw(facts))
         return hold_set(&group->hold, "InvalidWorkload", "%s", topology_flaw(facts));
@@ -433,41 +446,57 @@ static bool review_hold(struct reconciler *reconciler, struct group *group,
     return hold_clear(&group->hold);
 }
 
-static void sync_group(struct reconciler *reconciler, struct group *group)
+static void sync_members(struct reconciler *reconciler, struct group *group)
 {
-    struct group_facts facts;
-    struct managed_pod *pod;
+    for (struct managed_pod *pod; (pod = LIST_POP(&group->unsynced, struct managed_pod, unsynced));)
+        pod_sync(reconciler, pod);
+}
 
-    group_derive(reconciler, group, &facts);
-    group->work_class = facts.work_class;
-    workload_set(reconciler->engine, &group->workload, &facts.spec);
-    limits_follow_group(reconciler, group, &facts);
+static void sync_group(struct reconciler *reconciler, struct group *group,
+                       const struct group_facts *facts, const char *pool)
+{
+    group->work_class = facts->work_class;
+    workload_set(reconciler->engine, &group->workload, &facts->spec);
+    limits_follow_group(reconciler, group, facts);
 
     uint64_t node_types = node_types_hash(group);
 
-    if (review_hold(reconciler, group, &facts) || node_types != group->node_types_hash)
+    if (review_hold(reconciler, group, facts, pool) || node_types != group->node_types_hash)
         unsync_members(group);
     group->node_types_hash = node_types;
-    while ((pod = LIST_POP(&group->unsynced, struct managed_pod, unsynced)))
-        pod_sync(reconciler, pod);
-    if (facts.generated.source)
+    sync_members(reconciler, group);
+    if (facts->generated.source)
         group_want_record(reconciler, group);
-    arena_release(&reconciler->scratch);
+}
+
+/* For one that has no members, or is another pool's. */
+static void clear_group(struct reconciler *reconciler, struct group *group)
+{
+    limits_follow_group(reconciler, group, NULL);
+    sync_members(reconciler, group);
+    workload_clear(reconciler->engine, &group->workload);
+    group_end_claims(reconciler, group);
+    if (!group->entry && !group->members.slots.count)
+        group_free(reconciler, group);
 }
 
 static void sync_stale_groups(struct reconciler *reconciler)
 {
     for (struct group *group; (group = LIST_POP(&reconciler->stale_groups, struct group, stale));) {
+        bool has_members = group->members.slots.count;
+        struct group_facts facts;
+
+        if (has_members)
+            group_derive(reconciler, group, &facts);
+
+        const char *pool = group_follow_pool(reconciler, group, has_members ? &facts : NULL);
+
         list_add(&reconciler->unreported_groups, &group->unreported);
-        if (group->members.slots.count) {
-            sync_group(reconciler, group);
-            continue;
-        }
-        limits_follow_group(reconciler, group, NULL);
-        workload_clear(reconciler->engine, &group->workload);
-        group_end_claims(reconciler, group);
-        if (!group->entry)
-            group_free(reconciler, group);
+        if (has_members && !group->elsewhere)
+            sync_group(reconciler, group, &facts, pool);
+        else
+            clear_group(reconciler, group);
+        arena_release(&reconciler->scratch);
     }
 }
 

@@ -43,6 +43,7 @@ struct intent {
     struct arena arena;      /* holds all of the above */
 
     /* The reconciler's own. */
+    struct reconciler *maker;
     struct chore *chore;
     uint64_t hash;
     struct link link;

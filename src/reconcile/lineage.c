@@ -79,6 +79,7 @@ static bool walk(const struct reconciler *reconciler, const struct managed_pod *
     lineage->namespace_labels = namespace ? namespace->labels : NULL;
     lineage->project =
         namespace && namespace->tenant ? homes_project_of(reconciler, self->namespace) : NULL;
+    lineage->pool_label = pool_label(reconciler);
     lineage->policy = &reconciler->policy.grouping;
     if (!namespace)
         return false;

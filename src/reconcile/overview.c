@@ -4,18 +4,18 @@
 #include "dialect/units.h"
 #include "engine/quota.h"
 #include "format/json.h"
-#include "reconcile/view.h"
+#include "reconcile/shards/views.h"
 
 void overview_put_gpus(struct arena *arena, struct doc *object, const char *key, total amount)
 {
     doc_put(arena, object, key, DOC_NUMBER, unit_decimal(arena, amount, GPU_UNIT));
 }
 
-void overview_cluster(struct reconciler *reconciler, struct text *json)
+void overview_cluster(struct shards *shards, struct text *json)
 {
     SCOPED(arena) struct arena arena = {0};
     struct doc answer = {.type = DOC_OBJECT};
-    struct cluster_view view = view_cluster(reconciler);
+    struct cluster_view view = shards_view_cluster(shards);
 
     doc_put_int(&arena, &answer, "nodes", (int64_t)view.nodes);
     overview_put_gpus(&arena, &answer, "gpus", view.gpus);
@@ -69,12 +69,12 @@ static void put_queue(struct arena *arena, struct doc *row, const struct queue_v
     doc_put_string(arena, row, "trouble", view->trouble);
 }
 
-void overview_queues(struct reconciler *reconciler, struct text *json)
+void overview_queues(struct shards *shards, struct text *json)
 {
     SCOPED(arena) struct arena arena = {0};
     struct doc answer = {.type = DOC_OBJECT};
     size_t count;
-    const struct queue_view *views = view_queues(reconciler, &arena, &count);
+    const struct queue_view *views = shards_view_queues(shards, &arena, &count);
 
     doc_put_int(&arena, &answer, "total", (int64_t)count);
 

@@ -2,8 +2,8 @@
  * scheduling waits meanwhile. */
 #include "format/json.h"
 #include "reconcile/overview.h"
+#include "reconcile/shards/views.h"
 #include "reconcile/state.h"
-#include "reconcile/view.h"
 
 /* Names that many nodes repeat, which are written once and referred to by their place. */
 struct glossary {
@@ -129,6 +129,7 @@ static void add_node(struct reconciler *reconciler, struct listing *listing,
 struct named_node {
     const char *name;
     const struct node *node;
+    struct reconciler *reconciler;
 };
 
 static int by_name(const void *a, const void *b)
@@ -136,20 +137,22 @@ static int by_name(const void *a, const void *b)
     return strverscmp(((const struct named_node *)a)->name, ((const struct named_node *)b)->name);
 }
 
-void overview_nodes(struct reconciler *reconciler, struct text *json)
+void overview_nodes(struct shards *shards, struct text *json)
 {
     struct listing listing = {json};
     VEC(struct named_node) nodes = {0};
 
-    LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed) {
-        if (node->accounts[METER_GPU].capacity > 0)
-            VEC_PUSH(&nodes, {node->name, node});
+    SHARD_EACH(shard, shards) {
+        LIST_EACH(node, &shard->reconciler->engine->present_nodes, struct node, listed) {
+            if (node->accounts[METER_GPU].capacity > 0)
+                VEC_PUSH(&nodes, {node->name, node, shard->reconciler});
+        }
     }
     VEC_SORT(&nodes, by_name);
     text_printf(json, "{\"total\":%u,\"nodes\":[", nodes.count);
     for (size_t i = 0; i < nodes.count && i < OVERVIEW_MOST_NODES; i++) {
         text_add(json, i ? "," : "");
-        add_node(reconciler, &listing, nodes.items[i].node);
+        add_node(nodes.items[i].reconciler, &listing, nodes.items[i].node);
     }
     text_add_char(json, ']');
     finish_glossary(json, "queues", &listing.queues);
@@ -159,11 +162,11 @@ void overview_nodes(struct reconciler *reconciler, struct text *json)
     VEC_RELEASE(&nodes);
 }
 
-static void put_pod(struct reconciler *reconciler, struct arena *arena, struct doc *row,
+static void put_pod(struct shards *shards, struct arena *arena, struct doc *row,
                     const struct pod *pod)
 {
     const struct object *object = &CONTAINER_OF(pod, struct pod_entry, pod)->object;
-    struct pod_view view = view_pod(reconciler, arena, object->namespace, object->name);
+    struct pod_view view = shards_view_pod(shards, arena, object->namespace, object->name);
 
     doc_put_string(arena, row, "namespace", object->namespace);
     doc_put_string(arena, row, "name", object->name);
@@ -176,9 +179,18 @@ static void put_pod(struct reconciler *reconciler, struct arena *arena, struct d
         doc_put_bool(arena, row, "leaving", true);
 }
 
-bool overview_node(struct reconciler *reconciler, const char *name, struct text *json)
+static const struct node_entry *find_node(const struct shards *shards, const char *name)
 {
-    const struct node_entry *entry = store_find(reconciler, kind_at(KIND_NODE), NULL, name);
+    SHARD_EACH(shard, shards) {
+        if (!node_is_elsewhere(shard->reconciler, name))
+            return store_find(shard->reconciler, kind_at(KIND_NODE), NULL, name);
+    }
+    return NULL;
+}
+
+bool overview_node(struct shards *shards, const char *name, struct text *json)
+{
+    const struct node_entry *entry = find_node(shards, name);
     SCOPED(arena) struct arena arena = {0};
     struct doc answer = {.type = DOC_OBJECT};
     int64_t count = 0;
@@ -193,7 +205,7 @@ bool overview_node(struct reconciler *reconciler, const char *name, struct text 
 
     LIST_EACH(pod, &entry->node->pods, struct pod, on_node) {
         if (holds_gpus(pod) && count++ < OVERVIEW_MOST_PODS)
-            put_pod(reconciler, &arena, doc_put_object(&arena, rows, NULL), pod);
+            put_pod(shards, &arena, doc_put_object(&arena, rows, NULL), pod);
     }
     doc_put_int(&arena, &answer, "total", count);
     json_write(json, &answer);

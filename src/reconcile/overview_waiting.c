@@ -8,6 +8,7 @@
 
 struct waiter {
     const void *identity;
+    struct reconciler *reconciler;
     const struct managed_pod *pod; /* its oldest that waits; */
     struct admission *admission;   /* or, instead, what has yet to be admitted */
     const char *key, *queue;
@@ -18,6 +19,7 @@ struct waiter {
 
 struct waiters {
     struct arena arena;
+    struct reconciler *reconciler; /* that is being looked through */
     struct map by_identity;
     VEC(struct waiter *) all;
 };
@@ -28,6 +30,7 @@ static struct waiter *add_waiter(struct waiters *waiters, const void *identity,
     struct waiter *waiter = ARENA_NEW(&waiters->arena, struct waiter, 1);
 
     waiter->identity = identity;
+    waiter->reconciler = waiters->reconciler;
     waiter->queue = workload && workload->queue ? workload->queue->name : "";
     map_put_bytes(&waiters->by_identity, &waiter->identity, sizeof(identity), waiter);
     VEC_PUSH(&waiters->all, waiter);
@@ -39,7 +42,7 @@ static void note_admission(struct waiters *waiters, struct admission *admission)
     const struct doc *stored = admission->entry ? admission->entry->doc : NULL;
     const struct ticket *ticket = &admission->ticket;
 
-    if (admission->may_run || (!stored && !admission->barrier.reason) ||
+    if (admission->may_run || admission->elsewhere || (!stored && !admission->barrier.reason) ||
         condition_holds(doc_get(stored, "status"), "Finished"))
         return;
 
@@ -153,20 +156,30 @@ static void put_waiter(struct reconciler *reconciler, struct arena *arena, struc
     overview_put_gpus(arena, row, "gpus", waiter->gpus);
 }
 
-void overview_waiting(struct reconciler *reconciler, struct text *json)
+static void gather(struct waiters *waiters, struct reconciler *reconciler)
+{
+    waiters->reconciler = reconciler;
+    MAP_EACH(admission, &reconciler->kueue.admissions, struct admission)
+        note_admission(waiters, admission);
+    MAP_EACH(entry, &reconciler->shelves[KIND_POD].objects, struct pod_entry) {
+        const struct managed_pod *pod = entry->managed;
+
+        if (pod && !pod_is_elsewhere(reconciler, pod) &&
+            (pod->binding == BINDING_PREPARING ||
+             (!pod_holds_node(&entry->pod.facts) && pod_waits(pod))))
+            note_pod(waiters, pod);
+    }
+}
+
+void overview_waiting(struct shards *shards, struct text *json)
 {
     struct waiters waiters = {0};
     struct arena *arena = &waiters.arena;
     struct doc answer = {.type = DOC_OBJECT};
     total gpus = 0;
 
-    MAP_EACH(admission, &reconciler->kueue.admissions, struct admission)
-        note_admission(&waiters, admission);
-    MAP_EACH(entry, &reconciler->shelves[KIND_POD].objects, struct pod_entry) {
-        if (entry->managed && (entry->managed->binding == BINDING_PREPARING ||
-                               (!pod_holds_node(&entry->pod.facts) && pod_waits(entry->managed))))
-            note_pod(&waiters, entry->managed);
-    }
+    SHARD_EACH(shard, shards)
+        gather(&waiters, shard->reconciler);
     deal_out(&waiters);
     VEC_EACH(waiter, &waiters.all)
         gpus += (*waiter)->gpus;
@@ -176,7 +189,8 @@ void overview_waiting(struct reconciler *reconciler, struct text *json)
     struct doc *rows = doc_put_array(arena, &answer, "waiting");
 
     for (size_t i = 0; i < waiters.all.count && i < OVERVIEW_MOST_WAITING; i++)
-        put_waiter(reconciler, arena, doc_put_object(arena, rows, NULL), waiters.all.items[i]);
+        put_waiter(waiters.all.items[i]->reconciler, arena, doc_put_object(arena, rows, NULL),
+                   waiters.all.items[i]);
     json_write(json, &answer);
     VEC_RELEASE(&waiters.all);
     map_release(&waiters.by_identity);

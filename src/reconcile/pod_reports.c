@@ -66,11 +66,11 @@ void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
     }
 
     const struct queue *queue = pod->entry->pod.facts.workload->queue;
-    struct queue_trouble trouble = queues_trouble(arena, queue);
+    struct queue_trouble trouble = queues_trouble(reconciler, arena, queue);
 
     explanation->reason = trouble.reason;
     explanation->message = arena_printf(arena, "%s%s", trouble.message,
-                                        queue->present ? "" : queue_hint(arena, reconciler, queue));
+                                        queue->owner ? "" : queue_hint(arena, reconciler, queue));
 }
 
 static uint64_t condition_hash(const char *reason, const char *message)
@@ -96,9 +96,10 @@ void pod_observe_condition(struct managed_pod *pod, const struct doc *doc)
 }
 
 /* The API server has its own word for a gated pod. */
-static bool is_owed_a_reason(const struct managed_pod *pod)
+static bool is_owed_a_reason(const struct reconciler *reconciler, const struct managed_pod *pod)
 {
-    return (pod_waits(pod) && !pod->gated) || pod->binding == BINDING_PREPARING;
+    return (pod_waits(pod) && !pod->gated && !pod_is_elsewhere(reconciler, pod)) ||
+           pod->binding == BINDING_PREPARING;
 }
 
 static bool draft_condition(struct reconciler *reconciler, struct chore *chore,
@@ -109,7 +110,7 @@ static bool draft_condition(struct reconciler *reconciler, struct chore *chore,
     struct arena *arena = &reconciler->scratch;
     struct explanation why;
 
-    if (!is_owed_a_reason(pod) ||
+    if (!is_owed_a_reason(reconciler, pod) ||
         (group && group->entry && !group->entry->reading.marks_unschedulable))
         return false;
     pod_explain(reconciler, pod, &why);
@@ -170,7 +171,9 @@ bool reason_is_news(uint32_t *announced, const char *reason)
                                           "VolumeBindingFailed",
                                           "Reserved",
                                           "NamespaceNotAllowed",
-                                          "PriorityNotAllowed"};
+                                          "PriorityNotAllowed",
+                                          POOL_NOT_SERVED,
+                                          POOL_CHANGING};
     size_t bit = 0;
 
     while (bit < ARRAY_LEN(reasons) && !str_equal(reasons[bit], reason))
@@ -191,7 +194,7 @@ static bool draft_event(struct reconciler *reconciler, struct chore *chore, stru
     if (scheduled)
         return intent_fill_event(reconciler, intent, &pod->entry->object, false, "Scheduled",
                                  scheduled);
-    if (!is_owed_a_reason(pod) || pod->binding == BINDING_PREPARING)
+    if (!is_owed_a_reason(reconciler, pod) || pod->binding == BINDING_PREPARING)
         return false;
     pod_explain(reconciler, pod, &why);
     return reason_is_news(&pod->reasons_announced, why.reason) &&
@@ -203,7 +206,7 @@ static const struct chore_type event_chore = {URGENCY_REPORT, draft_event};
 
 void pod_report(struct reconciler *reconciler, struct managed_pod *pod, int64_t delay_ms)
 {
-    if (!is_owed_a_reason(pod))
+    if (!is_owed_a_reason(reconciler, pod))
         return;
     chore_want_after(reconciler, &pod->condition, &condition_chore, delay_ms);
     if (pod->binding != BINDING_PREPARING)
@@ -215,9 +218,11 @@ void pod_announce_scheduled(struct reconciler *reconciler, struct managed_pod *p
     const struct pod_facts *facts = &pod->entry->pod.facts;
 
     free(pod->scheduled_note);
-    pod->scheduled_note = str_printf("assigned to node %s, in %s '%s'", facts->node->name,
-                                     facts->workload ? queue_noun(facts->workload->queue) : "queue",
-                                     facts->workload ? facts->workload->queue->name : "");
+    pod->scheduled_note =
+        str_printf("assigned to node %s%s%s, in %s '%s'", facts->node->name,
+                   reconciler->pools.own ? " of node pool " : "", str_or(reconciler->pools.own, ""),
+                   facts->workload ? queue_noun(facts->workload->queue) : "queue",
+                   facts->workload ? facts->workload->queue->name : "");
     chore_want(reconciler, &pod->event, &event_chore);
     sharer_announce(reconciler, pod);
     metrics_note_binding(reconciler, pod);

@@ -225,13 +225,13 @@ static bool is_evicted(const struct managed_pod *pod)
     return pod->eviction && pod->eviction->state != EVICTION_REFUSED;
 }
 
-static enum pod_state state_of(const struct managed_pod *pod)
+static enum pod_state state_of(const struct managed_pod *pod, bool elsewhere)
 {
     if (pod->phase == PHASE_SUCCEEDED && !pod->meta.deleting)
         return POD_SUCCEEDED;
     if (node_of(pod))
         return pod->meta.deleting || is_evicted(pod) ? POD_LEAVING : POD_PLACED;
-    if (!pod_waits(pod) || pod->gated || pod->flaw.reason || pod->unshared.reason ||
+    if (elsewhere || !pod_waits(pod) || pod->gated || pod->flaw.reason || pod->unshared.reason ||
         pod->refusal.reason || volumes_hold(pod->entry) || pod->unresolved.reason ||
         (pod->group ? pod->group->hold.reason != NULL : !pod->admission))
         return POD_IDLE;
@@ -240,11 +240,12 @@ static enum pod_state state_of(const struct managed_pod *pod)
 
 void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
 {
-    enum pod_state state = state_of(pod);
+    bool elsewhere = pod_is_elsewhere(reconciler, pod);
+    enum pod_state state = state_of(pod, elsewhere);
     struct pod_facts facts = {
         .state = state,
         .node = node_of(pod),
-        .workload = pod->group ? &pod->group->workload : NULL,
+        .workload = pod->group && !elsewhere ? &pod->group->workload : NULL,
         .role = pod->role,
         .rank = pod->rank,
         .age = pod->meta.age,
@@ -263,11 +264,13 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
     facts.limit_ms =
         time_limit_shorter(time_limit_shorter(pod->times.deadline_ms, pod->deadline_ms),
                            limits_left_ms(pod->group, facts.started_ms));
-    if (pod->admission)
+    if (pod->admission && !elsewhere)
         kueue_adjust_facts(pod, &facts);
 
     if (facts.state == POD_WAITING)
         list_add(&reconciler->waiting_pods, &pod->waiting);
+    else if (binding_holds_node(pod->binding))
+        list_add(&reconciler->pools.binding_pods, &pod->waiting);
     else
         list_remove(&pod->waiting);
     facts.shape = shaping_hold(reconciler, pod->entry);

@@ -12,8 +12,11 @@ static struct queue_reading read_entry(const struct reconciler *reconciler,
         return queue_read(entry->doc, reconciler->policy.strict_kai);
     if (entry->queue->space == SPACE_DEPARTMENT)
         return department_read(entry->doc);
-    return project_read(entry->doc,
-                        map_get(&reconciler->shelves[KIND_DEPARTMENT].objects, DEFAULT_DEPARTMENT));
+
+    const struct object *fallback =
+        map_get(&reconciler->shelves[KIND_DEPARTMENT].objects, DEFAULT_DEPARTMENT);
+
+    return project_read(entry->doc, fallback && !fallback->elsewhere);
 }
 
 /* Of all that it asks of work, beside its amounts. */
@@ -34,14 +37,28 @@ static void apply(struct reconciler *reconciler, struct queue_entry *entry)
     evictions_review(reconciler, entry->queue);
     entry->reading = read_entry(reconciler, entry);
 
+    const char *pool = pool_of(reconciler, entry->doc);
+
+    if (pool_standing(reconciler, pool) == POOL_UNSERVED) {
+        remark(&entry->reading.remarks, SEVERITY_ERROR, "it is in %s",
+               pool_unserved_words(&reconciler->scratch, pool));
+        entry->reading.spec.unusable = true;
+    }
+
     struct restriction restriction = restriction_of(entry->doc);
-    uint64_t hash = rules_hash(entry);
+    uint64_t hash = pool_hash(reconciler, rules_hash(entry), pool);
 
     if (hash != entry->rules_hash)
         tenancy_touch(reconciler);
     entry->rules_hash = hash;
     entry->restricts = restriction.namespaces || restriction.max_priority;
-    queue_set(reconciler->engine, entry->queue, STEAL(entry->reading.parent), &entry->reading.spec);
+
+    const char *parent = STEAL(entry->reading.parent);
+
+    if (entry->object.elsewhere)
+        queue_set(reconciler->engine, entry->queue, NULL, NULL);
+    else
+        queue_set(reconciler->engine, entry->queue, parent, &entry->reading.spec);
 }
 
 static void note_coming_or_going(struct reconciler *reconciler, const struct object *object)
@@ -62,6 +79,7 @@ static void restore_history(struct reconciler *reconciler, struct queue_entry *e
 
     if (!text || record_read_history(reconciler->engine, entry->queue, text, &err))
         return;
+    free(entry->foreign_history);
     entry->foreign_history =
         str_printf("annotation %s cannot be read, and is not replaced until it is removed: %s",
                    HISTORY_ANNOTATION, err.message);
@@ -76,9 +94,11 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
 
     json_write(&spec, doc_get(doc, "spec"));
 
-    uint64_t hash = hash_string(hash_string(restriction_hash(doc), spec.bytes),
-                                meta_label(doc, NODE_POOL_LABEL));
+    const char *pool = pool_of(reconciler, doc);
+    uint64_t hash = pool_hash(reconciler, hash_string(restriction_hash(doc), spec.bytes), pool);
     bool edited = !entry->queue || hash != entry->spec_hash;
+    bool elsewhere = pool_standing(reconciler, pool) == POOL_ELSEWHERE;
+    bool came_or_went = !entry->queue || elsewhere != object->elsewhere;
 
     arena_release(&entry->arena);
     entry->doc = doc_copy(&entry->arena, doc);
@@ -86,9 +106,16 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
     if (!entry->queue) {
         entry->queue = queue_hold(reconciler->engine, space_of_kind(object->kind), object->name);
         entry->queue->owner = entry;
-        restore_history(reconciler, entry);
-        note_coming_or_going(reconciler, object);
     }
+    object->elsewhere = elsewhere;
+    if (came_or_went && elsewhere) {
+        chore_cancel(reconciler, &entry->status);
+        chore_cancel(reconciler, &entry->history);
+    } else if (came_or_went) {
+        restore_history(reconciler, entry);
+    }
+    if (came_or_went)
+        note_coming_or_going(reconciler, object);
     if (!meta_annotation(doc, HISTORY_ANNOTATION))
         free(STEAL(entry->foreign_history));
     if (edited)
@@ -141,19 +168,30 @@ int64_t queues_time_limit(const struct queue *queue, enum work_class work_class)
     return least_ms;
 }
 
-struct queue_trouble queues_trouble(struct arena *arena, const struct queue *queue)
+struct queue_trouble queues_trouble(const struct reconciler *reconciler, struct arena *arena,
+                                    const struct queue *queue)
 {
     if (!queue->fault)
         return (struct queue_trouble){0};
 
     const struct queue_entry *culprit = queue->fault_at->owner;
 
-    return queue_trouble(arena, queue, culprit ? &culprit->reading : NULL);
+    if (!culprit || !culprit->object.elsewhere)
+        return queue_trouble(arena, queue, culprit ? &culprit->reading : NULL);
+
+    const char *pool = pool_of(reconciler, culprit->doc), *label = pool_label(reconciler);
+    struct queue_trouble trouble = queue_trouble(arena, queue, NULL);
+
+    trouble.message =
+        arena_printf(arena, "%s in %s: it is in %s, by %s %s", trouble.message,
+                     pool_words(arena, reconciler->pools.own), pool_words(arena, pool),
+                     pool ? "its label" : "its lack of the label", label);
+    return trouble;
 }
 
 static void warn_of_news(struct reconciler *reconciler, struct queue_entry *entry)
 {
-    struct queue_trouble trouble = queues_trouble(&reconciler->scratch, entry->queue);
+    struct queue_trouble trouble = queues_trouble(reconciler, &reconciler->scratch, entry->queue);
     uint64_t hash = hash_string(remarks_hash(&entry->reading.remarks), trouble.message);
 
     if (hash == entry->warned_hash)
@@ -173,7 +211,7 @@ void queues_warn(struct reconciler *reconciler)
         return;
     reconciler->warned_forest_version = reconciler->engine->forest_version;
     VEC_EACH(queue, &reconciler->engine->forest) {
-        if ((*queue)->owner)
+        if ((*queue)->owner && !queue_is_elsewhere(reconciler, *queue))
             warn_of_news(reconciler, (*queue)->owner);
         arena_release(&reconciler->scratch);
     }
@@ -183,9 +221,9 @@ static bool draft_status(struct reconciler *reconciler, struct chore *chore, str
 {
     struct queue_entry *entry = CONTAINER_OF(chore, struct queue_entry, status);
     struct arena *arena = &reconciler->scratch;
-    struct doc *status =
-        queue_status(arena, entry->queue, &entry->reading, queues_trouble(arena, entry->queue),
-                     doc_get(entry->doc, "status"), reconciler->now_ms);
+    struct doc *status = queue_status(arena, entry->queue, &entry->reading,
+                                      queues_trouble(reconciler, arena, entry->queue),
+                                      doc_get(entry->doc, "status"), reconciler->now_ms);
 
     if (entry->queue->space != SPACE_QUEUE)
         project_put_terms(arena, status, entry->doc);
@@ -233,6 +271,8 @@ void queues_store_history(struct reconciler *reconciler, bool urgently)
     if (!reconciler->engine->history_kept_ms)
         return;
     QUEUE_ENTRY_EACH(entry, reconciler) {
+        if (entry->object.elsewhere)
+            continue;
         if (urgently)
             chore_cancel(reconciler, &entry->history);
         chore_want(reconciler, &entry->history, urgently ? &last_history_chore : &history_chore);
@@ -247,7 +287,7 @@ size_t queues_report(struct reconciler *reconciler)
     while ((queue = LIST_POP(&reconciler->engine->changed_queues, struct queue, changed))) {
         struct queue_entry *entry = queue->owner;
 
-        if (entry) {
+        if (entry && !entry->object.elsewhere) {
             chore_want(reconciler, &entry->status, &status_chore);
             count++;
         }

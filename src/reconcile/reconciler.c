@@ -51,6 +51,7 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     reconciler->system_namespace = xstrdup(options->system_namespace);
     reconciler->shelves = xcalloc(kind_count(), sizeof(struct shelf));
     reconciler->policy = settings_policy(NULL, NULL, NULL);
+    reconciler->pools = (struct pools_state){options->partition, xstrdup(options->pool)};
     reconciler->webhook = options->webhook;
     reconciler->finite = options->finite;
     reconciler->kueue.context_stale = true;
@@ -65,7 +66,7 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     return reconciler;
 }
 
-static void catch_up(struct reconciler *reconciler)
+void reconciler_catch_up(struct reconciler *reconciler)
 {
     do {
         tenancy_settle(reconciler);
@@ -94,7 +95,7 @@ void reconciler_free(struct reconciler *reconciler)
         store_sweep(reconciler, kind_at(id));
         id = (id + kind_count() - 1) % kind_count();
     }
-    catch_up(reconciler);
+    reconciler_catch_up(reconciler);
     runs_release(&reconciler->runs);
     limits_release(reconciler);
     sharing_release(reconciler);
@@ -114,6 +115,7 @@ void reconciler_free(struct reconciler *reconciler)
     companies_release(&reconciler->companies);
     arena_release(&reconciler->scratch);
     counts_free(reconciler->counts);
+    free(reconciler->pools.own);
     free(reconciler->shelves);
     free(reconciler->scheduler_names);
     free(reconciler->system_namespace);
@@ -179,7 +181,7 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
     SCOPED(decision) struct decision decision = {0};
 
     for (; !reconciler->settled && steps > 0; steps--) {
-        catch_up(reconciler);
+        reconciler_catch_up(reconciler);
         if (!reconciler->holds_restored) {
             groups_restore_holds(reconciler);
             kueue_restore_cascades(reconciler);
@@ -297,7 +299,7 @@ bool reconciler_check(struct reconciler *reconciler, struct error *err)
     uint64_t ledger_version = reconciler->engine->ledger_version;
 
     pods_touch_all(reconciler);
-    catch_up(reconciler);
+    reconciler_catch_up(reconciler);
 
     const struct workload *changed =
         LINK_ENTRY(reconciler->engine->stale_workloads.first, struct workload, stale);

@@ -10,6 +10,7 @@
 #include "reconcile/intent.h"
 #include "reconcile/review.h"
 
+struct partition;
 struct reconciler;
 
 struct reconciler_options {
@@ -23,6 +24,8 @@ struct reconciler_options {
     bool silent;                  /* the caller fetches no reports */
     bool records_runs;            /* the caller takes them */
     bool passive;                 /* it keeps the accounts, and places, admits and evicts nothing */
+    const struct partition *partition; /* borrowed; NULL if there is only the default pool */
+    const char *pool;                  /* that it decides for; NULL for the default one */
 };
 
 struct reconciler *reconciler_new(const struct reconciler_options *options);
@@ -43,6 +46,8 @@ void reconciler_remove(struct reconciler *reconciler, const struct kind *kind,
 void reconciler_list_begin(struct reconciler *reconciler, const struct kind *kind);
 void reconciler_list_end(struct reconciler *reconciler, const struct kind *kind, bool served);
 
+/* Works off what has changed, and decides nothing. */
+void reconciler_catch_up(struct reconciler *reconciler);
 /* Starts at most `steps` batches of pods. Returns true once nothing more can start. */
 bool reconciler_decide(struct reconciler *reconciler, size_t steps);
 /* Schedules status and reasons for what changed. Call it in every round that decided all there is;

@@ -106,13 +106,20 @@ static bool finish_status(struct reconciler *reconciler, struct chore *chore,
 
 static const struct chore_type status_chore = {URGENCY_REPORT, draft_status, finish_status};
 
-/* Of the shards that name no pool, the one called "default", or else the first by name. */
-static const struct settings_entry *default_shard(const struct reconciler *reconciler)
+static bool is_for_pool(const struct settings_entry *shard, const char *pool)
+{
+    const char *named = settings_shard_pool(shard->doc);
+
+    return named ? str_equal(named, pool) : !pool;
+}
+
+const struct settings_entry *settings_governing_shard(const struct reconciler *reconciler,
+                                                      const char *pool)
 {
     const struct settings_entry *first = NULL;
 
     MAP_EACH(entry, &reconciler->shelves[KIND_SHARD].objects, struct settings_entry) {
-        if (settings_shard_pool(entry->doc))
+        if (!is_for_pool(entry, pool))
             continue;
         if (str_equal(entry->object.name, "default"))
             return entry;
@@ -122,22 +129,31 @@ static const struct settings_entry *default_shard(const struct reconciler *recon
     return first;
 }
 
+void settings_report_shard(struct reconciler *reconciler)
+{
+    MAP_EACH(entry, &reconciler->shelves[KIND_SHARD].objects, struct settings_entry) {
+        /* The wait bounds the writes if another controller keeps replacing the status. */
+        if (!entry->object.elsewhere)
+            chore_want_after(reconciler, &entry->status, &status_chore, REPORT_DELAY_MS);
+    }
+}
+
 static void review_shards(struct reconciler *reconciler)
 {
-    const struct settings_entry *governing = default_shard(reconciler);
+    const char *pool = reconciler->pools.own;
+    const struct settings_entry *governing = settings_governing_shard(reconciler, pool);
 
     if (!governing)
         adopt(reconciler, &reconciler->good_shard, NULL);
     MAP_EACH(entry, &reconciler->shelves[KIND_SHARD].objects, struct settings_entry) {
-        const char *pool = settings_shard_pool(entry->doc);
         struct remarks remarks = {0};
 
-        if (pool) {
-            remark(&remarks, SEVERITY_ERROR, "it is for node pool '%s', and %s", pool,
-                   ONLY_DEFAULT_POOL);
+        entry->object.elsewhere = !is_for_pool(entry, pool);
+        if (entry->object.elsewhere) {
+            chore_cancel(reconciler, &entry->status);
         } else if (governing && entry != governing) {
-            remark(&remarks, SEVERITY_ERROR, "shard '%s' already serves the default node pool",
-                   governing->object.name);
+            remark(&remarks, SEVERITY_ERROR, "shard '%s' already serves %s", governing->object.name,
+                   pool_words(&reconciler->scratch, pool));
         } else {
             const struct doc *spec =
                 settings_read_shard(&reconciler->scratch, entry->doc, &remarks);
@@ -146,9 +162,8 @@ static void review_shards(struct reconciler *reconciler)
                 adopt(reconciler, &reconciler->good_shard, spec);
         }
         keep_remarks_take(reconciler, entry, remarks);
-        /* The wait bounds the writes if another controller keeps replacing the status. */
-        chore_want_after(reconciler, &entry->status, &status_chore, REPORT_DELAY_MS);
     }
+    settings_report_shard(reconciler);
 }
 
 static bool update_shard(struct reconciler *reconciler, struct object *object,

@@ -20,6 +20,7 @@
 #include "reconcile/metrics/metrics.h"
 #include "reconcile/reconciler.h"
 #include "reconcile/runs/runs.h"
+#include "reconcile/shards/pools.h"
 #include "reconcile/sharing/sharing.h"
 #include "reconcile/tenancy/tenancy.h"
 #include "reconcile/volumes/volumes.h"
@@ -64,6 +65,7 @@ struct reconciler {
     uint64_t stored_ticks;
     int64_t history_stored_ms;
 
+    struct pools_state pools;
     struct kueue_state kueue;
     struct limits_state limits;
     struct class_installer {
@@ -98,6 +100,7 @@ struct node_entry {
     struct remarks remarks;
     struct chore pardon; /* ends its back-off */
     int64_t back_off_ms, pardoned_ms;
+    struct node_arrival *arrival; /* or NULL */
 };
 
 extern const struct keeper node_keeper;
@@ -163,6 +166,11 @@ struct settings_entry {
 
 extern const struct keeper config_map_keeper, shard_keeper;
 
+/* Of the shards that name the pool, the one called "default", or else the first by name. */
+const struct settings_entry *settings_governing_shard(const struct reconciler *reconciler,
+                                                      const char *pool);
+/* For when the pool has gained or lost a node. */
+void settings_report_shard(struct reconciler *reconciler);
 bool settings_concern(const struct reconciler *reconciler, const struct doc *config_map);
 
 /* queues.c */
@@ -195,7 +203,8 @@ const struct queue_entry *queues_parent(const struct queue_entry *entry);
 /* The shorter of a Project's and its Department's, or 0. Groups are touched when it changes. */
 int64_t queues_time_limit(const struct queue *queue, enum work_class work_class);
 /* Zeroed for a sound queue. */
-struct queue_trouble queues_trouble(struct arena *arena, const struct queue *queue);
+struct queue_trouble queues_trouble(const struct reconciler *reconciler, struct arena *arena,
+                                    const struct queue *queue);
 void queues_warn(struct reconciler *reconciler);
 /* Has the usage histories stored; at a stop, urgently. */
 void queues_store_history(struct reconciler *reconciler, bool urgently);
@@ -258,6 +267,7 @@ struct managed_pod {
     int64_t rank;
     int64_t deadline_ms; /* the shortest that an owner enforces, or 0 */
     bool recreated;
+    bool anchors;                  /* it is counted among its group's bound members */
     bool hastened;                 /* its grace period has been cut short */
     struct pod_eviction *eviction; /* or NULL */
     struct admission *admission;   /* in place of a group; or NULL */
@@ -317,6 +327,7 @@ struct pod_group_entry {
     struct object object;
     struct pod_group_reading reading;
     uint64_t hash; /* of all but its status */
+    char *pool;    /* by its label, or NULL */
     struct waiting_since waiting;
     struct status_memo memo;
 };
@@ -334,6 +345,11 @@ struct group {
     struct link stale, unreported;
     uint64_t node_types_hash;
     enum work_class work_class;
+
+    uint32_t bound_members;
+    bool elsewhere; /* its workload is then zeroed */
+    bool departing; /* it will be, once the watch shows the Bindings that are under way */
+    struct arrival arrival;
 
     struct stopwatch *stopwatch; /* or NULL; the next three hold only with one */
     struct link of_stopwatch;
@@ -390,6 +406,12 @@ static inline const char *group_name(const struct group *group)
 {
     return strchr(group->key, '/') + 1;
 }
+
+/* group_pools.c */
+
+/* Has the group follow its pool. `facts` is NULL if it has no member. Returns that pool. */
+const char *group_follow_pool(struct reconciler *reconciler, struct group *group,
+                              const struct group_facts *facts);
 
 /* group_reports.c */
 

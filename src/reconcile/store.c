@@ -183,6 +183,10 @@ void store_adopt(struct reconciler *reconciler, const struct intent *intent,
     reconciler_put(reconciler, intent->kind, outcome->object);
     object = store_find(reconciler, intent->kind, identity.namespace, identity.name);
     object->ahead = true;
+
+    struct shelf *shelf = &reconciler->shelves[kind_id(intent->kind)];
+
+    shelf->adopted_version = GREATER(shelf->adopted_version, version);
 }
 
 void store_put(struct reconciler *reconciler, const struct kind *kind, const struct doc *doc)
@@ -200,6 +204,7 @@ void store_put(struct reconciler *reconciler, const struct kind *kind, const str
         if (object)
             discard(reconciler, object);
         object = object_new(kind, &identity);
+        object->elsewhere = reconciler->pools.own && kind_id(kind) < KIND_POD;
         map_put(&shelf->objects, object->key, object);
     }
     object->listing = shelf->listing;

@@ -13,9 +13,10 @@ struct object {
     const struct kind *kind;
     char *key; /* "namespace/name", or the name alone; the next three point into its allocation */
     const char *namespace, *name, *uid;
-    uint32_t listing;                  /* the last list of its kind that had it */
-    int64_t version;                   /* its resourceVersion, if that is a number */
-    bool ahead;                        /* of its watch, by the answer to a write */
+    uint32_t listing; /* the last list of its kind that had it */
+    int64_t version;  /* its resourceVersion, if that is a number */
+    bool ahead;       /* of its watch, by the answer to a write */
+    bool elsewhere;   /* another pool's to write and to warn of; never set on a pod or an owner */
     struct finalizer_removal *removal; /* or NULL */
     struct counts *counts;             /* of the metrics about it; or NULL */
 };
@@ -32,6 +33,7 @@ struct keeper {
 struct shelf {
     struct map objects;
     uint32_t listing;
+    int64_t adopted_version;     /* the highest that the answer to a write has brought */
     bool unserved, listing_done; /* the second once any list of it has ended */
 };
 

@@ -25,7 +25,9 @@ struct queue_view *view_queues(struct reconciler *reconciler, struct arena *aren
         const struct queue *queue = view.queue;
         size_t first_child = stack.count;
         /* A cohort needs no object. */
-        bool exists = queue->present || queue->kind == QUEUE_COHORT;
+        bool exists =
+            queue->present || (queue->kind == QUEUE_COHORT &&
+                               (queue->children.count || !queue_is_elsewhere(reconciler, queue)));
 
         VEC_EACH(child, &queue->children) {
             if (*child != queue->lane)
@@ -37,7 +39,7 @@ struct queue_view *view_queues(struct reconciler *reconciler, struct arena *aren
         view.parent = queue->declared_parent ? queue->declared_parent->name : NULL;
         view.label = arena_printf(
             arena, "%*s%s", 2 * (int)LESSER(view.indent, (size_t)DEEPEST_INDENT), "", queue->name);
-        view.trouble = queues_trouble(arena, queue).message;
+        view.trouble = queues_trouble(reconciler, arena, queue).message;
         view.kind = space_kind(queue->space)->name;
         view.gpus = queue->spec.allowances[METER_GPU];
         view.demand = queue->usage;
@@ -55,7 +57,7 @@ const struct queue *view_next_changed_queue(struct reconciler *reconciler)
 
     do
         queue = LIST_POP(&reconciler->engine->changed_queues, struct queue, changed);
-    while (queue && !queue->lane);
+    while (queue && (!queue->lane || queue_is_elsewhere(reconciler, queue)));
     return queue;
 }
 
@@ -112,19 +114,17 @@ struct pod_view view_pod(struct reconciler *reconciler, struct arena *arena, con
     return view;
 }
 
-struct cluster_view view_cluster(const struct reconciler *reconciler)
+void cluster_view_add(struct cluster_view *view, const struct reconciler *reconciler)
 {
-    struct cluster_view view = {0};
     struct usage used = {0};
 
     LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed) {
-        view.nodes++;
-        view.gpus += node->accounts[METER_GPU].capacity;
+        view->nodes++;
+        view->gpus += node->accounts[METER_GPU].capacity;
         LIST_EACH(pod, &node->pods, struct pod, on_node)
             usage_charge_meters(&used, &pod->facts.shape->request,
                                 (struct charge){.allocated = !pod->seat});
     }
-    view.gpus_outside = outsiders_gpus(reconciler);
-    view.gpus_used = used.meters[METER_GPU].allocated;
-    return view;
+    view->gpus_outside += outsiders_gpus(reconciler);
+    view->gpus_used += used.meters[METER_GPU].allocated;
 }

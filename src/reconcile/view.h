@@ -66,7 +66,8 @@ struct cluster_view {
     total gpus_outside; /* of those that are used, by no queue */
 };
 
-struct cluster_view view_cluster(const struct reconciler *reconciler);
+/* Adds what the reconciler's pool has. */
+void cluster_view_add(struct cluster_view *view, const struct reconciler *reconciler);
 
 /* audit.c: what is wrong or surprising. */
 

@@ -16,7 +16,7 @@ enum {
 
 static const struct {
     const char *path;
-    void (*write)(struct reconciler *reconciler, struct text *json);
+    void (*write)(struct shards *shards, struct text *json);
 } overviews[] = {
     {"/api/v1/cluster", overview_cluster},
     {"/api/v1/queues", overview_queues},
@@ -49,7 +49,7 @@ static void make_answer(struct request *request, size_t which, struct kept_answe
     int64_t began_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID);
 
     text_truncate(&kept->json, 0);
-    overviews[which].write(request->reconciler, &kept->json);
+    overviews[which].write(request->shards, &kept->json);
     snprintf(kept->tag, sizeof(kept->tag), "\"%016" PRIx64 "\"",
              hash_bytes(0, kept->json.bytes, kept->json.length));
     kept->round = request->round;
@@ -87,7 +87,7 @@ static void answer_node(struct request *request, void *context)
     (void)context;
     if (str_empty(name))
         request_fail(request, HTTP_BADREQUEST, "name: expected the name of a node");
-    else if (!overview_node(request->reconciler, name, &json))
+    else if (!overview_node(request->shards, name, &json))
         request_fail(request, HTTP_NOTFOUND, "there is no node '%s'", name);
     else
         request_reply_json_text(request, HTTP_OK, json.bytes);

@@ -11,8 +11,8 @@ static void answer(struct request *request, void *context)
     scrape_gauge(&scrape, (struct series_name){METRIC_BUILD, LABELS(source->version)}, 1);
     scrape_gauge(&scrape, (struct series_name){METRIC_LEDGER_WORKS},
                  !ledger_status(source->ledger).failing_since_ms);
-    if (source->scrape(source->context, &scrape))
-        metrics_scrape(request->reconciler, &scrape);
+    source->scrape(source->context, &scrape);
+    metrics_scrape(request->shards, &scrape);
     scrape_write(&out, &scrape);
     request_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8", out.bytes, out.length);
 }

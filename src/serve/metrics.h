@@ -9,9 +9,7 @@ struct metrics_source {
     const char *version;
     struct ledger *ledger;
     void *context;
-    /* Adds the series of the process. Returns whether it decides: a standby leaves out those of the
-     * cluster, which a sum over replicas would count twice. */
-    bool (*scrape)(void *context, struct scrape *scrape);
+    void (*scrape)(void *context, struct scrape *scrape); /* adds the series of the process */
 };
 
 /* Their context is a struct metrics_source. */

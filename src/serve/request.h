@@ -15,10 +15,10 @@ enum {
 struct evhttp_request;
 
 struct request {
-    struct reconciler *reconciler; /* settled, while a route that `views` is being called */
-    uint64_t round;                /* of the scheduler: nothing changes unless this does */
-    bool lacks_token;              /* only for a route that `asks_for_token` */
-    struct arena arena;            /* for the route; lives until the reply */
+    struct shards *shards; /* settled, while a route that `views` is being called */
+    uint64_t round;        /* of the scheduler: nothing changes unless this does */
+    bool lacks_token;      /* only for a route that `asks_for_token` */
+    struct arena arena;    /* for the route; lives until the reply */
 
     /* The server's own. */
     struct evhttp_request *http;

@@ -36,7 +36,7 @@ struct server {
     struct server_source source;
     struct guard *guard;
     VEC(struct route_table) tables;
-    struct list parked;     /* requests that wait for a verdict, or for the reconciler to settle */
+    struct list parked;     /* requests that wait for a verdict, or for the shards to settle */
     struct list handed_out; /* all others without a reply */
     struct event *turn, *post;
     int post_bell;
@@ -127,12 +127,12 @@ static void dispatch(struct request *request)
     request->let_in = verdict.status == HTTP_OK;
     request->lacks_token = verdict.status == HTTP_UNAUTHENTICATED && route->asks_for_token;
     if (request->let_in && route->views)
-        request->reconciler = server->source.settled(server->source.context, &request->round);
+        request->shards = server->source.settled(server->source.context, &request->round);
     if (verdict.status == GUARD_PENDING) {
         park(request, "Kubernetes has yet to say whose token this is");
     } else if (!request->let_in && !request->lacks_token) {
         request_fail(request, verdict.status, "%s", verdict.message);
-    } else if (route->views && !request->reconciler) {
+    } else if (route->views && !request->shards) {
         park(request, "the scheduler is still reading the cluster");
     } else {
         list_add(&server->handed_out, &request->link);

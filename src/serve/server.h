@@ -1,8 +1,8 @@
 /* server.h - the HTTP server on --listen: a table of routes, all of which only read.
  *
  * It runs on the scheduling loop, so an answer from /healthz shows that the loop turns, and a route
- * may look at the reconciler. Whatever a route does therefore delays scheduling, so routes that
- * view the reconciler get a share of the time, and beyond it are refused. */
+ * may look at the shards. Whatever a route does therefore delays scheduling, so routes that
+ * view them get a share of the time, and beyond it are refused. */
 #pragma once
 
 #include "serve/guard.h"
@@ -18,16 +18,16 @@ struct server_source {
     /* Both give NULL if all is well, and else what is wrong. */
     const char *(*unhealthy)(void *context);
     const char *(*unready)(void *context);
-    /* The reconciler if it may be viewed now, else NULL. Sets `*round`; see request.h. */
-    struct reconciler *(*settled)(void *context, uint64_t *round);
+    /* The shards if they may be viewed now, else NULL. Sets `*round`; see request.h. */
+    struct shards *(*settled)(void *context, uint64_t *round);
 };
 
 struct route {
     const char *path;
     /* Replies exactly once, now or later. */
     void (*answer)(struct request *request, void *context);
-    bool open;  /* to anyone who can connect */
-    bool views; /* called only with `request->reconciler` set; waits a few seconds for that */
+    bool open;           /* to anyone who can connect */
+    bool views;          /* called only with `request->shards` set; waits a few seconds for that */
     bool asks_for_token; /* so it is called, with `request->lacks_token`, in place of a 401 */
 };
 

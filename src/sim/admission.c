@@ -39,7 +39,7 @@ const struct doc *sim_admit_in(struct sim *sim, struct arena *home, const struct
         return doc;
     sim_ensure_namespace(sim, namespace);
 
-    struct review_context *latest = reconciler_take_review_context(sim->reconciler);
+    struct review_context *latest = shards_take_review_context(sim->shards);
     SCOPED(arena) struct arena arena = {0};
 
     if (latest) {

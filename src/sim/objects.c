@@ -147,7 +147,17 @@ void sim_publish(struct sim *sim, const struct sim_object *object)
     SCOPED(arena) struct arena arena = {0};
 
     sim->nodes_changed |= kind_id(object->kind) == KIND_NODE;
-    reconciler_put(sim->reconciler, object->kind, describe(sim, &arena, object));
+    shards_put(sim->shards, object->kind, describe(sim, &arena, object));
+}
+
+void sim_publish_all(struct sim *sim)
+{
+    LIST_EACH(object, &sim->others, struct sim_object, listed)
+        sim_publish(sim, object);
+    LIST_EACH(pod, &sim->pods, struct sim_object, listed)
+        sim_publish(sim, pod);
+    for (size_t id = 0; id < kind_count(); id++)
+        shards_list_end(sim->shards, kind_at(id), true, NULL);
 }
 
 void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc *status)
@@ -279,7 +289,7 @@ void sim_remove(struct sim *sim, struct sim_object *object)
     SCOPED(arena) struct arena arena = {0};
 
     sim->nodes_changed |= kind_id(object->kind) == KIND_NODE;
-    reconciler_remove(sim->reconciler, object->kind, describe(sim, &arena, object));
+    shards_remove(sim->shards, object->kind, describe(sim, &arena, object));
     map_remove(&sim->objects, object->key);
     list_remove(&object->listed);
     list_remove(&object->sibling);

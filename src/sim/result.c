@@ -4,13 +4,14 @@ struct sim_result sim_result_of(struct sim *sim)
 {
     static const char *const phases[] = {"Pending", "Running", "Terminating", "Succeeded",
                                          "Failed"};
-    struct sim_result result = {.cluster = view_cluster(sim->reconciler)};
+    struct sim_result result = {.cluster = shards_view_cluster(sim->shards)};
 
-    result.queues = view_queues(sim->reconciler, &result.arena, &result.queue_count);
-    result.admissions = view_admissions(sim->reconciler, &result.arena, &result.admission_count);
+    result.queues = shards_view_queues(sim->shards, &result.arena, &result.queue_count);
+    result.admissions = shards_view_admissions(sim->shards, &result.arena, &result.admission_count);
     result.pods = ARENA_NEW(&result.arena, struct pod_result, sim->pods.count);
     LIST_EACH(pod, &sim->pods, struct sim_object, listed) {
-        struct pod_view view = view_pod(sim->reconciler, &result.arena, pod->namespace, pod->name);
+        struct pod_view view =
+            shards_view_pod(sim->shards, &result.arena, pod->namespace, pod->name);
 
         if (!view.ours && pod->phase == SIM_PENDING) {
             view.reason = "OtherScheduler";
@@ -38,7 +39,7 @@ static total gpu_time_at(const struct gpu_time *time, int64_t now_ms)
 
 void sim_account(struct sim *sim)
 {
-    for (const struct queue *queue; (queue = view_next_changed_queue(sim->reconciler));) {
+    for (const struct queue *queue; (queue = shards_next_changed_queue(sim->shards));) {
         struct gpu_time *time = map_get(&sim->gpu_times, queue->key);
 
         if (!time) {

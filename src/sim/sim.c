@@ -62,11 +62,13 @@ struct sim *sim_new(struct manifests *manifests, const struct sim_options *optio
     sim->options = *options;
     sim->manifests = manifests;
     sim->epoch_ms = manifests->taken_ms ? manifests->taken_ms : SIM_EPOCH_MS;
-    sim->reconciler = reconciler_new(&(struct reconciler_options){
-        options->scheduler_names, .epoch_ms = sim->epoch_ms, .webhook = !manifests->without_webhook,
-        .finite = options->until_ms == NEVER, .silent = true});
+    sim->shards = shards_new(
+        &(struct reconciler_options){options->scheduler_names, .epoch_ms = sim->epoch_ms,
+                                     .webhook = !manifests->without_webhook,
+                                     .finite = options->until_ms == NEVER, .silent = true},
+        NULL);
     for (size_t id = 0; id < kind_count(); id++)
-        reconciler_list_end(sim->reconciler, kind_at(id), true);
+        shards_list_end(sim->shards, kind_at(id), true, NULL);
     sim->alarms.before = rings_first;
     sim_add_manifests(sim, manifests);
     return sim;
@@ -89,14 +91,14 @@ void sim_free(struct sim *sim)
     VEC_RELEASE(&sim->notices);
     findings_release(&sim->warnings);
     review_context_free(sim->review);
-    reconciler_free(sim->reconciler);
+    shards_free(sim->shards);
     arena_release(&sim->arena);
     free(sim);
 }
 
-struct reconciler *sim_reconciler(struct sim *sim)
+struct shards *sim_shards(struct sim *sim)
 {
-    return sim->reconciler;
+    return sim->shards;
 }
 
 struct findings *sim_warnings(struct sim *sim)
@@ -106,7 +108,7 @@ struct findings *sim_warnings(struct sim *sim)
 
 void sim_record(struct sim *sim, const char *type, const struct sim_object *pod)
 {
-    struct pod_view view = view_pod(sim->reconciler, pod->arena, pod->namespace, pod->name);
+    struct pod_view view = shards_view_pod(sim->shards, pod->arena, pod->namespace, pod->name);
 
     sim->active_ms = sim->now_ms;
     VEC_PUSH(&sim->events, {sim->now_ms, type, pod->namespace, pod->name, view.workload, pod->node,
@@ -117,11 +119,10 @@ static bool apply_intents(struct sim *sim, enum urgency urgency)
 {
     bool any = false;
 
-    for (struct intent *intent; (intent = reconciler_next_intent(sim->reconciler, urgency));
-         any = true) {
+    for (struct intent *intent; (intent = shards_next_intent(sim->shards, urgency)); any = true) {
         sim_apply(sim, intent);
-        reconciler_finish(sim->reconciler, intent, &(struct outcome){.status = 200});
-        reconciler_decide(sim->reconciler, urgency == URGENCY_DECISION ? 0 : SIZE_MAX);
+        shards_finish(intent, &(struct outcome){.status = 200});
+        shards_decide(sim->shards, urgency == URGENCY_DECISION ? 0 : SIZE_MAX);
     }
     return any;
 }
@@ -135,7 +136,7 @@ static int64_t next_alarm_ms(const struct sim *sim)
 
 static bool run_instant(struct sim *sim, struct error *err)
 {
-    reconciler_set_time(sim->reconciler, sim->epoch_ms + sim->now_ms);
+    shards_set_time(sim->shards, sim->epoch_ms + sim->now_ms);
     for (bool busy = true; busy;) {
         while (next_alarm_ms(sim) <= sim->now_ms) {
             struct alarm *alarm = HEAP_TOP(&sim->alarms, struct alarm, slot);
@@ -155,13 +156,15 @@ static bool run_instant(struct sim *sim, struct error *err)
             return error_set(
                 err, "the run makes more than the limit of %d pods; shorten it with --until",
                 MANIFESTS_MAX_PODS);
-        reconciler_decide(sim->reconciler, SIZE_MAX);
-        if (sim->options.check && !reconciler_check(sim->reconciler, err))
+        if (shards_regroup(sim->shards))
+            sim_publish_all(sim);
+        shards_decide(sim->shards, SIZE_MAX);
+        if (sim->options.check && !shards_check(sim->shards, err))
             return error_wrap(err, "at %lld ms the checker found a fault in allot",
                               (long long)sim->now_ms);
         /* Records wait for a settled reconciler, so they go in a pass that binds nothing. */
         busy = apply_intents(sim, URGENCY_DECISION) || apply_intents(sim, URGENCY_RECORD) ||
-               !reconciler_decide(sim->reconciler, 0);
+               !shards_decide(sim->shards, 0);
     }
     sim_account(sim);
     return true;
@@ -170,8 +173,7 @@ static bool run_instant(struct sim *sim, struct error *err)
 /* History is weighed for ever, so that alone does not keep a run going. */
 static int64_t next_instant_ms(const struct sim *sim)
 {
-    int64_t deadline_ms = reconciler_deadline(sim->reconciler),
-            tick_ms = reconciler_next_tick(sim->reconciler);
+    int64_t deadline_ms = shards_deadline(sim->shards), tick_ms = shards_next_tick(sim->shards);
     int64_t next_ms =
         LESSER(next_alarm_ms(sim), deadline_ms == NEVER ? NEVER : deadline_ms - sim->epoch_ms);
 

@@ -3,6 +3,7 @@
  * 00:00 UTC. */
 #pragma once
 
+#include "reconcile/shards/views.h"
 #include "sim/manifests.h"
 
 struct sim;
@@ -20,7 +21,7 @@ void sim_free(struct sim *sim);
 DEFINE_AUTO(sim)
 
 bool sim_run(struct sim *sim, struct error *err);
-struct reconciler *sim_reconciler(struct sim *sim);
+struct shards *sim_shards(struct sim *sim);
 /* What a user should hear of the objects, beside the result. */
 struct findings *sim_warnings(struct sim *sim);
 

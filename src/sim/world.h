@@ -110,7 +110,7 @@ struct gpu_time {
 struct sim {
     struct sim_options options;
     struct manifests *manifests;
-    struct reconciler *reconciler;
+    struct shards *shards;
     struct arena arena;
     int64_t epoch_ms, now_ms, last_created_ns;
     uint64_t sequence;
@@ -180,6 +180,7 @@ struct sim_object *sim_create_in(struct sim *sim, struct arena *home, const stru
                                  const char *namespace, const char *name, const struct doc *doc);
 void sim_ensure_namespace(struct sim *sim, const char *namespace);
 /* Copies the status, and publishes. */
+void sim_publish_all(struct sim *sim);
 void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc *status);
 /* A copy whose top and metadata can be changed, with the reference to its owner. */
 struct doc *sim_owned_by(struct arena *arena, const struct doc *doc,

@@ -7,34 +7,35 @@ enum {
     MOST_WRITES = 100
 };
 
-struct reconciler *fuzz_reconciler_new(void)
+struct shards *fuzz_shards_new(void)
 {
-    struct reconciler *reconciler = reconciler_new(&(struct reconciler_options){
-        DEFAULT_SCHEDULER_NAMES, .image = "allot", .webhook = true, .records_runs = true});
+    struct shards *shards = shards_new(&(struct reconciler_options){
+        DEFAULT_SCHEDULER_NAMES, .image = "allot", .webhook = true, .records_runs = true}, NULL);
 
     for (size_t id = 0; id < kind_count(); id++)
-        reconciler_list_end(reconciler, kind_at(id), true);
-    reconciler_set_time(reconciler, FUZZ_NOW_MS);
-    return reconciler;
+        shards_list_end(shards, kind_at(id), true, NULL);
+    shards_set_time(shards, FUZZ_NOW_MS);
+    return shards;
 }
 
-static struct intent *next_intent(struct reconciler *reconciler)
+static struct intent *next_intent(struct shards *shards)
 {
     struct intent *intent = NULL;
 
-    reconciler_decide(reconciler, SIZE_MAX);
-    reconciler_report(reconciler);
+    shards_decide(shards, SIZE_MAX);
+    SHARD_EACH(shard, shards)
+        reconciler_report(shard->reconciler);
     for (enum urgency urgency = 0; !intent && urgency < URGENCY_COUNT; urgency++)
-        intent = reconciler_next_intent(reconciler, urgency);
+        intent = shards_next_intent(shards, urgency);
     return intent;
 }
 
-void fuzz_settle(struct reconciler *reconciler, int64_t now_ms)
+void fuzz_settle(struct shards *shards, int64_t now_ms)
 {
     struct intent *intent;
 
-    reconciler_set_time(reconciler, now_ms);
-    for (int i = 0; i < MOST_WRITES && (intent = next_intent(reconciler)); i++) {
+    shards_set_time(shards, now_ms);
+    for (int i = 0; i < MOST_WRITES && (intent = next_intent(shards)); i++) {
         if (intent->body) {
             SCOPED(text) struct text body = {0};
 
@@ -45,10 +46,10 @@ void fuzz_settle(struct reconciler *reconciler, int64_t now_ms)
         bool needs_object = intent->wants_object || intent->type == INTENT_SET_STATUS ||
                             intent->type == INTENT_READ;
 
-        reconciler_finish(reconciler, intent,
+        shards_finish(intent,
                           &(struct outcome){needs_object ? 500 : 200, "refused"});
     }
-    reconciler_decide(reconciler, SIZE_MAX);
+    shards_decide(shards, SIZE_MAX);
 }
 
 static bool is_name(const char *name)

@@ -7,24 +7,25 @@
 #include "format/documents.h"
 #include "reconcile/metrics/metrics.h"
 #include "reconcile/overview.h"
+#include "reconcile/shards/handover.h"
 #include "sim/sim.h"
 
 enum {
     MOST_SIMULATED_PODS = 64
 };
 
-static void settle_and_check(struct reconciler *reconciler, int64_t now_ms)
+static void settle_and_check(struct shards *shards, int64_t now_ms)
 {
     struct error err;
 
-    fuzz_settle(reconciler, now_ms);
-    if (!reconciler_check(reconciler, &err))
+    fuzz_settle(shards, now_ms);
+    if (!shards_check(shards, &err))
         fuzz_fail(err.message, __FILE__, __LINE__);
 }
 
-static void look(struct reconciler *reconciler)
+static void look(struct shards *shards)
 {
-    void (*const views[])(struct reconciler *, struct text *) = {overview_cluster, overview_queues,
+    void (*const views[])(struct shards *, struct text *) = {overview_cluster, overview_queues,
                                                                  overview_nodes, overview_waiting};
     SCOPED(findings) struct findings findings = {0};
     SCOPED(scrape) struct scrape scrape = {0};
@@ -33,40 +34,46 @@ static void look(struct reconciler *reconciler)
     for (size_t i = 0; i < ARRAY_LEN(views); i++) {
         SCOPED(text) struct text json = {0};
 
-        views[i](reconciler, &json);
+        views[i](shards, &json);
         fuzz_require_json(&json);
     }
-    metrics_scrape(reconciler, &scrape);
-    reconciler_take_runs(reconciler, true, &runs);
-    audit_configuration(reconciler, &findings);
-    audit_work(reconciler, &findings);
-    review_context_free(reconciler_take_review_context(reconciler));
+    metrics_scrape(shards, &scrape);
+    shards_take_runs(shards, true, &runs);
+    shards_audit_configuration(shards, &findings);
+    shards_audit_work(shards, &findings);
+    review_context_free(shards_take_review_context(shards));
 }
 
 static void watch(struct arena *arena, struct doc *objects)
 {
-    AUTO(reconciler) struct reconciler *reconciler = fuzz_reconciler_new();
+    AUTO(shards) struct shards *shards = fuzz_shards_new();
 
     DOC_EACH(object, objects) {
         const struct kind *kind = fuzz_store(arena, object);
 
         if (!kind)
             continue;
-        reconciler_put(reconciler, kind, object);
+        shards_put(shards, kind, object);
         redact(arena, kind, object);
         if (kind->workload)
             pause_write(arena, kind, object, !pause_is_on(kind, object), FUZZ_NOW_MS);
     }
-    settle_and_check(reconciler, FUZZ_NOW_MS);
-    settle_and_check(reconciler, FUZZ_NOW_MS + HOUR_MS);
-    look(reconciler);
+    DOC_EACH(object, shards_regroup(shards) ? objects : NULL) {
+        const struct kind *kind = fuzz_store(arena, object);
+
+        if (kind)
+            shards_put(shards, kind, object);
+    }
+    settle_and_check(shards, FUZZ_NOW_MS);
+    settle_and_check(shards, FUZZ_NOW_MS + HOUR_MS);
+    look(shards);
     DOC_EACH(object, objects) {
         const struct kind *kind = fuzz_store(arena, object);
 
         if (kind)
-            reconciler_remove(reconciler, kind, object);
+            shards_remove(shards, kind, object);
     }
-    settle_and_check(reconciler, FUZZ_NOW_MS + 2 * HOUR_MS);
+    settle_and_check(shards, FUZZ_NOW_MS + 2 * HOUR_MS);
 }
 
 static void simulate(const struct doc *objects)
@@ -102,6 +109,7 @@ void fuzz_one(const char *bytes, size_t length)
 
     if (!objects)
         return;
+    handover_note_read(arena_strndup(&arena, bytes, length));
     simulate(objects);
     watch(&arena, objects);
 }

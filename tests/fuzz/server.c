@@ -22,23 +22,22 @@ static const char manifests[] =
     "{apiVersion: v1, kind: Pod, metadata: {name: train}, spec: {schedulerName: allot,\n"
     " nodeName: node, containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]}}\n";
 
-static const char *no_trouble(void *reconciler)
+static const char *no_trouble(void *shards)
 {
-    (void)reconciler;
+    (void)shards;
     return NULL;
 }
 
-static struct reconciler *settled(void *reconciler, uint64_t *round)
+static struct shards *settled(void *shards, uint64_t *round)
 {
     *round = 1;
-    return reconciler;
+    return shards;
 }
 
-static bool decides(void *context, struct scrape *scrape)
+static void decides(void *context, struct scrape *scrape)
 {
     (void)context;
     (void)scrape;
-    return true;
 }
 
 static void review_token(void *context, const char *token, void *review)
@@ -47,19 +46,19 @@ static void review_token(void *context, const char *token, void *review)
     guard_conclude(review, str_equal(token, "good") ? 200 : 401, "nobody has this token");
 }
 
-static struct reconciler *cluster_new(struct ledger *ledger)
+static struct shards *cluster_new(struct ledger *ledger)
 {
     SCOPED(arena) struct arena arena = {0};
     SCOPED(run_batch) struct run_batch runs = {0};
-    struct reconciler *reconciler = fuzz_reconciler_new();
+    struct shards *shards = fuzz_shards_new();
     struct error err;
 
     DOC_EACH(object, documents_parse(&arena, "cluster", manifests, strlen(manifests), &err))
-        reconciler_put(reconciler, fuzz_store(&arena, object), object);
-    fuzz_settle(reconciler, FUZZ_NOW_MS);
-    REQUIRE(reconciler_take_runs(reconciler, true, &runs));
+        shards_put(shards, fuzz_store(&arena, object), object);
+    fuzz_settle(shards, FUZZ_NOW_MS);
+    REQUIRE(shards_take_runs(shards, true, &runs));
     ledger_add_take(ledger, &runs);
-    return reconciler;
+    return shards;
 }
 
 /* It lives as long as the process. */

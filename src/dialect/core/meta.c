@@ -57,6 +57,30 @@ void meta_release(struct meta *meta)
     *meta = (struct meta){0};
 }
 
+static bool is_word(const char *text, size_t length, size_t most, const char *letters,
+                    const char *inner)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (!strchr(letters, text[i]) && (i == 0 || i == length - 1 || !strchr(inner, text[i])))
+            return false;
+    }
+    return length > 0 && length <= most;
+}
+
+bool meta_is_label(const char *text, const char *letters, const char *inner)
+{
+    return is_word(text, strlen(text), LONGEST_LABEL_BYTES, letters, inner);
+}
+
+bool meta_is_label_key(const char *text)
+{
+    const char *slash = strchr(text, '/');
+
+    return meta_is_label(slash ? slash + 1 : text, LETTERS_AND_DIGITS, "-_.") &&
+           (!slash || is_word(text, (size_t)(slash - text), LONGEST_DOMAIN_BYTES,
+                              LOWER_CASE_AND_DIGITS, "-."));
+}
+
 const char *meta_label(const struct doc *object, const char *key)
 {
     return doc_scalar(doc_get(doc_at(object, "metadata.labels"), key), "");

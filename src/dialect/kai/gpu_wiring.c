@@ -10,7 +10,6 @@
 #define CDI_PREFIX "k8s.device-plugin.nvidia.com/gpu="
 
 enum {
-    LONGEST_LABEL_BYTES = 63,
     /* Leaves room in a DNS label for all that is added. */
     LONGEST_BASE_BYTES = 33
 };

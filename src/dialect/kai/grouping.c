@@ -267,7 +267,8 @@ struct group_source grouping_source(struct arena *arena, const struct lineage *l
     /* A service that replaces each pod with a new group has no run to bound. */
     if (!source.each_pod && row->grouping != GROUP_EACH_PART)
         source.time_limit = inherited_annotation(&source, pod, TIME_LIMIT_ANNOTATION);
-    source.pool = inherited_label(&source, pod, NODE_POOL_LABEL);
+    source.pool_label = lineage->pool_label;
+    source.pool = source.pool_label ? inherited_label(&source, pod, source.pool_label) : NULL;
     if ((row == &job_kind || row == &jobset_kind) && !annotation_of(top, BATCH_MIN_MEMBER))
         source.min_member = of_owners(&source, annotation_of, BATCH_MIN_MEMBER);
     source.default_topology = of_owners(&source, annotation_of, GROVE_TOPOLOGY_ANNOTATION);

@@ -29,6 +29,7 @@ struct lineage {
     const struct pairs *namespace_labels;
     const char *project; /* whose namespace it is, or NULL */
     const struct grouping_policy *policy;
+    const char *pool_label; /* NULL if the pool is of no interest */
 };
 
 struct membership {
@@ -58,12 +59,12 @@ struct group_source {
     const char *class_asked; /* by a label, or NULL */
     const char *class_set;   /* for its kind by the settings, or NULL */
     const char *default_class;
-    const char *preemptibility; /* or NULL */
-    const char *pool;           /* or NULL */
-    const char *delay, *grace;  /* well-formed durations, or NULL */
-    const char *time_limit;     /* as written, or NULL */
-    const char *min_member;     /* that a wrapper gives it, as written; or NULL */
-    bool each_pod;              /* the top owner has a group for each of its pods */
+    const char *preemptibility;    /* or NULL */
+    const char *pool, *pool_label; /* the first may be NULL */
+    const char *delay, *grace;     /* well-formed durations, or NULL */
+    const char *time_limit;        /* as written, or NULL */
+    const char *min_member;        /* that a wrapper gives it, as written; or NULL */
+    bool each_pod;                 /* the top owner has a group for each of its pods */
     struct topology_wish wish;
     const char *default_topology; /* for levels that name none; or NULL */
 };

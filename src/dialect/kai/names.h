@@ -30,5 +30,3 @@
 #define SETTINGS_NAME "kai-scheduler-config"
 #define DEFAULT_SYSTEM_NAMESPACE "kai-scheduler"
 #define DEFAULT_SCHEDULER_NAMES "allot,kai-scheduler,runai-scheduler"
-
-#define ONLY_DEFAULT_POOL "this version serves only the default node pool"

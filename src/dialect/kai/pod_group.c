@@ -219,7 +219,6 @@ void pod_group_read(struct pod_group_reading *reading, const struct doc *pod_gro
         .class_name = copy_unless_empty(doc_string(spec, "priorityClassName")),
         .preemptibility = copy_unless_empty(doc_string(spec, "preemptibility")),
         .queue_kind = copy_unless_empty(meta_annotation(pod_group, QUEUE_KIND_ANNOTATION)),
-        .pool = copy_unless_empty(meta_label(pod_group, NODE_POOL_LABEL)),
         .delay = copy_unless_empty(doc_scalar(spec, "preemptionDelay")),
         .grace = copy_unless_empty(doc_scalar(spec, "stalenessGracePeriod")),
         .time_limit = copy_unless_empty(meta_annotation(pod_group, TIME_LIMIT_ANNOTATION)),
@@ -243,7 +242,6 @@ void pod_group_reading_release(struct pod_group_reading *reading)
     free(reading->class_name);
     free(reading->preemptibility);
     free(reading->queue_kind);
-    free(reading->pool);
     free(reading->delay);
     free(reading->grace);
     free(reading->time_limit);

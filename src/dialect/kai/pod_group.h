@@ -7,8 +7,8 @@
 
 /* What allot keeps of a PodGroup. Zeroed, it is empty. */
 struct pod_group_reading {
-    char *queue, *class_name, *preemptibility, *pool; /* each may be NULL, */
-    char *delay, *grace, *time_limit, *hold;          /* and so may these */
+    char *queue, *class_name, *preemptibility; /* each may be NULL, */
+    char *delay, *grace, *time_limit, *hold;   /* and so may these */
     char *queue_kind;
     struct gang gang; /* a gang of 1 if the remarks hold an error */
     int64_t age, generation;
@@ -48,4 +48,5 @@ struct waiting_since pod_group_read_waiting(const struct doc *status);
 const char *pod_group_read_reason(const struct doc *status);
 /* `waiting` is NULL once nothing waits. */
 struct doc *pod_group_status(struct arena *arena, const struct usage *usage,
-                             const struct explanation *waiting, struct waiting_since since);
+                             const struct explanation *waiting, struct waiting_since since,
+                             const char *pool);

@@ -135,7 +135,7 @@ struct doc *pod_group_manifest(struct arena *arena, const struct generated_group
     doc_put_string(arena, spec, "queue", source->queue);
     doc_put_string(arena, doc_get(metadata, "annotations"), QUEUE_KIND_ANNOTATION,
                    source->queue_kind);
-    doc_put_string(arena, doc_get(metadata, "labels"), NODE_POOL_LABEL, source->pool);
+    doc_put_string(arena, doc_get(metadata, "labels"), source->pool_label, source->pool);
     return object;
 }
 
@@ -145,7 +145,7 @@ struct doc *pod_group_patch(struct arena *arena, const struct generated_group *g
                                           "subGroups",       "preemptibility",
                                           "preemptionDelay", "stalenessGracePeriod"};
     static const char *const levels[] = {"requiredTopologyLevel", "preferredTopologyLevel"};
-    static const char *const users_labels[] = {QUEUE_LABEL, OLD_QUEUE_LABEL, NODE_POOL_LABEL};
+    static const char *const users_labels[] = {QUEUE_LABEL, OLD_QUEUE_LABEL};
     struct doc *patch = doc_new(arena, DOC_OBJECT, NULL);
 
     for (size_t i = 0; i < ARRAY_LEN(cleared); i++)
@@ -160,6 +160,7 @@ struct doc *pod_group_patch(struct arena *arena, const struct generated_group *g
     }
     for (size_t i = 0; i < ARRAY_LEN(users_labels); i++)
         doc_remove(doc_at(patch, "metadata.labels"), users_labels[i]);
+    doc_remove(doc_at(patch, "metadata.labels"), group->source->pool_label);
     return patch;
 }
 
@@ -187,7 +188,7 @@ static void put_queue_details(struct arena *arena, struct doc *entry, const stru
 }
 
 static void put_waiting(struct arena *arena, struct doc *list, const struct explanation *waiting,
-                        struct waiting_since since)
+                        struct waiting_since since, const char *pool)
 {
     struct doc *condition = write_condition(
         arena, list,
@@ -195,7 +196,7 @@ static void put_waiting(struct arena *arena, struct doc *list, const struct expl
         NULL, since.since_ms);
     struct doc *entry = doc_put_object(arena, doc_put_array(arena, condition, "reasons"), NULL);
 
-    doc_put_string(arena, condition, "nodePool", "default");
+    doc_put_string(arena, condition, "nodePool", pool);
     doc_put_string(arena, condition, "transitionID", unit_decimal(arena, since.transition, 1));
     doc_put_string(arena, entry, "reason",
                    str_equal(waiting->reason, NO_ROOM_REASON) ? "PodSchedulingErrors"
@@ -209,7 +210,8 @@ static void put_waiting(struct arena *arena, struct doc *list, const struct expl
 }
 
 struct doc *pod_group_status(struct arena *arena, const struct usage *usage,
-                             const struct explanation *waiting, struct waiting_since since)
+                             const struct explanation *waiting, struct waiting_since since,
+                             const char *pool)
 {
     struct doc *status = doc_new(arena, DOC_OBJECT, NULL);
     struct doc *resources = doc_put_object(arena, status, "resourcesStatus");
@@ -219,6 +221,7 @@ struct doc *pod_group_status(struct arena *arena, const struct usage *usage,
     usage_put(arena, doc_put_object(arena, resources, "allocatedNonPreemptible"), usage,
               USE_NON_PREEMPTIBLE);
     if (waiting)
-        put_waiting(arena, doc_put_array(arena, status, "schedulingConditions"), waiting, since);
+        put_waiting(arena, doc_put_array(arena, status, "schedulingConditions"), waiting, since,
+                    pool);
     return status;
 }

@@ -134,13 +134,7 @@ static void read_meter(struct queue_reading *reading, const struct doc *spec, en
 
 void queue_finish_reading(struct queue_reading *reading, const struct doc *object)
 {
-    const char *pool = meta_label(object, NODE_POOL_LABEL);
-
     restriction_check(object, &reading->remarks);
-    if (!str_empty(pool)) {
-        remark(&reading->remarks, SEVERITY_ERROR, "it belongs to node pool '%s', and %s", pool,
-               ONLY_DEFAULT_POOL);
-    }
     reading->spec.unusable = remarks_error(&reading->remarks) != NULL;
 }
 

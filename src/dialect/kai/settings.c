@@ -1,7 +1,9 @@
 #include "dialect/kai/settings.h"
 
 #include "base/timestamp.h"
+#include "dialect/core/meta.h"
 #include "dialect/core/writes.h"
+#include "dialect/kai/names.h"
 #include "dialect/units.h"
 #include "format/documents.h"
 
@@ -52,6 +54,7 @@ static const struct field config_fields[] = {
     {"autoscaling", FIELD_BOOL},
     {"jobRetryRule", FIELD_BOOL},
     {"restrictProjects", FIELD_BOOL},
+    {"nodePoolLabelKey", FIELD_STRING},
     {"gpuSharing", FIELD_MAP, .members = gpu_sharing_fields},
     {"knativeGangs", FIELD_BOOL},
     {"workloadDefaults", FIELD_LIST, .members = kind_default_fields},
@@ -150,6 +153,7 @@ const struct doc *settings_read_config_map(struct arena *arena, const struct doc
     const struct doc *documents = documents_parse(arena, CONFIG_KEY, text, strlen(text), &err);
     const struct doc *config = doc_first(documents);
     const char *fairness = str_or(doc_string(config, "fairnessPolicy"), "DRF");
+    const char *pool_label = doc_string(config, "nodePoolLabelKey");
     int64_t cap = doc_int(config, "evictions.maxPerMinute", 0);
 
     remarks_check_fields(remarks, data, "data", data_fields);
@@ -173,6 +177,11 @@ const struct doc *settings_read_config_map(struct arena *arena, const struct doc
         remark(remarks, SEVERITY_ERROR,
                "gpuSharing.reservationTimeout: expected at least 1s, got '%.64s'",
                doc_scalar(config, "gpuSharing.reservationTimeout"));
+    }
+    if (!str_empty(pool_label) && !meta_is_label_key(pool_label)) {
+        remark(remarks, SEVERITY_ERROR,
+               "nodePoolLabelKey: expected a label's key such as " NODE_POOL_LABEL ", got '%.64s'",
+               pool_label);
     }
     check_window(remarks, config, "timeBasedFairshare.windowDuration", "");
     return config;
@@ -307,6 +316,7 @@ struct policy settings_policy(const struct doc *config, const struct doc *kueue,
     }
     policy.gpu_sharing = gpu_sharing_of(doc_get(config, "gpuSharing"));
     policy.restricts_projects = doc_bool(config, "restrictProjects", false);
+    policy.pool_label = str_or(doc_string(config, "nodePoolLabelKey"), NODE_POOL_LABEL);
     policy.grouping = grouping_policy_of(config);
     policy.engine.fair_sharing = policy.kueue.fair_sharing;
     apply_config(&policy.engine, config);

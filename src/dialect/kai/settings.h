@@ -1,5 +1,5 @@
 /* settings.h - the policy: defaults, then the settings ConfigMap, then the
- * default SchedulingShard. */
+ * pool's SchedulingShard. */
 #pragma once
 
 #include "dialect/kai/kind_defaults.h"
@@ -20,6 +20,7 @@ struct policy {
     struct gpu_sharing_policy gpu_sharing;
     struct grouping_policy grouping;
     bool restricts_projects; /* to their own namespaces */
+    const char *pool_label;
 };
 
 /* Both remark on whatever is wrong or ignored, and return what settings_policy takes, in

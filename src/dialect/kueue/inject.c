@@ -7,8 +7,7 @@
 #include "format/json.h"
 
 enum {
-    VERSION = 1,
-    LONGEST_LABEL_BYTES = 63
+    VERSION = 1
 };
 
 /* The maps of an update, and the part of a template that holds each. */

@@ -2,11 +2,8 @@
 #pragma once
 
 #include "base/amount.h"
+#include "dialect/core/meta.h"
 #include "dialect/runai/submission.h"
-
-enum {
-    LONGEST_LABEL_BYTES = 63
-};
 
 struct draft {
     struct arena *arena;

@@ -6,8 +6,6 @@
 #include "dialect/runai/draft.h"
 #include "dialect/runai/shell_words.h"
 
-#define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
-
 enum {
     MOST_PODS = 10000,
     LONGEST_RECORD_BYTES = 4096
@@ -56,21 +54,9 @@ bool draft_read_count(const char *flag, const char *text, int64_t least, int64_t
                      (long long)least, (long long)most, text);
 }
 
-/* Of 1 to 63 `letters`, with any of `inner` between them. */
-static bool is_label(const char *text, const char *letters, const char *inner)
-{
-    size_t length = strlen(text);
-
-    for (size_t i = 0; i < length; i++) {
-        if (!strchr(letters, text[i]) && (i == 0 || i == length - 1 || !strchr(inner, text[i])))
-            return false;
-    }
-    return length > 0 && length <= LONGEST_LABEL_BYTES;
-}
-
 static bool check_label_value(const char *what, const char *value, struct error *err)
 {
-    return !value || is_label(value, LOWER_CASE_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "-_.") ||
+    return !value || meta_is_label(value, LETTERS_AND_DIGITS, "-_.") ||
            error_set(err, "%s: expected up to 63 letters, digits, '-', '_' and '.', got '%.64s'",
                      what, value);
 }
@@ -107,7 +93,7 @@ static bool check_flags_agree(const struct submission *wish, struct error *err)
 
 static bool check_names(const struct submission *wish, struct error *err)
 {
-    if (!is_label(wish->name, LOWER_CASE_AND_DIGITS, "-"))
+    if (!meta_is_label(wish->name, LOWER_CASE_AND_DIGITS, "-"))
         return error_set(err,
                          "a job's name has up to 63 lower-case letters, digits and '-', with no "
                          "'-' at either end; got '%.80s'",

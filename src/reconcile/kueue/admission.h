@@ -62,6 +62,7 @@ struct admission {
     char *failure;                       /* why a pod of it cannot start, or NULL */
     char *title;                         /* the name of its job */
     bool queued;                         /* it counts as pending */
+    bool elsewhere; /* its ticket is then idle, and has neither its sets nor its pods */
     bool may_run, leaving;
     int64_t leaving_ms;     /* since when */
     int64_t short_since_ms; /* of nodes in a domain that it requires; or 0 */

@@ -352,8 +352,10 @@ static void settle_admission(struct reconciler *reconciler, struct admission *ad
 
         situation_of(reconciler, admission, &situation);
         admission_sync(&situation);
-        gated_pods_direct(&situation);
-        chore_want(reconciler, &admission->step, &admission_step_chore);
+        if (!admission->elsewhere) {
+            gated_pods_direct(&situation);
+            chore_want(reconciler, &admission->step, &admission_step_chore);
+        }
     }
     while ((pod = LIST_POP(&admission->unsynced, struct managed_pod, unsynced))) {
         if (!admission->may_run)

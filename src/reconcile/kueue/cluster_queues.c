@@ -6,6 +6,24 @@ static bool is_cohort(const struct cluster_queue_entry *entry)
     return kind_id(entry->kept.object.kind) == KIND_COHORT;
 }
 
+static void welcome(struct reconciler *reconciler, struct arrival *arrival)
+{
+    (void)arrival;
+    kueue_touch(reconciler, NULL);
+}
+
+static void follow_pool(struct reconciler *reconciler, struct cluster_queue_entry *entry)
+{
+    bool elsewhere =
+        pool_standing(reconciler, pool_of(reconciler, entry->kept.doc)) == POOL_ELSEWHERE;
+
+    if (elsewhere)
+        list_remove(&entry->arrival.link);
+    else if (entry->queue && entry->kept.object.elsewhere)
+        arrival_begin(reconciler, &entry->arrival, welcome);
+    kept_set_elsewhere(reconciler, &entry->kept, elsewhere);
+}
+
 static bool update(struct reconciler *reconciler, struct object *object, const struct doc *doc)
 {
     struct cluster_queue_entry *entry = (struct cluster_queue_entry *)object;
@@ -14,6 +32,7 @@ static bool update(struct reconciler *reconciler, struct object *object, const s
     kept_replace(reconciler, kept, doc);
     entry->reading = (is_cohort(entry) ? cohort_read : cluster_queue_read)(&kept->arena, kept->doc,
                                                                            &kept->remarks);
+    follow_pool(reconciler, entry);
     if (!entry->queue) {
         entry->queue = queue_hold_kind(
             reconciler->engine, is_cohort(entry) ? QUEUE_COHORT : QUEUE_ADMITTING, object->name);
@@ -30,6 +49,7 @@ static void release(struct reconciler *reconciler, struct object *object)
         continue;
     quota_set(reconciler->engine, entry->queue, NULL, NULL);
     queue_drop(reconciler->engine, entry->queue);
+    list_remove(&entry->arrival.link);
     hold_clear(&entry->inactive);
     kept_release(reconciler, object);
 }
@@ -40,6 +60,12 @@ struct cluster_queue_entry *cluster_queue_find(const struct reconciler *reconcil
                                                const char *name)
 {
     return map_get(&reconciler->shelves[KIND_CLUSTER_QUEUE].objects, name);
+}
+
+bool cluster_queue_is_elsewhere(const struct reconciler *reconciler,
+                                const struct cluster_queue_entry *entry)
+{
+    return entry ? entry->kept.object.elsewhere : reconciler->pools.own != NULL;
 }
 
 static bool lacks_flavor(const struct reconciler *reconciler, struct cluster_queue_entry *entry,
@@ -80,11 +106,22 @@ static bool lacks_check(const struct reconciler *reconciler, struct cluster_queu
     return entry->inactive.reason;
 }
 
-static void review_activity(const struct reconciler *reconciler, struct cluster_queue_entry *entry)
+static void review_activity(struct reconciler *reconciler, struct cluster_queue_entry *entry)
 {
     const struct cluster_queue_reading *reading = &entry->reading;
+    const char *pool = pool_of(reconciler, entry->kept.doc);
 
     hold_clear(&entry->inactive);
+    if (pool_standing(reconciler, pool) == POOL_UNSERVED) {
+        hold_set(&entry->inactive, POOL_NOT_SERVED, "it is in %s",
+                 pool_unserved_words(&reconciler->scratch, pool));
+        return;
+    }
+    if (arrival_waits(&entry->arrival)) {
+        hold_set(&entry->inactive, POOL_CHANGING, "it is being handed over to %s",
+                 pool_words(&reconciler->scratch, pool));
+        return;
+    }
     if (remarks_error(&entry->kept.remarks)) {
         hold_set(&entry->inactive, "InvalidSpec", "it is invalid: %s",
                  remarks_error(&entry->kept.remarks));
@@ -117,9 +154,14 @@ void cluster_queues_review(struct reconciler *reconciler)
             if (entry->applied_hash == hash_number(entry->kept.hash, spec.rules.admits))
                 continue;
             entry->applied_hash = hash_number(entry->kept.hash, spec.rules.admits);
-            quota_set(reconciler->engine, entry->queue, entry->reading.cohort, &spec);
+            if (entry->kept.object.elsewhere)
+                quota_set(reconciler->engine, entry->queue, NULL, NULL);
+            else
+                quota_set(reconciler->engine, entry->queue, entry->reading.cohort, &spec);
         }
     }
+    MAP_EACH(entry, &reconciler->shelves[KIND_LOCAL_QUEUE].objects, struct local_queue_entry)
+        local_queue_follow_pool(reconciler, entry);
 }
 
 struct queue_trouble cluster_queue_trouble(struct reconciler *reconciler,

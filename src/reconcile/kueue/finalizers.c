@@ -45,7 +45,7 @@ void finalizers_observe(struct reconciler *reconciler, struct object *object, co
         chore_cancel(reconciler, &object->removal->chore);
         free(STEAL(object->removal));
     }
-    if (!finalizer || object->removal)
+    if (!finalizer || object->removal || reconciler->pools.own)
         return;
     object->removal = NEW(struct finalizer_removal);
     *object->removal = (struct finalizer_removal){object, name, index};

@@ -1,14 +1,26 @@
 /* LocalQueues, and their status. */
 #include "reconcile/kueue/objects.h"
 
+void local_queue_follow_pool(struct reconciler *reconciler, struct local_queue_entry *entry)
+{
+    bool elsewhere = cluster_queue_is_elsewhere(
+        reconciler, cluster_queue_find(reconciler, entry->reading.cluster_queue));
+
+    /* Whichever shard had it until now has kept its past use up to date. */
+    if (!entry->usage || (entry->kept.object.elsewhere && !elsewhere)) {
+        local_usage_drop(entry->usage);
+        entry->usage = local_usage_new(doc_get(entry->kept.doc, "status"));
+    }
+    kept_set_elsewhere(reconciler, &entry->kept, elsewhere);
+}
+
 static bool update(struct reconciler *reconciler, struct object *object, const struct doc *doc)
 {
     struct local_queue_entry *entry = (struct local_queue_entry *)object;
 
     kept_replace(reconciler, &entry->kept, doc);
     entry->reading = local_queue_read(entry->kept.doc, &entry->kept.remarks);
-    if (!entry->usage)
-        entry->usage = local_usage_new(doc_get(doc, "status"));
+    local_queue_follow_pool(reconciler, entry);
     kept_review(reconciler, &entry->kept);
     return false;
 }

@@ -28,6 +28,7 @@ bool kept_review(struct reconciler *reconciler, struct kept *kept)
 
     uint64_t hash = hash_string(restriction_hash(kept->doc), text_string(&content));
 
+    hash = pool_hash(reconciler, hash, pool_of(reconciler, kept->doc));
     if (hash == kept->hash)
         return false;
     kept->hash = hash;
@@ -40,6 +41,13 @@ bool kept_review(struct reconciler *reconciler, struct kept *kept)
                         item->message);
     }
     return true;
+}
+
+void kept_set_elsewhere(struct reconciler *reconciler, struct kept *kept, bool elsewhere)
+{
+    kept->object.elsewhere = elsewhere;
+    if (elsewhere)
+        chore_cancel(reconciler, &kept->status);
 }
 
 void kept_release(struct reconciler *reconciler, struct object *object)

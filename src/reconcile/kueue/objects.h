@@ -24,6 +24,7 @@ struct cluster_queue_entry {
     struct queue *queue;
     struct hold inactive;
     uint64_t applied_hash;
+    struct arrival arrival;
     struct list admissions;
 };
 
@@ -53,6 +54,8 @@ struct local_queue_entry {
 void kept_replace(struct reconciler *reconciler, struct kept *kept, const struct doc *doc);
 /* After reading it: if it was edited, warns of its remarks and has what depends on it looked at. */
 bool kept_review(struct reconciler *reconciler, struct kept *kept);
+/* Has its status written, or no longer. */
+void kept_set_elsewhere(struct reconciler *reconciler, struct kept *kept, bool elsewhere);
 void kept_release(struct reconciler *reconciler, struct object *object);
 /* NULL if there is none. */
 const struct doc *kept_doc(const struct reconciler *reconciler, enum kind_id kind,
@@ -66,6 +69,9 @@ struct status_edit kueue_edit(struct reconciler *reconciler, const struct doc *o
 
 struct cluster_queue_entry *cluster_queue_find(const struct reconciler *reconciler,
                                                const char *name);
+/* One that does not exist is the default pool's. */
+bool cluster_queue_is_elsewhere(const struct reconciler *reconciler,
+                                const struct cluster_queue_entry *entry);
 void cluster_queues_review(struct reconciler *reconciler);
 /* Why it admits nothing; zeroed if it does. Uses the scratch arena. */
 struct queue_trouble cluster_queue_trouble(struct reconciler *reconciler,
@@ -77,6 +83,8 @@ extern const struct chore_type cluster_queue_status_chore;
 
 struct local_queue_entry *local_queue_find(const struct reconciler *reconciler,
                                            const char *namespace, const char *name);
+/* It belongs to the pool of its ClusterQueue. */
+void local_queue_follow_pool(struct reconciler *reconciler, struct local_queue_entry *entry);
 struct queue_trouble local_queue_trouble(struct reconciler *reconciler,
                                          const struct local_queue_entry *entry);
 /* What is surprising in it, or NULL. */

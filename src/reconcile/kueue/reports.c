@@ -107,8 +107,8 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     struct situation situation = {reconciler, admission, &reconciler->scratch, .stored = stored,
                                   .status = doc_get(stored, "status")};
 
-    if (!stored || admission->step.in_flight || admission->ticket.state >= TICKET_HOLDING ||
-        doc_get(situation.status, "admission") ||
+    if (!stored || admission->elsewhere || admission->step.in_flight ||
+        admission->ticket.state >= TICKET_HOLDING || doc_get(situation.status, "admission") ||
         (admission->ticket.state == TICKET_IDLE && !admission->barrier.reason))
         return false;
 
@@ -181,7 +181,7 @@ size_t kueue_report(struct reconciler *reconciler)
     }
     for (struct kept *kept; (kept = LIST_POP(&kueue->unreported_objects, struct kept, unreported));
          count++) {
-        if (types[kind_id(kept->object.kind)])
+        if (types[kind_id(kept->object.kind)] && !kept->object.elsewhere)
             chore_want(reconciler, &kept->status, types[kind_id(kept->object.kind)]);
     }
     for (; (admission = LIST_POP(&kueue->unreported_admissions, struct admission, unreported));

@@ -433,6 +433,35 @@ static void set_ticket(struct derivation *derivation, const char *queue)
     local_usage_drop(former);
 }
 
+static void follow_pool(struct reconciler *reconciler, struct admission *admission, bool elsewhere)
+{
+    if (elsewhere == admission->elsewhere)
+        return;
+    admission->elsewhere = elsewhere;
+    LIST_EACH(pod, &admission->pods, struct managed_pod, of_admission) {
+        list_add(&admission->unsynced, &pod->unsynced);
+        if (elsewhere && pod->own) {
+            pod->own->errand = ERRAND_NONE;
+            chore_cancel(reconciler, &pod->own->chore);
+        }
+    }
+    if (!elsewhere)
+        return;
+    chore_cancel(reconciler, &admission->step);
+    chore_cancel(reconciler, &admission->timer);
+    admission_leave_queues(reconciler, admission);
+    admission_victims_spare(reconciler, admission);
+    admission_oust_done(reconciler, admission);
+    list_remove(&admission->unready);
+    list_remove(&admission->in_domains);
+    admission_keep_companies(reconciler, admission, 0);
+    volumes_observe_admission(reconciler, admission, NULL);
+    ticket_set(reconciler->engine, &admission->ticket, &(struct ticket_spec){TICKET_IDLE, ""});
+    local_usage_drop(STEAL(admission->usage));
+    hold_clear(&admission->barrier);
+    admission->may_run = admission->leaving = admission->queued = false;
+}
+
 void admission_sync(struct situation *situation)
 {
     struct reconciler *reconciler = situation->reconciler;
@@ -452,6 +481,9 @@ void admission_sync(struct situation *situation)
                                            : NULL;
 
     derivation.cluster = cluster_queue_find(reconciler, queue);
+    follow_pool(reconciler, admission, cluster_queue_is_elsewhere(reconciler, derivation.cluster));
+    if (admission->elsewhere)
+        return;
     time_limit_note_end(situation);
     if (situation->subject)
         xstrset(&admission->title,

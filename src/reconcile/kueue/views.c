@@ -44,7 +44,8 @@ void kueue_audit_configuration(struct reconciler *reconciler, struct findings *f
         if (kind_is_storage(kind_at(id)))
             continue;
         MAP_EACH(kept, &reconciler->shelves[id].objects, struct kept) {
-            audit_object(reconciler, findings, kept);
+            if (!kept->object.elsewhere)
+                audit_object(reconciler, findings, kept);
             arena_release(&reconciler->scratch);
         }
     }
@@ -53,6 +54,9 @@ void kueue_audit_configuration(struct reconciler *reconciler, struct findings *f
 void kueue_audit_work(struct reconciler *reconciler, struct findings *findings)
 {
     MAP_EACH(admission, &reconciler->kueue.admissions, struct admission) {
+        if (admission->elsewhere)
+            continue;
+
         struct refusal_words words = admission->may_run ? (struct refusal_words){0}
                                                         : admission_explain(reconciler, admission);
         /* Files of work alone are meant for a cluster that has the queues. */
@@ -172,6 +176,9 @@ struct admission_view *view_admissions(struct reconciler *reconciler, struct are
 
     *count = 0;
     MAP_EACH(admission, &reconciler->kueue.admissions, struct admission) {
+        if (admission->elsewhere)
+            continue;
+
         const struct doc *stored = admission->entry ? admission->entry->doc : NULL;
         bool finished = condition_holds(doc_get(stored, "status"), "Finished");
         struct refusal_words words = admission->may_run ? (struct refusal_words){0}

@@ -23,6 +23,8 @@ void limits_observe_pod_group(struct reconciler *reconciler, const struct object
 /* Once the group's workload is set, and before its pods are. `facts` is NULL if it has none. */
 void limits_follow_group(struct reconciler *reconciler, struct group *group,
                          const struct group_facts *facts);
+/* For a group whose PodGroup has come to this pool or left it. */
+void limits_follow_pool(struct reconciler *reconciler, const struct group *group);
 /* For a pod that leaves its group for `next`, which may be NULL. */
 void limits_follow_move(struct reconciler *reconciler, struct managed_pod *pod,
                         const struct group *next);

@@ -44,13 +44,27 @@ static void stopwatch_free(struct reconciler *reconciler, struct stopwatch *watc
     free(watch);
 }
 
+/* It then only keeps up with the record, in case the work comes here. */
+static bool is_elsewhere(const struct stopwatch *watch)
+{
+    return !watch->groups.count && watch->pod_group && watch->pod_group->elsewhere;
+}
+
+void limits_follow_pool(struct reconciler *reconciler, const struct group *group)
+{
+    struct stopwatch *watch = map_get(&reconciler->limits.stopwatches, group->key);
+
+    if (watch)
+        stopwatch_touch(reconciler, watch);
+}
+
 void limits_observe_pod_group(struct reconciler *reconciler, const struct object *pod_group,
                               const struct doc *doc)
 {
     struct stopwatch *watch = map_get(&reconciler->limits.stopwatches, pod_group->key);
     const char *text = meta_annotation(doc, TIME_USED_ANNOTATION);
     int64_t expired_ms = record_read_timed_out(meta_annotation(doc, TIMED_OUT_ANNOTATION));
-    bool unread = !watch || !watch->pod_group;
+    bool unread = !watch || !watch->pod_group || is_elsewhere(watch);
     struct time_record record;
     bool has_record = unread && time_record_read(text, &record);
 
@@ -61,6 +75,8 @@ void limits_observe_pod_group(struct reconciler *reconciler, const struct object
         stopwatch_free(reconciler, watch);
         return;
     }
+    if (is_elsewhere(watch))
+        watch->expired_ms = 0;
     watch->pod_group = doc ? pod_group : NULL;
     watch->stored_hash = stopwatch_hash(text, expired_ms);
     /* The one that it has just made says nothing new. */
@@ -375,10 +391,15 @@ bool limits_settle(struct reconciler *reconciler)
     while ((watch = LIST_POP(&reconciler->limits.stale, struct stopwatch, stale))) {
         bool has_past = watch->record.at_ms || watch->expired_ms;
 
-        if (watch->groups.count || (has_past && (watch->pod_group || watch->creation_sent)))
+        if (has_past && is_elsewhere(watch)) {
+            chore_cancel(reconciler, &watch->timer);
+            chore_cancel(reconciler, &watch->write);
+        } else if (watch->groups.count ||
+                   (has_past && (watch->pod_group || watch->creation_sent))) {
             review(reconciler, watch);
-        else
+        } else {
             stopwatch_free(reconciler, watch);
+        }
         arena_release(&reconciler->scratch);
     }
     return reconciler->stale_groups.count;

@@ -36,7 +36,8 @@ static enum step next_step(struct reconciler *reconciler, const struct stopwatch
 
     if (watch->record.resume_with && !watch->expired_ms)
         return STEP_RESUME;
-    if (watch->pod_group && stopwatch_hash(record, watch->expired_ms) != watch->stored_hash &&
+    if (watch->pod_group && !watch->pod_group->elsewhere &&
+        stopwatch_hash(record, watch->expired_ms) != watch->stored_hash &&
         /* A record that cannot be written does not keep work running. */
         !(watch->stop_owed && watch->write.failures))
         return STEP_STORE;
@@ -90,6 +91,9 @@ static bool draft_creation(struct reconciler *reconciler, struct stopwatch *watc
 
     write_owner(arena, metadata, &owner);
     put_record(arena, metadata, watch, intent);
+    if (reconciler->pools.own)
+        doc_put_string(arena, doc_put_object(arena, metadata, "labels"), pool_label(reconciler),
+                       reconciler->pools.own);
     doc_put_int(arena, spec, "minMember", 1);
     doc_put_string(arena, spec, "queue", group->workload.queue->name);
     watch->creation_sent = true;

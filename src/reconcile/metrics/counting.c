@@ -71,7 +71,8 @@ void metrics_note_eviction(struct reconciler *reconciler, const struct managed_p
             1);
     if (group && !reconciler->silent)
         counts_add(&group->counts,
-                   (struct series_name){METRIC_KAI_EVICTED, LABELS(group->name, group->namespace,
-                                                                   group->uid, "default", action)},
+                   (struct series_name){METRIC_KAI_EVICTED,
+                                        LABELS(group->name, group->namespace, group->uid,
+                                               pool_own_name(reconciler), action)},
                    1);
 }

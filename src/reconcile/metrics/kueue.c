@@ -286,12 +286,17 @@ static void scrape_cohort(struct scrape *scrape, const struct queue *cohort)
 
 void metrics_scrape_kueue(struct reconciler *reconciler, struct scrape *scrape)
 {
-    MAP_EACH(entry, &reconciler->shelves[KIND_CLUSTER_QUEUE].objects, struct cluster_queue_entry)
-        scrape_cluster_queue(reconciler, scrape, entry);
-    MAP_EACH(entry, &reconciler->shelves[KIND_LOCAL_QUEUE].objects, struct local_queue_entry)
-        scrape_local_queue(reconciler, scrape, entry);
+    MAP_EACH(entry, &reconciler->shelves[KIND_CLUSTER_QUEUE].objects, struct cluster_queue_entry) {
+        if (!entry->kept.object.elsewhere)
+            scrape_cluster_queue(reconciler, scrape, entry);
+    }
+    MAP_EACH(entry, &reconciler->shelves[KIND_LOCAL_QUEUE].objects, struct local_queue_entry) {
+        if (!entry->kept.object.elsewhere)
+            scrape_local_queue(reconciler, scrape, entry);
+    }
     VEC_EACH(queue, &reconciler->engine->forest) {
-        if ((*queue)->quota && (*queue)->kind == QUEUE_COHORT)
+        if ((*queue)->quota && (*queue)->kind == QUEUE_COHORT &&
+            scrape_is_first_of(scrape, (*queue)->name, true))
             scrape_cohort(scrape, *queue);
     }
 }

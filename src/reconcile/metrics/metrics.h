@@ -8,9 +8,11 @@
 struct admission;
 struct decision;
 struct managed_pod;
+struct shards;
 
-/* For a settled reconciler. O(queues + pods + Workloads). */
-void metrics_scrape(struct reconciler *reconciler, struct scrape *scrape);
+/* Of settled shards, but only of those that this process decides for, which a sum over processes
+ * would else count twice. O(queues + pods + Workloads). */
+void metrics_scrape(struct shards *shards, struct scrape *scrape);
 
 /* counting.c */
 

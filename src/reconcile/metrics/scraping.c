@@ -3,6 +3,7 @@
 
 #include "base/timestamp.h"
 #include "dialect/units.h"
+#include "reconcile/shards/shards.h"
 #include "reconcile/state.h"
 #include "reconcile/view.h"
 
@@ -115,6 +116,8 @@ static void scrape_queues(struct reconciler *reconciler, struct scrape *scrape)
         const int64_t *since_ns = map_get(&oldest, queue->key);
         int64_t waited_ms = since_ns ? GREATER(reconciler->now_ms - *since_ns / MS_NS, 0) : 0;
 
+        if (queue->kind == QUEUE_COHORT && !scrape_is_first_of(scrape, queue->name, false))
+            continue;
         scrape_queue(scrape, view, (double)waited_ms / SECOND_MS);
         /* KAI's labels cannot tell kinds of one name apart. */
         if (!queue->quota &&
@@ -123,24 +126,44 @@ static void scrape_queues(struct reconciler *reconciler, struct scrape *scrape)
     }
 }
 
-void metrics_scrape(struct reconciler *reconciler, struct scrape *scrape)
+static void scrape_shard(struct reconciler *reconciler, struct scrape *scrape)
 {
     static const enum kind_id counted[] = {KIND_QUEUE,     KIND_PROJECT,       KIND_DEPARTMENT,
                                            KIND_POD_GROUP, KIND_CLUSTER_QUEUE, KIND_LOCAL_QUEUE};
-    struct cluster_view cluster = view_cluster(reconciler);
 
+    scrape_queues(reconciler, scrape);
+    metrics_scrape_kueue(reconciler, scrape);
+    for (size_t i = 0; i < ARRAY_LEN(counted); i++) {
+        MAP_EACH(object, &reconciler->shelves[counted[i]].objects, struct object) {
+            if (!object->elsewhere)
+                scrape_counts(scrape, object->counts);
+        }
+    }
+    arena_release(&reconciler->scratch);
+}
+
+void metrics_scrape(struct shards *shards, struct scrape *scrape)
+{
+    struct cluster_view cluster = {0};
+    struct counts *counts = NULL;
+    bool any = false;
+
+    SHARD_EACH(shard, shards) {
+        if (!shard->deciding)
+            continue;
+        any = true;
+        cluster_view_add(&cluster, shard->reconciler);
+        scrape_shard(shard->reconciler, scrape);
+        counts_merge(&counts, shard->reconciler->counts);
+    }
+    if (!any)
+        return;
     scrape_gauge(scrape, (struct series_name){METRIC_NODES}, (double)cluster.nodes);
     scrape_gauge(scrape, (struct series_name){METRIC_GPUS}, in_units(METER_GPU, cluster.gpus));
     scrape_gauge(scrape, (struct series_name){METRIC_GPUS_ALLOCATED},
                  in_units(METER_GPU, cluster.gpus_used));
     scrape_gauge(scrape, (struct series_name){METRIC_GPUS_OUTSIDE},
                  in_units(METER_GPU, cluster.gpus_outside));
-    scrape_queues(reconciler, scrape);
-    metrics_scrape_kueue(reconciler, scrape);
-    scrape_counts(scrape, reconciler->counts);
-    for (size_t i = 0; i < ARRAY_LEN(counted); i++) {
-        MAP_EACH(object, &reconciler->shelves[counted[i]].objects, struct object)
-            scrape_counts(scrape, object->counts);
-    }
-    arena_release(&reconciler->scratch);
+    scrape_counts(scrape, counts);
+    counts_free(counts);
 }

@@ -58,21 +58,22 @@ static void add_labels(struct text *out, struct series_name name)
         add_named_label(out, "replica_role", "leader");
 }
 
-static struct count *count_for(struct counts *counts, struct series_name name)
+static struct count *count_for(struct counts **all, enum metric metric, bool local,
+                               const char *labels)
 {
-    SCOPED(text) struct text labels = {0};
+    if (!*all)
+        *all = NEW(struct counts);
 
-    add_labels(&labels, name);
-
-    AUTO_FREE char *key = str_printf("%d %s", name.metric, text_string(&labels));
+    struct counts *counts = *all;
+    AUTO_FREE char *key = str_printf("%d %s", metric, labels);
     struct count *count = map_get(&counts->by_key, key);
-    size_t buckets = families[name.metric].type == TYPE_HISTOGRAM ? ARRAY_LEN(bounds) : 0;
+    size_t buckets = families[metric].type == TYPE_HISTOGRAM ? ARRAY_LEN(bounds) : 0;
 
     if (count)
         return count;
     count = xcalloc(1, sizeof(*count) + buckets * sizeof(int64_t));
-    count->metric = name.metric;
-    count->local = name.namespace != NULL;
+    count->metric = metric;
+    count->local = local;
     count->key = STEAL(key);
     count->labels = strchr(count->key, ' ') + 1;
     map_put(&counts->by_key, count->key, count);
@@ -82,16 +83,27 @@ static struct count *count_for(struct counts *counts, struct series_name name)
 
 void counts_add(struct counts **counts, struct series_name name, double value)
 {
-    if (!*counts)
-        *counts = NEW(struct counts);
+    SCOPED(text) struct text labels = {0};
 
-    struct count *count = count_for(*counts, name);
+    add_labels(&labels, name);
+
+    struct count *count =
+        count_for(counts, name.metric, name.namespace != NULL, text_string(&labels));
 
     /* Clocks differ. */
     value = GREATER(value, 0);
     count->sum += value;
     for (size_t i = 0; families[name.metric].type == TYPE_HISTOGRAM && i < ARRAY_LEN(bounds); i++)
         count->buckets[i] += value <= bounds[i];
+}
+
+void counts_merge(struct counts **counts, const struct counts *more)
+{
+    for (size_t i = 0; more && i < more->list.count; i++) {
+        const struct count *count = more->list.items[i];
+
+        count_for(counts, count->metric, count->local, count->labels)->sum += count->sum;
+    }
 }
 
 void counts_free(struct counts *counts)
@@ -157,6 +169,15 @@ static void scrape_histogram(struct scrape *scrape, const struct count *count)
     add_sample(scrape, count->metric, count->local, "_count", count->labels, (double)all);
 }
 
+bool scrape_is_first_of(struct scrape *scrape, const char *cohort, bool as_kueue)
+{
+    bool first = !map_get(&scrape->cohorts[as_kueue], cohort);
+
+    if (first)
+        map_put(&scrape->cohorts[as_kueue], cohort, scrape);
+    return first;
+}
+
 void scrape_counts(struct scrape *scrape, const struct counts *counts)
 {
     for (size_t i = 0; counts && i < counts->list.count; i++) {
@@ -193,4 +214,6 @@ void scrape_release(struct scrape *scrape)
         text_release(&scrape->samples[metric][0]);
         text_release(&scrape->samples[metric][1]);
     }
+    map_release(&scrape->cohorts[0]);
+    map_release(&scrape->cohorts[1]);
 }

@@ -132,7 +132,7 @@ void guarantees_place(struct runs_state *runs, struct pod_run *run)
 {
     const struct workload *workload = run_workload(run);
 
-    if (run->ended)
+    if (run->ended || run->elsewhere)
         leave(runs, run);
     if (run->ended || !run->gpus || !workload || (run->guarantee && !knows_its_quota(run)))
         return;

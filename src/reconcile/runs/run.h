@@ -16,6 +16,7 @@ struct pod_run {
     int64_t gpus;        /* in GPU_UNITs */
     const char *outcome; /* a literal, or NULL; the first that is known stays */
     char *cause, *note;  /* of an eviction, or NULL */
+    bool elsewhere;      /* another shard tells of it */
     uint64_t told_hash;
     struct link stale, due;
 

@@ -89,6 +89,7 @@ static void follow_queue(struct pod_run *run)
 
 static void review(struct reconciler *reconciler, struct pod_run *run, bool gone)
 {
+    run->elsewhere = pod_is_elsewhere(reconciler, run->pod);
     follow_queue(run);
     /* It must not change while the run is in a guarantee. */
     if (!run->gpus)
@@ -168,9 +169,12 @@ static void tell(struct reconciler *reconciler, struct pod_run *run)
 
     /* Nothing more is said of one that has ended. */
     hash = run->ended ? 1 : hash_string(hash, run->outcome) | 2;
+    hash = run->ended || !run->elsewhere ? hash : 4;
     if (hash == run->told_hash)
         return;
     run->told_hash = hash;
+    if (run->elsewhere)
+        return;
 
     struct run_record record = {
         .uid = keep(arena, entry->object.uid),
@@ -229,13 +233,18 @@ void runs_release(struct runs_state *runs)
     run_batch_release(&runs->batch);
 }
 
+bool runs_can_tell(const struct reconciler *reconciler)
+{
+    return !reconciler->stale_pods.count && !reconciler->stale_groups.count &&
+           !reconciler->engine->forest_stale;
+}
+
 bool reconciler_take_runs(struct reconciler *reconciler, bool census, struct run_batch *batch)
 {
     struct runs_state *runs = &reconciler->runs;
     struct pod_run *run;
 
-    if (reconciler->stale_pods.count || reconciler->stale_groups.count ||
-        reconciler->engine->forest_stale)
+    if (!runs_can_tell(reconciler))
         return false;
     if (census) {
         MAP_EACH(entry, &reconciler->shelves[KIND_POD].objects, struct pod_entry) {

@@ -225,7 +225,8 @@ static void host_free(struct reconciler *reconciler, struct gpu_host *host)
     free(host);
 }
 
-static void settle_host(struct reconciler *reconciler, struct gpu_host *host)
+/* Returns when that is next needed. */
+static int64_t tend_gpus(struct reconciler *reconciler, struct gpu_host *host)
 {
     int64_t next_ms = NEVER;
     bool any_lost = false;
@@ -246,7 +247,21 @@ static void settle_host(struct reconciler *reconciler, struct gpu_host *host)
 
         next_ms = LESSER(next_ms, at_ms);
     }
+    return next_ms;
+}
+
+static void settle_host(struct reconciler *reconciler, struct gpu_host *host)
+{
+    bool elsewhere = node_is_elsewhere(reconciler, host->node->name);
+    int64_t next_ms = elsewhere ? NEVER : tend_gpus(reconciler, host);
+
     LIST_EACH(gpu, &host->gpus, struct shared_gpu, of_host) {
+        /* One that is being made keeps the node from its new pool until it is answered. */
+        if (elsewhere && !gpu->chore.in_flight) {
+            chore_cancel(reconciler, &gpu->chore);
+            free(STEAL(gpu->order.name));
+            gpu->deadline_ms = 0;
+        }
         LIST_EACH(use, &gpu->uses, struct gpu_use, of_gpu)
             sharer_settle(reconciler, use->sharer);
         if (!gpu->uses.count && !gpu->reservations.count && !gpu->order.name)

@@ -157,7 +157,7 @@ void homes_settle(struct reconciler *reconciler)
     hand_out_namespaces(reconciler);
     MAP_EACH(project, projects, struct queue_entry) {
         struct project_home *home = &project->home;
-        bool wanting = !home->namespaces.count || home->unlabelled;
+        bool wanting = !project->object.elsewhere && (!home->namespaces.count || home->unlabelled);
 
         /* The wait lets a labelled namespace that follows in the same file come first. */
         if (wanting && !home->wanting)

@@ -36,6 +36,11 @@ void outsider_observe(struct reconciler *reconciler, struct pod_entry *entry, co
     }
 }
 
+static bool is_here(const struct reconciler *reconciler, const struct outsider *outsider)
+{
+    return !node_is_elsewhere(reconciler, outsider->entry->pod.facts.node->name);
+}
+
 static struct namespace_entry *namespace_of(const struct reconciler *reconciler,
                                             const struct outsider *outsider)
 {
@@ -59,7 +64,8 @@ static void warn(struct reconciler *reconciler, const struct outsider *outsider)
 {
     struct namespace_entry *namespace = namespace_of(reconciler, outsider);
 
-    if (!namespace || reconciler->now_ms < namespace->quiet_until_ms)
+    if (!namespace || reconciler->now_ms < namespace->quiet_until_ms ||
+        !is_here(reconciler, outsider))
         return;
     namespace->quiet_until_ms = reconciler->now_ms + WARNING_INTERVAL_MS;
     chores_warn(reconciler, &outsider->entry->object, "GpusOutsideQueues",
@@ -77,12 +83,12 @@ void outsiders_report(struct reconciler *reconciler)
     }
 }
 
-static total gpus_in(const struct list *outsiders)
+static total gpus_in(const struct reconciler *reconciler, const struct list *outsiders)
 {
     total sum = 0;
 
     LIST_EACH(outsider, outsiders, struct outsider, link)
-        sum += gpus_of(outsider->entry);
+        sum += is_here(reconciler, outsider) ? gpus_of(outsider->entry) : 0;
     return sum;
 }
 
@@ -95,8 +101,8 @@ static total gpus_left_in(const struct queue *queue)
 
 total outsiders_gpus(const struct reconciler *reconciler)
 {
-    total sum =
-        gpus_in(&reconciler->tenancy.new_outsiders) + gpus_in(&reconciler->tenancy.outsiders);
+    total sum = gpus_in(reconciler, &reconciler->tenancy.new_outsiders) +
+                gpus_in(reconciler, &reconciler->tenancy.outsiders);
 
     MAP_EACH(queue, &reconciler->engine->queues, struct queue)
         sum += gpus_left_in(queue);
@@ -109,6 +115,8 @@ static void audit_list(struct reconciler *reconciler, const struct list *outside
     LIST_EACH(outsider, outsiders, struct outsider, link) {
         const struct object *pod = &outsider->entry->object;
 
+        if (!is_here(reconciler, outsider))
+            continue;
         findings_add(findings, (struct finding){SEVERITY_WARNING, pod->kind->name, pod->namespace,
                                                 pod->name, words_of(reconciler, outsider)});
         arena_release(&reconciler->scratch);

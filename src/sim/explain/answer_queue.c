@@ -55,7 +55,7 @@ struct doc *answer_queue(struct scene *scene, const struct queue_view *view,
             continue;
 
         struct doc *entry = answer_list(arena, list, contender);
-        struct obstacle obstacle = contender_obstacle(scene->sim->reconciler, arena, contender);
+        struct obstacle obstacle = contender_obstacle(arena, contender);
 
         doc_put_string(arena, entry, "reason", obstacle.reason);
         doc_put_string(arena, entry, "message", obstacle.message);

@@ -103,7 +103,7 @@ static bool submit(struct sim *sim, const struct edit *edit, struct error *err)
 /* Moves the clock on to the next millisecond, in which something is about to be done. */
 static void tick(struct sim *sim)
 {
-    reconciler_set_time(sim->reconciler, sim->epoch_ms + ++sim->now_ms);
+    shards_set_time(sim->shards, sim->epoch_ms + ++sim->now_ms);
 }
 
 bool change_make(struct sim *sim, const struct change *change, struct error *err)

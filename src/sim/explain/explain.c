@@ -27,8 +27,7 @@ static void survey(struct scene *scene)
             grace_ms = GREATER(grace_ms, pod_read_times(pod->doc).grace_ms);
     }
     scene->patience_ms = LESSER(grace_ms, HOUR_MS) + MINUTE_MS;
-    scene->contenders =
-        contenders_list(scene->sim->reconciler, scene->arena, &scene->contender_count);
+    scene->contenders = contenders_list(scene->sim->shards, scene->arena, &scene->contender_count);
 }
 
 static bool is_work(const struct kind *kind)
@@ -85,7 +84,7 @@ static const struct sim_object *find_object(const struct scene *scene, struct lo
 static const struct queue_view *find_queue(const struct scene *scene, struct lookup *lookup)
 {
     size_t count;
-    const struct queue_view *views = view_queues(scene->sim->reconciler, scene->arena, &count);
+    const struct queue_view *views = shards_view_queues(scene->sim->shards, scene->arena, &count);
     const struct queue_view *best = NULL;
     int best_fit = 0;
 
@@ -173,7 +172,7 @@ static bool submit_all(struct scene *scene, struct manifests *submitted, struct 
 
     manifests_link(submitted);
     scene->first_event = sim->events.count;
-    reconciler_set_time(sim->reconciler, sim->epoch_ms + ++sim->now_ms);
+    shards_set_time(sim->shards, sim->epoch_ms + ++sim->now_ms);
     VEC_EACH(entry, &submitted->list) {
         struct manifest *manifest = *entry;
         const struct kind *kind = manifest->kind;

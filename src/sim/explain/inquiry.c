@@ -40,8 +40,7 @@ static void tally_below(struct sim *sim, struct tally *tally, const struct sim_o
     bool leads = pod && object->phase == SIM_PENDING && !tally->first_waiting;
 
     if (leads || (!tally->first_waiting && !tally->contender.workload))
-        tally->contender =
-            contender_of(sim->reconciler, object->kind, object->namespace, object->name);
+        tally->contender = contender_of(sim->shards, object->kind, object->namespace, object->name);
     if (leads)
         tally->first_waiting = object;
     if (pod) {
@@ -67,7 +66,7 @@ static bool is_in_group(struct sim *sim, const struct sim_object *pod, const str
     if (kind_id(top->kind) == KIND_POD_GROUP)
         return str_equal(meta_annotation(pod->doc, POD_GROUP_ANNOTATION), top->name);
     return workload && !pod->owner &&
-           contender_of(sim->reconciler, pod->kind, pod->namespace, pod->name).workload == workload;
+           contender_of(sim->shards, pod->kind, pod->namespace, pod->name).workload == workload;
 }
 
 static void find_roots(struct inquiry *inquiry, const struct sim_object *top)
@@ -75,7 +74,7 @@ static void find_roots(struct inquiry *inquiry, const struct sim_object *top)
     struct sim *sim = inquiry->scene->sim;
     bool gathers = kind_id(top->kind) <= KIND_POD;
     const struct workload *workload =
-        contender_of(sim->reconciler, top->kind, top->namespace, top->name).workload;
+        contender_of(sim->shards, top->kind, top->namespace, top->name).workload;
 
     inquiry->roots = ARENA_NEW(inquiry->scene->arena, const struct sim_object *,
                                1 + (gathers ? sim->pods.count : 0));
@@ -100,11 +99,10 @@ struct inquiry inquiry_open(struct scene *scene, const struct sim_object *object
         inquiry.pod = object->name;
         tally->first_waiting = object->phase == SIM_PENDING ? object : NULL;
         tally->any_pod = object;
-        tally->contender =
-            contender_of(sim->reconciler, object->kind, object->namespace, object->name);
+        tally->contender = contender_of(sim->shards, object->kind, object->namespace, object->name);
     }
     if (!inquiry.pod || tally->first_waiting)
-        inquiry.obstacle = contender_obstacle(sim->reconciler, scene->arena, &tally->contender);
+        inquiry.obstacle = contender_obstacle(scene->arena, &tally->contender);
     return inquiry;
 }
 

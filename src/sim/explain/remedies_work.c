@@ -414,7 +414,7 @@ static void add_queues(const struct inquiry *inquiry, struct remedies *remedies)
     size_t count = 0;
     const struct queue_view *views =
         is_admitted_whole(inquiry) ? NULL
-                                   : view_queues(sim->reconciler, inquiry->scene->arena, &count);
+                                   : shards_view_queues(sim->shards, inquiry->scene->arena, &count);
 
     for (size_t i = 0; present && i < count; i++) {
         const struct queue *queue = views[i].queue;

@@ -201,7 +201,7 @@ struct play *play_named(const struct player *player, const char *name)
 
 const char *play_explain(struct player *player, struct arena *arena, const struct play *play)
 {
-    struct reconciler *reconciler = player->sim->reconciler;
+    struct shards *shards = player->sim->shards;
     const struct sim_object *owner = play->live ? owner_of(play->live) : NULL;
     size_t count;
 
@@ -209,10 +209,10 @@ const char *play_explain(struct player *player, struct arena *arena, const struc
         return "it was deleted";
     LIST_EACH(part, &owner->owned, struct sim_object, sibling) {
         if (kind_id(part->kind) == KIND_POD && part->phase == SIM_PENDING)
-            return str_or(view_pod(reconciler, arena, part->namespace, part->name).message, "");
+            return str_or(shards_view_pod(shards, arena, part->namespace, part->name).message, "");
     }
 
-    const struct admission_view *admissions = view_admissions(reconciler, arena, &count);
+    const struct admission_view *admissions = shards_view_admissions(shards, arena, &count);
 
     for (size_t i = 0; i < count; i++) {
         if (str_equal(admissions[i].title, owner->name))

@@ -48,7 +48,7 @@ static void audit_new_classes(struct player *player)
     const char *last = NULL;
 
     player->has_new_class = false;
-    audit_work(player->sim->reconciler, &findings);
+    shards_audit_work(player->sim->shards, &findings);
     findings_sort(&findings);
     VEC_EACH(finding, &findings.list) {
         const struct play *play = play_named(player, finding->name);
@@ -65,7 +65,7 @@ static bool is_too_large(struct player *player, const struct play *play)
 {
     SCOPED(findings) struct findings findings = {0};
 
-    audit_work(player->sim->reconciler, &findings);
+    shards_audit_work(player->sim->shards, &findings);
     VEC_EACH(finding, &findings.list) {
         if (finding->of_size && play_named(player, finding->name) == play)
             return true;

@@ -122,7 +122,7 @@ static int64_t find_given_queues(struct player *player)
 {
     SCOPED(arena) struct arena arena = {0};
     size_t count;
-    const struct queue_view *views = view_queues(player->sim->reconciler, &arena, &count);
+    const struct queue_view *views = shards_view_queues(player->sim->shards, &arena, &count);
     int64_t left = player->capacity;
 
     for (const struct queue_view *view = views; view < views + count; view++) {

@@ -117,7 +117,7 @@ void tally_advance(struct player *player)
     struct replay_result *result = player->result;
 
     if (sim->nodes_changed) {
-        struct cluster_view cluster = view_cluster(sim->reconciler);
+        struct cluster_view cluster = shards_view_cluster(sim->shards);
 
         sim->nodes_changed = false;
         player->capacity = amount_clamp(cluster.gpus);
