@@ -11,6 +11,7 @@ static const struct {
     bool wants_object;
 } routes[] = {
     [INTENT_BIND] = {"bind", "POST", JSON, "/binding"},
+    [INTENT_TRY_BIND] = {"try to bind", "POST", JSON, "/binding?dryRun=All"},
     [INTENT_EVICT] = {"evict", "POST", JSON, "/eviction"},
     [INTENT_READ] = {"read", "GET", NULL, "", true},
     [INTENT_CREATE] = {"create", "POST", JSON},

@@ -6,9 +6,14 @@
  * failure.
  *
  * A failed Binding may still have happened, and the rest of a gang counts on its room. So the pod
- * keeps its node through a few tries, and lets go only once a fresh read shows it unbound. */
+ * keeps its node through a few tries, and lets go only once a fresh read shows it unbound.
+ *
+ * It is then barred, and asks for no room until a dry run of its Binding passes. Or each new try
+ * would evict others, and start the rest of its gang, in vain. */
 #include "dialect/kai/names.h"
 #include "reconcile/state.h"
+
+#define REFUSED "BindingRefused"
 
 enum {
     MOST_TRIES = 4,
@@ -58,6 +63,7 @@ void binding_forget(struct reconciler *reconciler, struct managed_pod *pod)
         preparers[i]->end(reconciler, pod);
     pod->binding = BINDING_NONE;
     pod->unprepared = 0;
+    pod->barred = false;
     chore_cancel(reconciler, &pod->bind);
 }
 
@@ -72,6 +78,36 @@ static void back_off(struct reconciler *reconciler, struct managed_pod *pod)
     pod_touch(reconciler, pod);
 }
 
+static void bar(struct reconciler *reconciler, struct managed_pod *pod)
+{
+    back_off(reconciler, pod);
+    pod->barred = true;
+}
+
+static void readmit(struct reconciler *reconciler, struct managed_pod *pod)
+{
+    pod->binding = BINDING_NONE;
+    pod->barred = false;
+    hold_clear(&pod->refusal);
+    pod_touch(reconciler, pod);
+}
+
+/* Each names another node, since the refusal may have been of that node. */
+static bool draft_dry_run(struct reconciler *reconciler, struct managed_pod *pod, struct intent *intent)
+{
+    const struct list *nodes = &reconciler->engine->present_nodes;
+    struct reference self = object_reference(&pod->entry->object);
+    size_t skipped = nodes->count ? pod->dry_runs++ % nodes->count : 0;
+
+    LIST_EACH(node, nodes, struct node, listed) {
+        if (!skipped--)
+            return intent_fill(intent, INTENT_TRY_BIND, &pod->entry->object,
+                               write_binding(&reconciler->scratch, &self, node->name));
+    }
+    readmit(reconciler, pod);
+    return false;
+}
+
 static bool draft(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
 {
     struct managed_pod *pod = CONTAINER_OF(chore, struct managed_pod, bind);
@@ -79,6 +115,8 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     struct reference self = object_reference(&pod->entry->object);
     struct arena *arena = &reconciler->scratch;
 
+    if (pod->barred)
+        return draft_dry_run(reconciler, pod, intent);
     if (pod->binding == BINDING_CHECKING)
         return intent_fill(intent, INTENT_READ, &pod->entry->object, NULL);
 
@@ -110,8 +148,12 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
 {
     struct managed_pod *pod = CONTAINER_OF(chore, struct managed_pod, bind);
 
+    if (intent->type == INTENT_TRY_BIND) {
+        (outcome_ok(outcome) ? readmit : bar)(reconciler, pod);
+        return false;
+    }
     if (intent->type == INTENT_BIND && !outcome_ok(outcome)) {
-        hold_set(&pod->refusal, "BindingRefused", "its binding to node %s was refused: %.400s",
+        hold_set(&pod->refusal, REFUSED, "its binding to node %s was refused: %.400s",
                  pod->entry->pod.facts.node->name, str_or(outcome->problem, "no reason was given"));
         /* With no answer at all the request may yet arrive, so a read would prove nothing. */
         if (outcome->status && chore->failures + 1 >= MOST_TRIES)
@@ -124,7 +166,7 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
         succeed(reconciler, pod);
         return false;
     }
-    back_off(reconciler, pod);
+    bar(reconciler, pod);
     return false;
 }
 
@@ -132,13 +174,10 @@ static void wake(struct reconciler *reconciler, struct chore *chore)
 {
     struct managed_pod *pod = CONTAINER_OF(chore, struct managed_pod, bind);
 
-    if (pod->binding != BINDING_REFUSED) {
+    if (pod->binding != BINDING_REFUSED || pod->barred)
         chore_want(reconciler, chore, &bind_chore);
-        return;
-    }
-    pod->binding = BINDING_NONE;
-    hold_clear(&pod->refusal);
-    pod_touch(reconciler, pod);
+    else
+        readmit(reconciler, pod);
 }
 
 static const struct chore_type bind_chore = {URGENCY_DECISION, draft, finish, wake};
@@ -301,6 +340,16 @@ bool binding_withdraw(struct reconciler *reconciler, struct managed_pod *pod)
         return false;
     binding_forget(reconciler, pod);
     return true;
+}
+
+void binding_recall(struct reconciler *reconciler, struct managed_pod *pod, const struct doc *doc)
+{
+    const struct doc *condition = doc_find(doc_at(doc, "status.conditions"), "type", "PodScheduled");
+
+    if (!pod_waits(pod) || !str_equal(doc_string(condition, "reason"), REFUSED))
+        return;
+    hold_set(&pod->refusal, REFUSED, "%.1000s", str_or(doc_string(condition, "message"), ""));
+    bar(reconciler, pod);
 }
 
 void binding_observe(struct reconciler *reconciler, struct managed_pod *pod, const struct doc *doc)

@@ -7,6 +7,7 @@
 
 enum intent_type {
     INTENT_BIND,         /* `body` is the Binding */
+    INTENT_TRY_BIND,     /* the same as a dry run */
     INTENT_EVICT,        /* `body` is the Eviction */
     INTENT_READ,         /* fetch the subject afresh */
     INTENT_CREATE,       /* `body` is the object */

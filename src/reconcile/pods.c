@@ -118,6 +118,8 @@ static bool observe_managed(struct reconciler *reconciler, struct managed_pod *p
     set_interned(reconciler->engine, &pod->class_name,
                  str_or(doc_string(doc, "spec.priorityClassName"), NULL));
     pod->priority = doc_int(doc, "spec.priority", INT64_MIN);
+    if (!pod->version)
+        binding_recall(reconciler, pod, doc);
     pod_observe_condition(pod, doc);
     kueue_observe_pod(reconciler, pod, doc);
     binding_observe(reconciler, pod, doc);

@@ -281,6 +281,8 @@ struct managed_pod {
     struct link of_convoy;
     struct hold refusal;
     uint8_t refusals;
+    uint16_t dry_runs;
+    bool barred; /* the API server refused its Binding, and has passed no dry run since */
     uint32_t reasons_announced; /* a bit for each reason that had its event */
     char *scheduled_note;       /* of an event that it is owed, or NULL */
     struct chore bind, condition, event;
@@ -464,6 +466,8 @@ void bindings_settle(struct reconciler *reconciler);
 void binding_forget(struct reconciler *reconciler, struct managed_pod *pod);
 /* Ends the binding if what was just observed of the pod settles it. */
 void binding_observe(struct reconciler *reconciler, struct managed_pod *pod, const struct doc *doc);
+/* At first sight: takes over a refusal that an earlier run wrote in its condition. */
+void binding_recall(struct reconciler *reconciler, struct managed_pod *pod, const struct doc *doc);
 
 /* Cancels a Binding that has not been sent, and returns whether there was one. */
 bool binding_withdraw(struct reconciler *reconciler, struct managed_pod *pod);

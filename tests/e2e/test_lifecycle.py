@@ -1,5 +1,6 @@
 """Starting, crashing, and a cluster that changes or fails under the scheduler."""
 
+import contextlib
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -106,7 +107,9 @@ def test_a_crash_amid_bindings_leaves_whole_gangs_and_no_node_overfull(idle_site
     site.expect_gpus(**{"default-queue": 95})
 
 
-def test_a_refused_binding_backs_off_and_blocks_nobody(site: Site) -> None:
+@contextlib.contextmanager
+def barring(site: Site) -> Iterator[None]:
+    """Adds a node, and meanwhile a policy that refuses every Binding of the pod "barred"."""
     group = "admissionregistration.k8s.io/v1"
     rule = {
         "apiGroups": [""],
@@ -130,6 +133,14 @@ def test_a_refused_binding_backs_off_and_blocks_nobody(site: Site) -> None:
     site.create(manifest(group, "ValidatingAdmissionPolicyBinding", "bar", binding))
     try:
         wait_for(in_force, "the policy")
+        yield
+    finally:
+        site.api.delete("validatingadmissionpolicybindings", "bar")
+        site.api.delete("validatingadmissionpolicies", "bar")
+
+
+def test_a_refused_binding_backs_off_and_blocks_nobody(site: Site) -> None:
+    with barring(site):
         writes = site.writes()
         stored = site.create(pod("barred", 8))
         site.create(pod("other", 8))
@@ -140,7 +151,27 @@ def test_a_refused_binding_backs_off_and_blocks_nobody(site: Site) -> None:
         time.sleep(3)
         assert 1 < (site.writes() - writes)["pods/binding 422"] <= 15
         assert site.events(stored).count(("Warning", "FailedScheduling")) <= 2
-    finally:
-        site.api.delete("validatingadmissionpolicybindings", "bar")
-        site.api.delete("validatingadmissionpolicies", "bar")
     site.expect({"barred": "n"})
+
+
+def test_a_refused_claimant_evicts_once_and_does_not_keep_its_gang_half_started(site: Site) -> None:
+    gang = members("gang", 2, gpus=4)
+    gang[0]["metadata"]["name"] = "barred"
+    with barring(site):
+        site.create(queue("owner", quota=8), queue("guest"), pod("victim", 8, "guest"))
+        site.expect({"victim": "n"})
+        site.create(pod_group("gang", 2, "owner", stalenessGracePeriod="2s"), *gang)
+        eventually(site.fates, {"barred": "BindingRefused"})
+
+        site.create(pod("borrower", 8, "guest"))
+        site.expect({"borrower": "n"})
+        site.create(gang[1])
+        site.restart()
+        refusals = site.writes()["pods/binding 422"]
+        wait_for(lambda: site.writes()["pods/binding 422"] >= refusals + 2, "two more dry runs")
+        assert site.fates() == {
+            "barred": "BindingRefused",
+            "gang-1": "GangIncomplete",
+            "borrower": "n",
+        }
+    eventually(site.fates, {"barred": "n", "gang-1": "n"})

@@ -15,7 +15,7 @@ static struct world *one_gpu_for_two_pods(void)
 
 static bool binds_first(const struct intent *intent)
 {
-    return intent->type == INTENT_BIND && str_equal(intent->subject.name, "first");
+    return (intent->type == INTENT_BIND || intent->type == INTENT_TRY_BIND) && str_equal(intent->subject.name, "first");
 }
 
 static int refuse_first(struct world *world, const struct intent *intent)
@@ -55,6 +55,31 @@ TEST(a_refused_pod_says_why_and_blocks_nobody)
     world_delete(world, "Pod", "second");
     world_run(world, MINUTE_MS);
     expect_text("after backing off", world_node_of(world, "first"), "node");
+}
+
+TEST(a_refused_claimant_evicts_only_once)
+{
+    AUTO(world) struct world *world = world_new(0);
+
+    world_node(world, "node", 1);
+    world_queue(world, "team", 1, -1);
+    world_queue(world, "borrower", 0, -1);
+    world_pod(world, "victim", "borrower", 1);
+    world_settle(world);
+    world->interfere = refuse_first;
+    world_pod(world, "first", "team", 1);
+    world_run(world, SECOND_MS);
+    world_delete(world, "Pod", "victim");
+    world_pod(world, "next", "borrower", 1);
+    world_run(world, HOUR_MS);
+    world_restart(world);
+    world_run(world, HOUR_MS);
+    assert_int_equal(world->evictions, 1);
+    expect_text("the next borrower", world_node_of(world, "next"), "node");
+    expect_text("the claimant", world_reason_of(world, "first"), "BindingRefused");
+    world->interfere = NULL;
+    world_run(world, 5 * MINUTE_MS);
+    assert_int_equal(world->evictions, 2);
 }
 
 TEST(a_binding_that_only_seemed_to_fail_is_not_undone)
@@ -170,6 +195,7 @@ TEST(a_node_that_keeps_refusing_is_avoided_for_longer_each_time)
 RUN_TESTS(cmocka_unit_test(a_node_that_keeps_refusing_is_avoided_for_longer_each_time),
           cmocka_unit_test(a_passing_failure_keeps_the_room),
           cmocka_unit_test(a_refused_pod_says_why_and_blocks_nobody),
+          cmocka_unit_test(a_refused_claimant_evicts_only_once),
           cmocka_unit_test(a_binding_that_only_seemed_to_fail_is_not_undone),
           cmocka_unit_test(a_pod_holds_its_node_until_the_watch_shows_it_there),
           cmocka_unit_test(a_relist_removes_what_it_lacks),

@@ -280,7 +280,7 @@ static int carry_out(struct world *world, const struct intent *intent)
         return 201;
     if (intent->type == INTENT_CREATE ? stored != NULL : !stored)
         return stored ? 409 : 404;
-    if (intent->type == INTENT_READ)
+    if (intent->type == INTENT_READ || intent->type == INTENT_TRY_BIND)
         return 200;
     if (intent->type == INTENT_BIND && world_node_of(world, intent->subject.name))
         return 409;

@@ -42,7 +42,7 @@ void metrics_note_write(struct reconciler *reconciler, const struct intent *inte
                          : outcome->status == 404 || outcome->status == 409 ? "overtaken"
                                                                             : "failed";
 
-    if (!reconciler->silent && intent->type != INTENT_READ)
+    if (!reconciler->silent && intent->type != INTENT_READ && intent->type != INTENT_TRY_BIND)
         counts_add(&reconciler->counts, (struct series_name){METRIC_WRITES, LABELS(type, result)},
                    1);
 }
