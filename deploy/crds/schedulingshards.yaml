@@ -13,6 +13,8 @@ spec:
       subresources: {status: {}}
       additionalPrinterColumns:
         - {name: Pool, type: string, jsonPath: .spec.partitionLabelValue}
+        - {name: Nodes, type: integer, jsonPath: .status.nodes}
+        - {name: GPUs, type: integer, jsonPath: .status.gpus}
         - {name: GPU, type: string, jsonPath: .spec.placementStrategy.gpu}
         - {name: CPU, type: string, jsonPath: .spec.placementStrategy.cpu}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
@@ -21,7 +23,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: The settings of one node pool. allot serves the default pool, whose shard has no partitionLabelValue.
+          description: Has one node pool scheduled, and holds its settings. The default pool is scheduled without one too.
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -32,7 +34,7 @@ spec:
               properties:
                 partitionLabelValue:
                   type: string
-                  description: The value of the label kai.scheduler/node-pool that marks the pool. Empty for the default pool.
+                  description: The value of the pool label, kai.scheduler/node-pool unless the settings name another. Empty for the default pool.
                 placementStrategy:
                   type: object
                   description: binpack (the default) takes the fullest node that fits, and spread the emptiest.
@@ -124,6 +126,8 @@ spec:
               type: object
               description: Written by allot.
               properties:
+                nodes: {type: integer, format: int64, description: The nodes of its pool.}
+                gpus: {type: integer, format: int64, description: The GPUs that they have.}
                 conditions:
                   type: array
                   description: Ready says whether the spec is in force, and which of its fields are ignored.

@@ -4,21 +4,23 @@
  * splits a gang or takes GPUs off a queue's account, and a queue that moves takes its work along.
  */
 #include "dialect/queue_spaces.h"
+#include "dialect/runai/submission.h"
 #include "reconcile/state.h"
 
 static const char *pool_by_rule(const struct reconciler *reconciler, const struct group *group,
                                 const struct group_facts *facts)
 {
+    const char *labelled = group->entry ? group->entry->pool
+                           : facts      ? str_or(facts->source.pool, NULL)
+                                        : NULL;
+    /* A researcher names a project, and need not know of pools. */
+    bool submitted = facts && pairs_get(facts->lineage.chain->meta->labels, SUBMITTED_LABEL);
     const struct queue_entry *queue =
-        facts && group->bound_members
+        facts && (group->bound_members || (submitted && !labelled))
             ? store_find(reconciler, space_kind(facts->spec.queue_space), NULL, facts->spec.queue)
             : NULL;
 
-    if (queue)
-        return pool_of(reconciler, queue->doc);
-    if (group->entry)
-        return group->entry->pool;
-    return facts ? str_or(facts->source.pool, NULL) : NULL;
+    return queue ? pool_of(reconciler, queue->doc) : labelled;
 }
 
 static bool is_being_bound(const struct group *group)

@@ -36,6 +36,20 @@ static const char *queue_hint(struct arena *arena, const struct reconciler *reco
                : "";
 }
 
+static const char *pool_hint(struct arena *arena, const struct reconciler *reconciler,
+                             const struct group *group, const struct queue_entry *queue)
+{
+    if (!group || !queue->object.elsewhere)
+        return "";
+
+    const char *pool = pool_of(reconciler, queue->doc);
+
+    return arena_printf(arena, "; to move the work there: kubectl label podgroup %s -n %.*s %s%s%s",
+                        group_name(group), (int)strcspn(group->key, "/"), group->key,
+                        pool_label(reconciler), pool ? "=" : "-",
+                        pool ? arena_printf(arena, "%s --overwrite", pool) : "");
+}
+
 void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
                  struct explanation *explanation)
 {
@@ -69,8 +83,10 @@ void pod_explain(struct reconciler *reconciler, const struct managed_pod *pod,
     struct queue_trouble trouble = queues_trouble(reconciler, arena, queue);
 
     explanation->reason = trouble.reason;
-    explanation->message = arena_printf(arena, "%s%s", trouble.message,
-                                        queue->owner ? "" : queue_hint(arena, reconciler, queue));
+    explanation->message =
+        arena_printf(arena, "%s%s", trouble.message,
+                     queue->owner ? pool_hint(arena, reconciler, pod->group, queue->owner)
+                                  : queue_hint(arena, reconciler, queue));
 }
 
 static uint64_t condition_hash(const char *reason, const char *message)

@@ -90,10 +90,18 @@ const struct keeper config_map_keeper = {sizeof(struct settings_entry), update_c
 static bool draft_status(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
 {
     struct settings_entry *entry = CONTAINER_OF(chore, struct settings_entry, status);
+    struct arena *arena = &reconciler->scratch;
+    struct doc *status = settings_shard_status(arena, entry->doc, &reconciler->policy,
+                                               &entry->remarks, reconciler->now_ms);
+    int64_t gpus = 0;
 
-    return status_draft(&entry->memo, intent, &entry->object,
-                        settings_shard_status(&reconciler->scratch, entry->doc, &reconciler->policy,
-                                              &entry->remarks, reconciler->now_ms));
+    if (entry == settings_governing_shard(reconciler, reconciler->pools.own)) {
+        LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed)
+            gpus += node->accounts[METER_GPU].capacity / GPU_UNIT;
+        doc_put_int(arena, status, "nodes", (int64_t)reconciler->engine->present_nodes.count);
+        doc_put_int(arena, status, "gpus", gpus);
+    }
+    return status_draft(&entry->memo, intent, &entry->object, status);
 }
 
 static bool finish_status(struct reconciler *reconciler, struct chore *chore,

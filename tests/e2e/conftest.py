@@ -1,15 +1,16 @@
 """Most tests share one control plane. Each finds it empty and gets a scheduler of its own."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pytest
 
-from testbed import Cluster
+from testbed import Cluster, Scheduler
 
 pytest.register_assert_rewrite("e2e.site", "e2e.kueue", "e2e.researcher")
 
 from e2e.kueue import KueueSite  # noqa: E402
-from e2e.site import Site  # noqa: E402
+from e2e.site import LEASES, Launch, Site  # noqa: E402
 
 
 @pytest.fixture(scope="package")
@@ -46,3 +47,24 @@ def kueue(installed: Cluster) -> Iterator[KueueSite]:
         site.scheduler.stop()
     finally:
         site.clear()
+
+
+@pytest.fixture
+def launch(idle_site: Site) -> Iterator[Launch]:
+    """Starts a replica whose Lease lasts so many seconds, and waits until it is ready."""
+    started: list[Scheduler] = []
+
+    def start(seconds: int, *flags: str, **options: Any) -> Scheduler:
+        electing = ("--leader-elect", f"--leader-elect-lease-duration={seconds}s")
+        started.append(Scheduler(idle_site.cluster, *electing, *flags, **options))
+        started[-1].start()
+        return started[-1]
+
+    try:
+        yield start
+        for each in reversed(started):
+            each.stop()
+    finally:
+        for each in started:
+            each.kill()
+        idle_site.api.request("DELETE", LEASES)

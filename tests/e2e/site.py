@@ -14,6 +14,10 @@ PATIENCE = 20
 # Several times the scheduler's longest delay before it reports a change.
 QUIET_SECONDS = 1.0
 
+SYSTEM = "kai-scheduler"
+LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{SYSTEM}/leases"
+Launch = Callable[..., Scheduler]
+
 _DEFAULT_QUEUES = ("default-queue", "default-parent-queue")
 _KUEUE = (
     *("workloads", "localqueues", "clusterqueues", "cohorts", "resourceflavors"),

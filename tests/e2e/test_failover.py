@@ -10,7 +10,6 @@ import signal
 import sqlite3
 import ssl
 import subprocess
-from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -19,34 +18,9 @@ import pytest
 
 from e2e.hindrances import Relay, thread_stopped
 from e2e.manifests import job, settings, with_spec
-from e2e.site import Site, eventually
+from e2e.site import SYSTEM, Launch, Site, eventually
 from testbed import Json, Scheduler, node, pod
 from testbed.process import LOOPBACK
-
-SYSTEM = "kai-scheduler"
-LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{SYSTEM}/leases"
-Launch = Callable[..., Scheduler]
-
-
-@pytest.fixture
-def launch(idle_site: Site) -> Iterator[Launch]:
-    """Starts a replica whose Lease lasts so many seconds, and waits until it is ready."""
-    started: list[Scheduler] = []
-
-    def start(seconds: int, *flags: str, **options: Any) -> Scheduler:
-        electing = ("--leader-elect", f"--leader-elect-lease-duration={seconds}s")
-        started.append(Scheduler(idle_site.cluster, *electing, *flags, **options))
-        started[-1].start()
-        return started[-1]
-
-    try:
-        yield start
-        for each in reversed(started):
-            each.stop()
-    finally:
-        for each in started:
-            each.kill()
-        idle_site.api.request("DELETE", LEASES)
 
 
 def lease(site: Site) -> Json:
@@ -69,7 +43,9 @@ def test_a_standby_writes_nothing_and_takes_over_at_once_on_a_clean_stop(
     standby = launch(600, "--log-level=debug")
     before = lease(site)
     assert (before["leaseDurationSeconds"], leads(leader), leads(standby)) == (600, True, False)
-    assert f"standing by: Lease {SYSTEM}/allot is held by {before['holderIdentity']}" in standby.log()
+    assert (
+        f"standing by: Lease {SYSTEM}/allot is held by {before['holderIdentity']}" in standby.log()
+    )
 
     site.create(pod("third", 2))
     site.expect({"third": "n"})
@@ -184,7 +160,9 @@ def test_probes_follow_the_threads_and_the_api_server(idle_site: Site, tmp_path:
     token, access = tmp_path / "token", tmp_path / "kubeconfig"
     token.write_text(site.cluster.token)
     with Relay(site.cluster.port) as relay:
-        config = json.loads(site.cluster.write_kubeconfig("f", {"tokenFile": str(token)}).read_text())
+        config = json.loads(
+            site.cluster.write_kubeconfig("f", {"tokenFile": str(token)}).read_text()
+        )
         config["clusters"][0]["cluster"]["server"] = f"https://{LOOPBACK}:{relay.port}"
         access.write_text(json.dumps(config))
         flags = ("--stall-limit=300ms", "--log-level=warning")

@@ -1,5 +1,6 @@
 """Node pools: each is scheduled by itself, and nodes, queues and work move between them."""
 
+import json
 import random
 from collections import Counter
 
@@ -8,7 +9,7 @@ from explaining import explain
 from kueue import admitted, cluster_queue, queued, waits
 from manifests import job, member, node, pod, pod_group, queue, settings, shard
 from runai import department, project, work
-from simulator import lint, simulate
+from simulator import lint, run, simulate
 
 POOL = "kai.scheduler/node-pool"
 
@@ -42,7 +43,9 @@ DEFAULT = [node("plain"), queue("q", 8)]
 
 def test_each_pool_places_its_own_work_on_its_own_nodes():
     work_of = [job(name, f"q{name}", 10, labels=of(name)) for name in "ab"]
-    result = simulate(DEFAULT, pool_with("a"), pool_with("b", gpus=4, quota=0), work_of, job("d", pods=2))
+    result = simulate(
+        DEFAULT, pool_with("a"), pool_with("b", gpus=4, quota=0), work_of, job("d", pods=2)
+    )
     nodes = Counter((each["workload"], each["node"]) for each in result.where("Running"))
     assert nodes == {("a", "a0"): 8, ("b", "b0"): 4, ("d", "plain"): 2}
     assert result.gpus() == {"q": 2, "qa": 8, "qb": 4}
@@ -100,12 +103,21 @@ def test_deleting_a_shard_evicts_nothing_and_starts_nothing_more():
 
 def test_a_queue_of_another_pool_is_named_as_such():
     result = simulate(DEFAULT, pool_with("a"), pod("p", "qa"), pod("r", "q", labels=of("a")))
-    assert result.why("p") == (
-        "QueueDoesNotExist",
-        "queue 'qa' does not exist in the default node pool: it is in node pool 'a', by its label "
-        + POOL,
-    )
+    reason, message = result.why("p")
+    assert reason == "QueueDoesNotExist"
+    assert "'qa' does not exist in the default node pool: it is in node pool 'a'" in message
+    assert message.endswith(f"-n default {POOL}=a --overwrite")
+    assert result.why("r")[1].endswith(f"-n default {POOL}-")
     assert "in node pool 'a': it is in the default node pool" in result.why("r")[1]
+
+
+def test_what_allot_submit_makes_goes_to_the_pool_of_its_queue():
+    submit = ("submit", "j", "-i", "work", "-g", "1", "-p", "team", "--dry-run", "-o", "json")
+    status, out, err = run(*submit)
+    assert status == 0, err
+    team = project("team", 8, labels=of("a"))
+    result = simulate(DEFAULT, pool_with("a"), team, json.loads(out)["items"])
+    assert list(result.placed().values()) == ["a0"]
 
 
 def test_a_parent_must_be_in_the_same_pool():
@@ -174,7 +186,9 @@ def test_a_relabelled_node_keeps_its_pods_and_gives_the_rest_to_its_new_pool():
 
 def test_shared_gpus_go_with_their_node():
     def half(name, pool, **more):
-        return pod(name, f"q{pool}", 0, labels=of(pool), annotations={"gpu-fraction": "0.5"}, **more)
+        return pod(
+            name, f"q{pool}", 0, labels=of(pool), annotations={"gpu-fraction": "0.5"}, **more
+        )
 
     moved = node("a0", 1, labels=of("b"), at=60)
     pods = [half("old", "a"), half("new", "b"), half("too-many", "b")]
@@ -240,7 +254,9 @@ def test_lint_judges_each_pool_by_its_own_nodes():
     _, understood, findings = lint(DEFAULT, pool_with("a", gpus=4))
     assert set(understood) == {"q", "qa"}
     warnings = [message for severity, _, message in findings if severity == "warning"]
-    assert warnings == ["the gpu quotas below it add up to 8 GPUs, but the usable nodes have 4 GPUs"]
+    assert warnings == [
+        "the gpu quotas below it add up to 8 GPUs, but the usable nodes have 4 GPUs"
+    ]
 
 
 def test_explain_looks_in_the_pool_of_the_work():
@@ -294,9 +310,13 @@ def test_no_node_is_overbooked_or_used_by_another_pool_while_all_is_relabelled(s
         moves.append((at, moved | {"metadata": metadata}))
 
     def pool_at(name, time):
-        labels = [each["metadata"]["labels"] for each in movable if each["metadata"]["name"] == name]
+        labels = [
+            each["metadata"]["labels"] for each in movable if each["metadata"]["name"] == name
+        ]
         labels += [
-            m["metadata"]["labels"] for at, m in moves if m["metadata"]["name"] == name and at <= time
+            m["metadata"]["labels"]
+            for at, m in moves
+            if m["metadata"]["name"] == name and at <= time
         ]
         return labels[-1].get(POOL)
 
@@ -304,7 +324,10 @@ def test_no_node_is_overbooked_or_used_by_another_pool_while_all_is_relabelled(s
     result = simulate(objects, [moved for _, moved in moves], until=3000)
     held = {}
     for event in result.raw["events"]:
-        spec, labels = jobs[event["workload"]]["spec"], jobs[event["workload"]]["metadata"]["labels"]
+        spec, labels = (
+            jobs[event["workload"]]["spec"],
+            jobs[event["workload"]]["metadata"]["labels"],
+        )
         if event["type"] == "bind":
             target = labels.get("kai.scheduler/queue") or labels["kueue.x-k8s.io/queue-name"]
             assert pool_at(event["node"], event["time"]) == pool_at(target, event["time"]), event

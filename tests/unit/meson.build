@@ -4,7 +4,7 @@ world_dep = declare_dependency(
   link_with: static_library('world', 'world.c', 'jobs.c', dependencies: [reconcile_dep, cmocka_dep]))
 
 foreach name : ['admissions', 'amounts', 'binding', 'containers', 'cost', 'documents', 'evictions',
-    'guarantees', 'histories', 'packing', 'requests',
+    'guarantees', 'handover', 'histories', 'packing', 'requests',
     'domains', 'shares', 'sharing', 'time_limits', 'times']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: world_dep), timeout: 300)
 endforeach
