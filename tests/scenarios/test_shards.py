@@ -11,6 +11,8 @@ from manifests import job, member, node, pod, pod_group, queue, settings, shard
 from runai import department, project, work
 from simulator import lint, run, simulate
 
+from testbed import ROOT
+
 POOL = "kai.scheduler/node-pool"
 
 
@@ -50,6 +52,13 @@ def test_each_pool_places_its_own_work_on_its_own_nodes():
     assert nodes == {("a", "a0"): 8, ("b", "b0"): 4, ("d", "plain"): 2}
     assert result.gpus() == {"q": 2, "qa": 8, "qb": 4}
     assert result.amounts("fairShare") == {"q": 2, "qa": 8, "qb": 4}
+    assert not result.warnings
+
+
+def test_the_example():
+    result = simulate(files=[ROOT / "examples/shards.yaml"])
+    assert Counter(result.placed().values()) == {"h100-a": 2, "l4-a": 1, "l4-b": 1}
+    assert result.why("train")[0] == "Unschedulable"
     assert not result.warnings
 
 
