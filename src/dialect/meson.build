@@ -7,7 +7,7 @@ dialect_dep = declare_dependency(
     'core/affinity.c', 'core/fraction.c', 'core/pod_terms.c',
     'core/meta.c', 'core/node.c', 'core/pod.c', 'core/request.c', 'core/writes.c',
     'kai/explain.c', 'kai/grouping.c', 'kai/pod_group.c', 'kai/pod_group_writes.c', 'kai/queue.c',
-    'kai/queue_status.c', 'kai/records.c', 'kai/settings.c',
+    'kai/queue_status.c', 'kai/records.c', 'kai/settings.c', 'kai/shard_tuning.c',
     'kai/gpu_reservation.c', 'kai/gpu_wiring.c', 'runai/classes.c',
     'kai/time_record.c', 'kinds/stopping.c',
     'core/conditions.c', 'core/defaults.c', 'core/volumes.c',

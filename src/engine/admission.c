@@ -162,10 +162,12 @@ static void claim(struct offer *offer, struct decision *decision)
     VEC_EACH(ousting, &offer->ousted)
         VEC_PUSH(&decision->ousted, *ousting);
     evict_for(engine, &ticket->workload, offer->evictions.items, offer->evictions.count, decision);
-    ticket->expires_ms = GREATER(engine->last_gone_by_ms, engine->victims_gone_by_ms) + PATIENCE_MS;
+    ticket->expires_ms =
+        GREATER(engine->last_gone_by_ms, engine->victims_gone_by_ms) + engine->policy.patience_ms;
     VEC_EACH(assignment, &offer->plan.assignments)
         ticket->expires_ms =
-            GREATER(ticket->expires_ms, node_last_leaver_ms(assignment->spot.node) + PATIENCE_MS);
+            GREATER(ticket->expires_ms,
+                    node_last_leaver_ms(assignment->spot.node) + engine->policy.patience_ms);
     ticket_move(engine, ticket, TICKET_CLAIMING);
 }
 

@@ -42,6 +42,7 @@ struct plan {
     struct misfit misfit; /* the homeless pods would fit, but for their topology */
     bool crowded_out; /* any change at all may let them fit, and not only room for the homeless */
     const struct reservation *barred_by; /* it would fit, but for that */
+    bool too_deep;                       /* or but for the depth of its queue */
 };
 
 void plan_release(struct plan *plan);

@@ -24,7 +24,7 @@ struct bid {
     double fullness; /* started / minimum of the set that it grows, or 0 if that is not whole */
     struct pod_set *completes; /* or NULL */
     struct line *line;
-    struct heap_slot slot;
+    struct heap_slot slot, rank; /* in its line; and see depth.h */
 };
 
 void bid_add_part(struct bid *bid, struct run *run, int64_t count);

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include "engine/admission.h"
+#include "engine/depth.h"
 #include "engine/evict.h"
 #include "engine/forest.h"
 #include "engine/order.h"
@@ -92,6 +93,7 @@ void engine_set_policy(struct engine *engine, const struct engine_policy *policy
         engine->next_eviction_time = 0;
     }
     engine->policy = *policy;
+    depth_reset(engine);
     for (struct node_index *index = engine->indexes; index < engine->indexes + INDEX_COUNT;
          index++) {
         if (index->strategy == policy->strategies[index->meter])
@@ -115,7 +117,8 @@ int64_t engine_deadline(const struct engine *engine)
 
     if (engine->tickets.claims.count)
         deadline_ms = LESSER(deadline_ms, engine->tickets.first_expiry_ms);
-    return leaver ? LESSER(deadline_ms, leaver->facts.gone_by_ms + PATIENCE_MS) : deadline_ms;
+    return leaver ? LESSER(deadline_ms, leaver->facts.gone_by_ms + engine->policy.patience_ms)
+                  : deadline_ms;
 }
 
 static void commit(struct engine *engine, const struct plan *plan, struct decision *decision)

@@ -1,6 +1,7 @@
 #include "engine/evict.h"
 
 #include "engine/admission.h"
+#include "engine/depth.h"
 #include "engine/engine.h"
 #include "engine/order.h"
 
@@ -170,7 +171,8 @@ static bool may_wait_for_leavers(const struct claimant *claimant)
     const struct workload *workload = claimant->bid->workload;
 
     return holds_block(workload) || workload->stage == STAGE_BROKEN ||
-           (claimant->engine->victims_gone_by_ms > claimant->engine->now_ms && claimant->entitled);
+           (claimant->engine->victims_gone_by_ms > claimant->engine->now_ms && claimant->entitled &&
+            depth_allows(claimant->engine, claimant->bid, DEPTH_ALLOCATE));
 }
 
 bool evict_has_prospect(struct engine *engine, const struct line *line)
@@ -408,6 +410,15 @@ static bool measure_gaps(struct claimant *claimant)
     return sum >= bid->request[METER_GPU] || bid->first_pod->facts.shape->fraction.count;
 }
 
+static bool moves_few_enough(const struct engine *engine, const struct claim_plan *claim)
+{
+    SCOPED(map) struct map moved = {0};
+
+    VEC_EACH(eviction, &claim->evictions)
+        map_put_bytes(&moved, &eviction->pod->facts.workload, sizeof(void *), eviction->pod);
+    return moved.count && (int64_t)moved.count <= engine->policy.most_moved;
+}
+
 static bool consolidate_for(struct engine *engine, const struct bid *bid, struct decision *decision)
 {
     struct claimant claimant = claimant_of(engine, bid);
@@ -421,8 +432,8 @@ static bool consolidate_for(struct engine *engine, const struct bid *bid, struct
     claimant.actions = ACTION_MOVE;
     reservations_impose(engine, bid, true, 1);
 
-    bool found =
-        measure_gaps(&claimant) && claim_search(&claimant, NULL, &claim) && claim.evictions.count;
+    bool found = measure_gaps(&claimant) && claim_search(&claimant, NULL, &claim) &&
+                 moves_few_enough(engine, &claim);
 
     reservations_impose(engine, bid, true, -1);
     if (!found) {
@@ -448,7 +459,8 @@ bool evict_to_consolidate(struct engine *engine, struct decision *decision)
     engine->consolidation_sweep = engine->sweeps;
     LIST_EACH(line, &engine->lines, struct line, listed) {
         if (!line->key.lane->fault && line->key.lane->kind == QUEUE_DIVIDED &&
-            adds_up(engine, line_head(line)))
+            adds_up(engine, line_head(line)) &&
+            depth_allows(engine, line_head(line), DEPTH_CONSOLIDATE))
             VEC_PUSH(&bids, line_head(line));
     }
     if (bids.count && from_ms > engine->now_ms)

@@ -25,14 +25,15 @@ struct room_hold *hold_make(struct engine *engine, const struct bid *bid, const 
     hold->made_ms = engine->now_ms;
     hold->blocks = bid->completes && (bid->pod_count > 1 || workload->gang.sets.count > 1 ||
                                       bid->completes->minimum > 1);
-    hold->expires_ms = GREATER(earlier ? earlier->expires_ms : 0,
-                               GREATER(engine->last_gone_by_ms, engine->now_ms) + PATIENCE_MS);
+    hold->expires_ms =
+        GREATER(earlier ? earlier->expires_ms : 0,
+                GREATER(engine->last_gone_by_ms, engine->now_ms) + engine->policy.patience_ms);
     workload->blocking_holds += hold->blocks;
     VEC_EACH(assignment, &plan->assignments) {
         struct pod *pod = HEAP_TOP(&assignment->run->pods, struct pod, slot);
 
-        hold->expires_ms =
-            GREATER(hold->expires_ms, node_last_leaver_ms(assignment->spot.node) + PATIENCE_MS);
+        hold->expires_ms = GREATER(hold->expires_ms, node_last_leaver_ms(assignment->spot.node) +
+                                                         engine->policy.patience_ms);
         VEC_PUSH(&hold->pods, pod);
         pod_promise(engine, pod, hold, assignment->spot);
         hold->has_rules |= shape_has_hard_rules(pod->facts.shape);

@@ -11,10 +11,6 @@
 
 #include "engine/placement.h"
 
-/* A leaving pod that outstays its time by this much is no longer counted on, and neither is
- * a hold. */
-#define PATIENCE_MS (2 * MINUTE_MS)
-
 struct room_hold {
     struct workload *workload;
     VEC(struct pod *) pods;

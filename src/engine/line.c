@@ -1,5 +1,6 @@
 #include "engine/line.h"
 
+#include "engine/depth.h"
 #include "engine/engine.h"
 #include "engine/order.h"
 #include "engine/party.h"
@@ -75,6 +76,7 @@ void line_join(struct engine *engine, struct bid *bid)
     /* A new first bid may have rights that the former lacked. */
     engine->sweep_wanted |= line_head(line) == bid;
     refile(engine, line);
+    depth_join(engine, bid);
 }
 
 void line_leave(struct engine *engine, struct bid *bid)
@@ -83,6 +85,7 @@ void line_leave(struct engine *engine, struct bid *bid)
 
     heap_remove(&line->bids, &bid->slot);
     refile(engine, line);
+    depth_leave(engine, bid);
     /* It is kept until the engine settles: the same bid is often made again. */
     if (!line->bids.slots.count)
         list_add(&engine->emptied_lines, &line->listed);
@@ -109,7 +112,9 @@ static void line_free(struct engine *engine, struct line *line)
 void line_park(struct engine *engine, struct line *line, const struct plan *plan)
 {
     line->viable = false;
-    if (plan->crowded_out || plan->barred_by) {
+    if (plan->too_deep) {
+        list_add(&line->key.lane->too_deep, &line->parked);
+    } else if (plan->crowded_out || plan->barred_by) {
         list_add(&engine->crowded_lines, &line->parked);
     } else if (plan->blocker.queue) {
         list_add(&plan->blocker.queue->parked, &line->parked);
@@ -141,7 +146,8 @@ bool line_plan(struct engine *engine, const struct line *line, struct plan *plan
 
     reservations_impose(engine, bid, false, -1);
     plan->barred_by = fits ? NULL : reservation;
-    return fits;
+    plan->too_deep = fits && !depth_allows(engine, bid, DEPTH_ALLOCATE);
+    return fits && !plan->too_deep;
 }
 
 void line_wake(struct engine *engine, struct line *line)

@@ -8,6 +8,7 @@
  *     a shape                      a node that gained room or changed would take that shape
  *     its own unlike pods,         anything changes on any node
  *     or a reservation
+ *     its depth in its queue       any workload of that queue stops waiting, or bids anew
  *
  * So a finished pod wakes one line, not the ten thousand pods that stand in it. */
 #pragma once

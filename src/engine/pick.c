@@ -13,6 +13,7 @@ enum merit {
 };
 
 struct contest {
+    const struct engine *engine;
     struct node_index *index;
     const struct shape *shape;
     struct packing *packing;
@@ -26,9 +27,10 @@ struct node_index *pick_index(struct engine *engine, const struct shape *shape, 
                             (shape->request.basic[METER_GPU] ? METER_GPU : METER_CPU)];
 }
 
-static bool likes_to_share(const struct node_index *index, const struct shape *shape)
+static bool likes_to_share(const struct engine *engine, const struct shape *shape)
 {
-    return shape->fraction.count && index->strategy == STRATEGY_BINPACK;
+    return shape->fraction.count && engine->policy.prefers_open_devices &&
+           engine->policy.strategies[METER_GPU] == STRATEGY_BINPACK;
 }
 
 static bool has_preferences(const struct shape *shape)
@@ -54,7 +56,7 @@ static void enter(struct contest *contest, struct node *node)
         [MERIT_WORTH_KEPT] =
             contest->packing ? -packing_loss(contest->packing, node, shape, index->view) : 0,
         [MERIT_SHARING] =
-            likes_to_share(index, shape) && node_shares_device(node, shape, index->view),
+            likes_to_share(contest->engine, shape) && node_shares_device(node, shape, index->view),
     };
     int order = !contest->best;
 
@@ -69,14 +71,15 @@ static void enter(struct contest *contest, struct node *node)
 struct spot pick_on(struct engine *engine, struct shape *shape, enum view view, struct node *node)
 {
     uint16_t slots[FRACTION_MAX_DEVICES];
+    enum strategy strategy = engine->policy.spreads_devices ? STRATEGY_SPREAD : STRATEGY_BINPACK;
     int fresh;
 
     if (!node || !shape->fraction.count)
         return (struct spot){node, shape};
-    if (!devices_choose(node, &shape->fraction, view, engine->policy.strategies[METER_GPU], slots,
-                        &fresh))
+    if (!devices_choose(node, &shape->fraction, view, strategy, slots, &fresh))
         devices_force(node, &shape->fraction, slots);
-    else if (engine->packing && shape->fraction.count == 1 && !shape->fraction.landed)
+    else if (engine->packing && strategy != STRATEGY_SPREAD && shape->fraction.count == 1 &&
+             !shape->fraction.landed)
         packing_choose_device(engine->packing, node, shape, view, slots);
     return (struct spot){node, shape_land(shape, node, slots)};
 }
@@ -84,7 +87,7 @@ struct spot pick_on(struct engine *engine, struct shape *shape, enum view view, 
 struct spot pick_by_visiting(struct engine *engine, struct shape *shape, enum view view,
                              const struct scope *scope)
 {
-    struct contest contest = {pick_index(engine, shape, view), shape, engine->packing};
+    struct contest contest = {engine, pick_index(engine, shape, view), shape, engine->packing};
     const struct bitset *allowed = &shape->constraint->nodes;
 
     constraint_cache(engine, shape->constraint);
@@ -127,7 +130,7 @@ struct spot pick_spot(struct engine *engine, struct shape *shape, enum view view
         return pick_by_visiting(engine, shape, view, scope);
 
     struct node *node =
-        likes_to_share(index, shape) ? node_index_first_fit(index, shape, MUST_SHARE) : NULL;
+        likes_to_share(engine, shape) ? node_index_first_fit(index, shape, MUST_SHARE) : NULL;
 
     node = node ? node : node_index_first_fit(index, shape, MUST_FIT);
     if (node && engine->packing && !has_preferences(shape))

@@ -10,6 +10,18 @@ enum {
     INHERITED = -1
 };
 
+#define NO_LIMIT INT64_MAX
+
+/* See depth.h. */
+enum depth_of {
+    DEPTH_ALLOCATE,
+    DEPTH_RECLAIM,
+    DEPTH_PREEMPT,
+    DEPTH_CONSOLIDATE,
+    DEPTH_RESERVE,
+    DEPTH_COUNT
+};
+
 enum window_type {
     WINDOW_SLIDING,
     WINDOW_TUMBLING,
@@ -35,11 +47,19 @@ struct fair_sharing_policy {
 
 struct engine_policy {
     enum strategy strategies[STRATEGY_METERS];
+    bool spreads_devices;      /* a fraction takes the emptiest GPU of its node, not the fullest */
+    bool prefers_open_devices; /* under binpack, a node goes first whose shared GPU has room */
     bool allocate, reclaim, preempt, consolidate, reserve, release_broken_gangs;
     bool preempt_first;           /* rather than reclaim, where either would do */
     bool paused;                  /* evicts nothing at all */
     int64_t evictions_per_minute; /* 0: any number */
     int64_t preempt_min_runtime_ms, reclaim_min_runtime_ms;
+    bool waives_min_runtimes;       /* also those of queues */
+    bool reclaim_runtime_from_leaf; /* rather than from where the two queues' paths part */
+    int64_t depths[DEPTH_COUNT];    /* or NO_LIMIT */
+    int64_t most_moved;             /* workloads, in one consolidation; or NO_LIMIT */
+    /* A leaving pod that outstays its time by this much is no longer counted on, nor is a hold. */
+    int64_t patience_ms;
     int64_t consolidation_interval_ms, reserve_after_ms, gang_grace_ms;
     struct history_policy history;
     struct fair_sharing_policy fair_sharing;
@@ -48,6 +68,10 @@ struct engine_policy {
 static inline struct engine_policy engine_default_policy(void)
 {
     return (struct engine_policy){
+        .prefers_open_devices = true,
+        .depths = {NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT},
+        .most_moved = NO_LIMIT,
+        .patience_ms = 2 * MINUTE_MS,
         .allocate = true,
         .reclaim = true,
         .preempt = true,

@@ -86,6 +86,7 @@ void queue_free(struct engine *engine, struct queue *queue)
     usage_clear(&engine->names, &queue->usage);
     heap_release(&queue->ready);
     heap_release(&queue->evictable);
+    heap_release(&queue->waiting);
     VEC_RELEASE(&queue->history.spans);
     VEC_RELEASE(&queue->children);
     free(queue);

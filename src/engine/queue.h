@@ -111,7 +111,9 @@ struct queue {
     struct heap_slot slot; /* in the parent's `ready` */
     struct line *next;     /* the first line in the subtree */
     struct standing standing;
-    struct list parked; /* the lines that its limit or quota stops */
+    struct list parked;   /* the lines that its limit or quota stops */
+    struct heap waiting;  /* of a lane, see depth.h: one bid for each workload */
+    struct list too_deep; /* and the lines that would fit, but lie too far down */
 
     struct heap_slot to_divide, to_order;
     struct link changed;

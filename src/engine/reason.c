@@ -137,8 +137,16 @@ static void reason_of_line(struct engine *engine, const struct line *line, struc
     if (line->key.lane->fault)
         return;
     reason->pods_needed = bid->pod_count;
-    if (line_plan(engine, line, &plan) || (!plan.blocker.queue && !plan.homeless)) {
-        reason->kind = REASON_STOPPED;
+
+    bool fits = line_plan(engine, line, &plan);
+
+    if (plan.too_deep && engine->policy.allocate) {
+        reason->kind = REASON_TOO_DEEP;
+        reason->queue = bid->workload->queue;
+        reason->bound = engine->policy.depths[DEPTH_ALLOCATE];
+    } else if (fits || (!plan.blocker.queue && !plan.homeless)) {
+        reason->kind =
+            engine->passive && engine->policy.allocate ? REASON_UNDECIDED : REASON_STOPPED;
     } else if (plan.barred_by) {
         reason->kind = REASON_RESERVED;
         reason->expected_ms = plan.barred_by->expected_ms;

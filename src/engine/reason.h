@@ -12,6 +12,8 @@ enum reason_kind {
     REASON_UNKNOWN_ROLE, /* the pod names no leaf of its gang */
     REASON_PROMISED,     /* its room is being cleared */
     REASON_RESERVED,     /* what is free is reserved for other work */
+    REASON_TOO_DEEP,     /* it fits, but `bound` workloads of its `queue` go before it */
+    REASON_UNDECIDED,    /* it fits, but the engine is passive */
     REASON_STOPPED,      /* the policy allocates nothing */
     REASON_TOO_FEW_PODS,
     REASON_LIMIT,

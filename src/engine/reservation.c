@@ -1,5 +1,6 @@
 #include "engine/reservation.h"
 
+#include "engine/depth.h"
 #include "engine/engine.h"
 #include "engine/order.h"
 
@@ -175,7 +176,7 @@ static bool starves(struct engine *engine, struct line *line)
     int64_t from_ms = bid_waiting_since_ms(bid) + engine->policy.reserve_after_ms;
 
     if (!bid->completes || bid->workload->ticket || line->key.lane->fault ||
-        holds_block(bid->workload))
+        holds_block(bid->workload) || !depth_allows(engine, bid, DEPTH_RESERVE))
         return false;
     if (from_ms > engine->now_ms)
         engine_sweep_at(engine, from_ms);

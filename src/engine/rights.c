@@ -1,5 +1,6 @@
 #include "engine/rights.h"
 
+#include "engine/depth.h"
 #include "engine/engine.h"
 
 static const struct right no_right = {.tier = TIER_NO_RIGHT};
@@ -305,8 +306,10 @@ int64_t rights_min_runtime_ms(const struct engine *engine, const struct queue *c
     bool own = claimant_lane == victim_lane;
     const struct queue *from = victim_lane, *other = claimant_lane;
 
+    if (engine->policy.waives_min_runtimes)
+        return 0;
     /* Between queues, the search starts at V. */
-    while (from->parent != other->parent) {
+    while (!engine->policy.reclaim_runtime_from_leaf && from->parent != other->parent) {
         if (from->depth > other->depth)
             from = from->parent;
         else
@@ -388,7 +391,8 @@ unsigned rights_prospects(const struct claimant *claimant)
     unsigned actions = 0;
 
     if (engine->policy.preempt && lowest &&
-        lowest->facts.workload->priority < workload->priority + (claimant->starving_ms != NEVER))
+        lowest->facts.workload->priority < workload->priority + (claimant->starving_ms != NEVER) &&
+        depth_allows(engine, claimant->bid, DEPTH_PREEMPT))
         actions |= ACTION_PREEMPT;
     for (const struct queue *queue = lane->parent; engine->policy.reclaim && queue;
          queue = queue->parent) {
@@ -397,7 +401,8 @@ unsigned rights_prospects(const struct claimant *claimant)
                           (unsigned)could_take_turn(claimant, marks) << claimant->primary;
 
         if (meters && has_borrowing_sibling(engine, marks, meters))
-            return actions | ACTION_RECLAIM;
+            return depth_allows(engine, claimant->bid, DEPTH_RECLAIM) ? actions | ACTION_RECLAIM
+                                                                      : actions;
     }
     return actions;
 }

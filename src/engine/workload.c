@@ -291,7 +291,7 @@ void pods_settle_leavers(struct engine *engine)
     struct pod *pod;
 
     while ((pod = HEAP_TOP(&engine->leavers, struct pod, slot)) &&
-           pod->facts.gone_by_ms + PATIENCE_MS <= engine->now_ms) {
+           pod->facts.gone_by_ms + engine->policy.patience_ms <= engine->now_ms) {
         struct pod_facts facts = pod->facts;
 
         change_facts(engine, pod, &facts, true);

@@ -103,7 +103,11 @@ def test_the_rules_fire_and_the_dashboard_s_queries_parse(tmp_path):
 
     inputs = [*amounts("cheated", 2, 6), *amounts("greedy", 8, 20), *amounts("content", 3, 3)]
     inputs += [series('up{job="allot"}', 1), series("allot_ledger_working", 0)]
+    for lease, leader in (("allot", 1), ("allot-pool-a", 0)):
+        inputs += [series(f'allot_leader{{lease="{lease}",instance="0"}}', leader)]
+        inputs += [series(f'allot_leader{{lease="{lease}",instance="1"}}', 0)]
     firing = [
+        {"labels": '{alertname="AllotNoLeader"}', "value": 1},
         {"labels": '{alertname="AllotGuaranteeUnmet",queue="cheated"}', "value": 1},
         {"labels": '{alertname="AllotLedgerFails"}', "value": 1},
     ]

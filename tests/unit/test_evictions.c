@@ -144,6 +144,18 @@ TEST(a_victim_that_never_leaves_is_given_up_on)
     assert_int_equal(world->evictions, 1);
 }
 
+TEST(a_shard_sets_how_long_a_victim_is_waited_for)
+{
+    AUTO(world) struct world *world = borrower_and_owner();
+
+    world_apply(world, "SchedulingShard", "default",
+                "spec: {args: {stuck-in-releasing-threshold: 10s}}");
+    world_run(world, 35 * SECOND_MS);
+    expect_text("within patience", world_reason_of(world, "b2"), "WaitingForRoom");
+    world_run(world, 10 * SECOND_MS);
+    expect_text("beyond it", world_reason_of(world, "b2"), "Unschedulable");
+}
+
 TEST(a_claimant_starts_elsewhere_if_room_appears_sooner)
 {
     AUTO(world) struct world *world = borrower_and_owner();
@@ -249,6 +261,7 @@ RUN_TESTS(cmocka_unit_test(a_start_that_keeps_failing_sets_off_no_endless_moves)
           cmocka_unit_test(a_hold_outlives_a_restart_and_is_removed_once_used),
           cmocka_unit_test(a_hold_of_a_later_version_is_ignored),
           cmocka_unit_test(a_victim_that_never_leaves_is_given_up_on),
+          cmocka_unit_test(a_shard_sets_how_long_a_victim_is_waited_for),
           cmocka_unit_test(a_claimant_starts_elsewhere_if_room_appears_sooner),
           cmocka_unit_test(a_refused_eviction_ends_the_claim_and_is_tried_again_later),
           cmocka_unit_test(victims_are_spared_if_the_claimant_goes_first),

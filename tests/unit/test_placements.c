@@ -215,6 +215,7 @@ static void run_history(uint64_t seed, struct tallies *tallies)
     struct engine_policy policy = engine_default_policy();
 
     policy.strategies[METER_GPU] = strategies[seed % ARRAY_LEN(strategies)];
+    policy.spreads_devices = policy.strategies[METER_GPU] == STRATEGY_SPREAD;
     engine_set_policy(yard->engine, &policy);
     for (int i = 0; i < node_count; i++)
         yard_node(yard, i, node_count > 8 ? 1 + i % 2 : 2 + 2 * yard_random(yard, 2), 8);

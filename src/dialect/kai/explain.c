@@ -342,6 +342,16 @@ void explain(struct arena *arena, const struct pod *pod, int64_t epoch_ms,
     } else if (reason->kind == REASON_RESERVED) {
         explanation->reason = "Reserved";
         explain_reserved(arena, &message, reason, epoch_ms);
+    } else if (reason->kind == REASON_TOO_DEEP) {
+        explanation->reason = "BeyondQueueDepth";
+        text_printf(&message,
+                    "it fits, but is not among the first %lld waiting workload%s of queue '%s', "
+                    "which are all that the SchedulingShard's queueDepthPerAction lets start",
+                    (long long)reason->bound, plural(reason->bound), reason->queue->name);
+    } else if (reason->kind == REASON_UNDECIDED) {
+        explanation->reason = "Undecided";
+        text_add(&message,
+                 "it fits, but this replica stands by, and the leader has yet to start it");
     } else if (reason->kind == REASON_STOPPED) {
         explanation->reason = "AllocationOff";
         text_add(&message, "it fits, but the SchedulingShard turns the action allocate off");

@@ -4,11 +4,12 @@
 #include "dialect/core/meta.h"
 #include "dialect/core/writes.h"
 #include "dialect/kai/names.h"
+#include "dialect/kai/shard_tuning.h"
 #include "dialect/units.h"
 #include "format/documents.h"
 
 #define CONFIG_KEY "config.yaml"
-#define NOT_NEEDED "allot has no such thing to tune"
+#define NOT_NEEDED "not needed, since allot has no Go heap"
 #define NO_PROMETHEUS "allot keeps the history itself"
 #define FIXED_ORDER "only reclaim and preempt can change places"
 
@@ -117,10 +118,10 @@ static const struct field shard_fields[] = {
     {"minRuntime", FIELD_MAP, .members = min_runtime_fields},
     {"kValue", FIELD_NUMBER},
     {"usageDBConfig", FIELD_MAP, .members = database_fields},
-    {"queueDepthPerAction", FIELD_MAP, "allot considers every workload"},
-    {"scenarioSearchBudgets", FIELD_MAP, "allot bounds its searches in steps"},
-    {"args", FIELD_MAP, "allot does not take KAI's flags"},
-    {"plugins", FIELD_MAP, "allot has no plugins"},
+    {"queueDepthPerAction", FIELD_ANY},
+    {"scenarioSearchBudgets", FIELD_MAP, "not needed, since allot bounds its searches in steps"},
+    {"args", FIELD_ANY},
+    {"plugins", FIELD_ANY},
     {"goMemLimit", FIELD_ANY, NOT_NEEDED},
     {"goMemLimitRatio", FIELD_ANY, NOT_NEEDED},
     {0},
@@ -235,7 +236,8 @@ const struct doc *settings_read_shard(struct arena *arena, const struct doc *sha
     check_window(remarks, params, "windowSize", "spec.usageDBConfig.usageParams.");
     if (!read_window(params, &unused, &err))
         remark(remarks, SEVERITY_ERROR, "spec.usageDBConfig.usageParams.%s", err.message);
-    return doc_copy(arena, spec);
+    shard_tuning_check(remarks, spec);
+    return doc_copy(arena, shard_tuning_fold(arena, spec));
 }
 
 static void apply_min_runtime(struct engine_policy *policy, const struct doc *doc)
@@ -321,6 +323,7 @@ struct policy settings_policy(const struct doc *config, const struct doc *kueue,
     policy.engine.fair_sharing = policy.kueue.fair_sharing;
     apply_config(&policy.engine, config);
     apply_shard(&policy.engine, shard_spec);
+    shard_tuning_apply(&policy, shard_spec);
     if (history->enabled)
         history->turn_ms = LESSER(history->turn_ms, history->window_ms / TURNS_IN_WINDOW);
     history->turn_ms = GREATER(

@@ -19,6 +19,7 @@ struct policy {
     struct kueue_policy kueue;
     struct gpu_sharing_policy gpu_sharing;
     struct grouping_policy grouping;
+    int64_t verbosity;       /* as KAI's flag -v, or INHERITED */
     bool restricts_projects; /* to their own namespaces */
     const char *pool_label;
 };

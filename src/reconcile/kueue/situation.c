@@ -173,8 +173,10 @@ int64_t situation_active_until_ms(const struct situation *situation)
         if (pod->phase != PHASE_LIVE ||
             (pod->own && pod->own->counted && !gated_pod_is_released(pod)))
             continue;
-        until_ms =
-            GREATER(until_ms, pod->meta.deleting ? pod->times.gone_by_ms + PATIENCE_MS : NEVER);
+        until_ms = GREATER(until_ms, pod->meta.deleting
+                                         ? pod->times.gone_by_ms +
+                                               situation->reconciler->policy.engine.patience_ms
+                                         : NEVER);
     }
     return until_ms;
 }
