@@ -173,6 +173,7 @@ static int serve(const struct arguments *arguments, struct error *err)
         .election = arguments_has(arguments, "leader-elect") ? &timing : NULL,
         .shard = arguments_value(arguments, "shard"),
         .stall_limit_ms = timing.stall_limit_ms,
+        .log_level = log_level_named(arguments_value(arguments, "log-level")),
     };
     AUTO(scheduler) struct scheduler *scheduler = scheduler_new(loop, kube, &duties);
     struct server_source source = {scheduler, unhealthy, unready, settled_shards};

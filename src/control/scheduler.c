@@ -31,6 +31,7 @@ struct scheduler {
     char *system_namespace;
     uint64_t rounds;
     int64_t stall_limit_ms;
+    enum log_level log_level;
     bool loaded, settled, stopping;
     bool asked_for_namespace, was_ready;
     bool backs_webhook; /* a Service sends the API server here only while this is ready */
@@ -143,6 +144,18 @@ static void follow_roles(struct scheduler *scheduler)
         ledger_want_census(scheduler->bookkeeper.ledger);
 }
 
+static void follow_verbosity(const struct scheduler *scheduler)
+{
+    int64_t most = -1;
+
+    SHARD_EACH(shard, scheduler->shards)
+        most = GREATER(most, reconciler_verbosity(shard->reconciler));
+    log_set_level(most < 0   ? scheduler->log_level
+                  : !most    ? LOG_WARNING
+                  : most < 4 ? LOG_INFO
+                             : LOG_DEBUG);
+}
+
 static void end_if_done(struct scheduler *scheduler)
 {
     if (!scheduler->stopping || crew_has_decisions_out(scheduler->crew))
@@ -211,6 +224,7 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
     int64_t webhook_ms = NEVER;
 
     if (deciding) {
+        follow_verbosity(scheduler);
         if (!scheduler->loaded)
             announce_loaded(scheduler);
         webhook_ms = tend_webhook(scheduler, now_ms);
@@ -243,6 +257,7 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
     scheduler->shards = shards_new(&reconciler, options->shard);
     scheduler->system_namespace = xstrdup(options->reconciler.system_namespace);
     scheduler->stall_limit_ms = options->stall_limit_ms;
+    scheduler->log_level = options->log_level;
     scheduler->backs_webhook = options->webhook && options->webhook->service;
     if (options->election)
         scheduler->election = election_new(kube, scheduler->system_namespace, options->election);

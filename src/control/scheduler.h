@@ -5,6 +5,7 @@
 #pragma once
 
 #include "control/election.h"
+#include "control/log.h"
 #include "control/registrar.h"
 #include "kube/kube.h"
 #include "reconcile/shards/shards.h"
@@ -19,8 +20,9 @@ struct scheduler_options {
     const struct registrar_options *webhook; /* or NULL */
     const struct election_timing *election;  /* NULL: it decides without a Lease */
     const char *shard;                       /* the only one to serve, or NULL */
-    bool default_pool_only; /* in an election: the other pools have processes of their own */
-    int64_t stall_limit_ms; /* for its health and its readiness */
+    bool default_pool_only;   /* in an election: the other pools have processes of their own */
+    int64_t stall_limit_ms;   /* for its health and its readiness */
+    enum log_level log_level; /* unless a shard sets one */
 };
 
 /* Borrows the loop, the client and the strings of the options. */

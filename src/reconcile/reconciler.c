@@ -208,6 +208,11 @@ int64_t reconciler_next_tick(const struct reconciler *reconciler)
     return LESSER(history_ms, kueue_next_sample(reconciler));
 }
 
+int64_t reconciler_verbosity(const struct reconciler *reconciler)
+{
+    return reconciler->policy.verbosity;
+}
+
 void reconciler_flush(struct reconciler *reconciler)
 {
     queues_store_history(reconciler, true);

@@ -78,5 +78,8 @@ struct review_context *reconciler_take_review_context(struct reconciler *reconci
  * the last call, or with `census` of every run. False if there is nothing to pass on yet. */
 bool reconciler_take_runs(struct reconciler *reconciler, bool census, struct run_batch *batch);
 
+/* What its SchedulingShard asks of the log, as KAI's flag -v does; negative if nothing. */
+int64_t reconciler_verbosity(const struct reconciler *reconciler);
+
 /* The from-scratch checker; see engine_check. */
 bool reconciler_check(struct reconciler *reconciler, struct error *err);

@@ -1,6 +1,7 @@
 """Settings that change while the scheduler runs, its flags, and `allot lint`."""
 
 import json
+import re
 
 from e2e.manifests import settings, shard
 from e2e.site import Site, condition, eventually
@@ -112,3 +113,24 @@ def test_lint_reads_the_cluster_and_writes_nothing(idle_site: Site) -> None:
     (team,) = (each for each in report["queues"] if each["name"] == "team")
     assert team["understood"]["gpu"]["limit"] == "6 GPUs"
     assert site.writes() == writes
+
+
+def test_a_shards_depth_and_args_take_effect_and_its_status_lists_the_rest(site: Site) -> None:
+    given = {"v": "4", "qps": "50"}
+    site.create(shard(queueDepthPerAction={"allocate": 1}, args=given, goMemLimitRatio=0.85))
+
+    def said() -> list[str]:
+        ready = condition(site.api.get("schedulingshards", "default"), "Ready")
+        return re.findall(r"spec\.(\S+) is ignored: not needed", ready["message"])
+
+    eventually(lambda: sorted(said()), ["args.qps", "goMemLimitRatio"])
+    site.create(node("n"), pod("a-large", 9), pod("b-small"))
+    site.expect({"a-large": "Unschedulable", "b-small": "BeyondQueueDepth"})
+    site.api.delete("pods", "a-large")
+    eventually(lambda: "debug: bind Pod default/b-small: 201" in site.scheduler.log(), True)
+
+    site.api.patch("schedulingshards", "default", {"spec": {"args": None}})
+    eventually(said, ["goMemLimitRatio"])
+    site.group_of(site.create(pod("quiet")))
+    site.expect({"quiet": "n"})
+    assert "quiet" not in site.scheduler.log()
