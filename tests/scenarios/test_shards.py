@@ -5,6 +5,7 @@ import random
 from collections import Counter
 
 import pytest
+import yaml
 from explaining import explain
 from kueue import admitted, cluster_queue, queued, waits
 from manifests import job, member, node, pod, pod_group, queue, settings, shard
@@ -56,7 +57,7 @@ def test_each_pool_places_its_own_work_on_its_own_nodes():
 
 
 def test_the_example():
-    result = simulate(files=[ROOT / "examples/shards.yaml"])
+    result = simulate(yaml.safe_load_all((ROOT / "examples/shards.yaml").read_text()))
     assert Counter(result.placed().values()) == {"h100-a": 2, "l4-a": 1, "l4-b": 1}
     assert result.why("train")[0] == "Unschedulable"
     assert not result.warnings
