@@ -49,7 +49,8 @@ def running_loop(cluster: Cluster) -> Iterator[Process]:
 
 @contextlib.contextmanager
 def running_allot(cluster: Cluster, *flags: str) -> Iterator[Process]:
-    scheduler = Scheduler(cluster, *flags)
+    # As an administrator, like its peers, so that the API server holds back neither.
+    scheduler = Scheduler(cluster, *flags, kubeconfig=cluster.kubeconfig)
     scheduler.start(wait=False)
     try:
         yield scheduler.process

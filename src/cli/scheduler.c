@@ -147,7 +147,7 @@ static int serve(const struct arguments *arguments, struct error *err)
 
     struct reconciler_options options = {arguments_value(arguments, "scheduler-names"),
                                          arguments_system_namespace(arguments, kube),
-                                         .image = "allot:" ALLOT_VERSION,
+                                         .image = arguments_value(arguments, "reservation-image"),
                                          .installs_classes = true,
                                          .records_runs = true,
                                          .webhook = arguments_has(arguments, "webhook-listen")};
@@ -226,6 +226,8 @@ static const struct option option_table[] = {
     SYSTEM_NAMESPACE_OPTION,
     {0, "ledger", "PATH", "the SQLite file of usage records (else they are kept in memory)",
      .names = NAMES_OF_FILES},
+    {0, "reservation-image", "IMAGE",
+     "of the pods that hold shared GPUs, unless a setting names one", "allot:" ALLOT_VERSION},
     {0, "webhook-listen", "ADDR:PORT", "serve the admission webhook there"},
     {0, "webhook-url", "URL", "register the webhook under this https URL"},
     {0, "webhook-service", "NAME", "or: the Service that it is registered under"},

@@ -10,7 +10,8 @@
 enum {
     FIRST_PAUSE_MS = 20,
     MOST_DOUBLINGS = 7,
-    ATTEMPTS_BEFORE_WARNING = 7
+    ATTEMPTS_BEFORE_WARNING = 7,
+    ATTEMPTS_BEFORE_WARNING_AFTER_READINESS = 18 /* half a minute */
 };
 
 int64_t probe_next_ms(const struct probe *probe)
@@ -56,7 +57,8 @@ bool probe_apply(struct probe *probe, const struct kube_message *message)
     probe->passed |= message->problem && strstr(message->problem, PROBE_ANSWER);
     if (probe->passed)
         log_info("the webhook is in force");
-    else if (probe->attempts == ATTEMPTS_BEFORE_WARNING)
+    else if (probe->attempts == (probe->after_readiness ? ATTEMPTS_BEFORE_WARNING_AFTER_READINESS
+                                                        : ATTEMPTS_BEFORE_WARNING))
         log_warning("the webhook is registered but not in force: %s",
                     message->status / 100 == 2
                         ? "the API server does not reach it; check --webhook-listen against "

@@ -12,6 +12,7 @@ struct probe {
     const char *namespace;
     uint64_t term; /* of its requests */
     bool passed, under_way;
+    bool after_readiness; /* it can pass only once the pod is known to be ready */
     int64_t attempts, next_ms;
 };
 

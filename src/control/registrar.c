@@ -4,12 +4,14 @@
 #include "control/keyring.h"
 #include "control/mirror.h"
 #include "control/probe.h"
+#include "dialect/core/meta.h"
 #include "reconcile/review_hooks.h"
 
 #include <event2/http.h>
 
 #define SECRET_NAME "allot-webhook"
 #define CONFIGURATION_NAME "allot"
+#define SERVICE_PORT_KEY "allot.scheduler/service-port"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 struct registrar {
@@ -193,16 +195,41 @@ static void tend_server(struct registrar *registrar, int64_t now_ms)
         mirror_complain(&registrar->secret, "use", err.message);
 }
 
+/* The port of the Service, if the configuration's owner leaves its hooks to allot; else 0. */
+static int64_t entrusted_port(const struct registrar *registrar, const struct doc *configuration)
+{
+    const char *text = meta_annotation(configuration, SERVICE_PORT_KEY);
+    int64_t port;
+
+    return registrar->options.service && text && str_to_int64(text, &port) && port > 0 &&
+                   port <= UINT16_MAX
+               ? port
+               : 0;
+}
+
+static void put_service(struct arena *arena, struct doc *client,
+                        const struct registrar_options *options, enum review_phase phase,
+                        int64_t port)
+{
+    struct doc *service = doc_put_object(arena, client, "service");
+
+    doc_put_string(arena, service, "namespace", options->service_namespace);
+    doc_put_string(arena, service, "name", options->service);
+    doc_put_string(arena, service, "path", review_phase_path(phase));
+    doc_put_int(arena, service, "port", port);
+}
+
 /* Returns whether any hook now leads to this process. */
 static bool fill_in(const struct registrar *registrar, struct arena *arena, enum review_phase phase,
                     struct doc *configuration)
 {
     const struct registrar_options *options = &registrar->options;
     SCOPED(text) struct text bundle = {0};
+    int64_t port = entrusted_port(registrar, configuration);
     bool any = false;
 
     keyring_add_bundle(&bundle, &registrar->keyring);
-    if (options->url)
+    if (options->url || port)
         doc_set(configuration, "webhooks", doc_copy(arena, registrar->hooks[phase]));
     DOC_EACH(hook, doc_get(configuration, "webhooks")) {
         struct doc *client = doc_put_object(arena, hook, "clientConfig");
@@ -213,6 +240,8 @@ static bool fill_in(const struct registrar *registrar, struct arena *arena, enum
             doc_put_string(
                 arena, client, "url",
                 arena_printf(arena, "%.*s%s", length, options->url, review_phase_path(phase)));
+        } else if (port) {
+            put_service(arena, client, options, phase, port);
         } else if (!str_equal(doc_string(client, "service.name"), options->service) ||
                    !str_equal(doc_string(client, "service.namespace"),
                               options->service_namespace)) {
@@ -234,10 +263,12 @@ static bool tend_configuration(struct registrar *registrar, enum review_phase ph
     if (!mirror->loaded)
         return false;
     if (!fill_in(registrar, &arena, phase, draft)) {
-        mirror_complain(mirror, "fill in",
-                        arena_printf(&arena, "it must exist, with a hook that calls Service %s/%s",
-                                     registrar->options.service_namespace,
-                                     registrar->options.service));
+        mirror_complain(
+            mirror, "fill in",
+            arena_printf(&arena,
+                         "it must exist, with a port in the annotation " SERVICE_PORT_KEY
+                         " or a hook that calls Service %s/%s",
+                         registrar->options.service_namespace, registrar->options.service));
         return false;
     }
     if (doc_hash(doc_get(draft, "webhooks"), NULL) ==
@@ -251,12 +282,15 @@ static bool tend_configuration(struct registrar *registrar, enum review_phase ph
 /* Its address and its hooks are the leader's business, and may be those of another version. */
 static bool is_trusted(const struct registrar *registrar, enum review_phase phase)
 {
+    const struct doc *configuration = registrar->configurations[phase].object;
+    const struct doc *hooks = doc_get(configuration, "webhooks");
     SCOPED(text) struct text bundle = {0};
 
+    /* An upgrade that turns the webhook on would wait for ever on a leader that has none. */
+    if (entrusted_port(registrar, configuration) && !doc_first(hooks))
+        return true;
     keyring_add_bundle(&bundle, &registrar->keyring);
-    return registrar->served &&
-           doc_find(doc_get(registrar->configurations[phase].object, "webhooks"),
-                    "clientConfig.caBundle", bundle.bytes);
+    return registrar->served && doc_find(hooks, "clientConfig.caBundle", bundle.bytes);
 }
 
 /* Configurations that are not allot's own may lack the hook, and are then taken on trust. */
@@ -292,6 +326,9 @@ int64_t registrar_tend(struct registrar *registrar, int64_t now_ms)
         registered &= tend_configuration(registrar, phase, now_ms);
     if (registered && !can_be_probed(registrar))
         registrar->probe.passed = true;
+    /* A Service leads only to pods that are ready, so readiness cannot wait for the probe. */
+    if (registered && entrusted_port(registrar, registrar->configurations[REVIEW_MUTATE].object))
+        registrar->probe.after_readiness = true;
     if (registered && is_due(registrar, probe_next_ms(&registrar->probe), now_ms))
         probe_send(&registrar->probe, registrar->revision, now_ms);
     return registrar->due_ms;
@@ -308,5 +345,6 @@ void registrar_set_role(struct registrar *registrar, bool standby, uint64_t term
 
 bool registrar_in_force(const struct registrar *registrar)
 {
-    return registrar->standby ? registrar->trusted : registrar->probe.passed;
+    return registrar->standby ? registrar->trusted
+                              : registrar->probe.passed || registrar->probe.after_readiness;
 }

@@ -8,7 +8,8 @@
 struct registrar;
 
 struct registrar_options {
-    /* With a URL allot owns the configurations. With a Service it only fills in their caBundle. */
+    /* With a URL allot owns the configurations. With a Service it fills in their caBundle, or all
+     * their hooks if an annotation names its port, but never creates them. */
     const char *url, *service;
     const char *service_namespace;
 
@@ -36,5 +37,6 @@ int64_t registrar_tend(struct registrar *registrar, int64_t now_ms);
 /* A standby serves the certificates that it finds, and writes nothing. Otherwise the writes are
  * of that term, as in kube_request. It starts as no standby, with term 0. */
 void registrar_set_role(struct registrar *registrar, bool standby, uint64_t term);
-/* Whether the API server has been seen to call the webhook; or, to a standby, would trust it. */
+/* Whether the API server has been seen to call the webhook, or will once this pod is ready; or, to
+ * a standby, would trust it. */
 bool registrar_in_force(const struct registrar *registrar);

@@ -93,7 +93,8 @@ static void readmit(struct reconciler *reconciler, struct managed_pod *pod)
 }
 
 /* Each names another node, since the refusal may have been of that node. */
-static bool draft_dry_run(struct reconciler *reconciler, struct managed_pod *pod, struct intent *intent)
+static bool draft_dry_run(struct reconciler *reconciler, struct managed_pod *pod,
+                          struct intent *intent)
 {
     const struct list *nodes = &reconciler->engine->present_nodes;
     struct reference self = object_reference(&pod->entry->object);
@@ -344,7 +345,8 @@ bool binding_withdraw(struct reconciler *reconciler, struct managed_pod *pod)
 
 void binding_recall(struct reconciler *reconciler, struct managed_pod *pod, const struct doc *doc)
 {
-    const struct doc *condition = doc_find(doc_at(doc, "status.conditions"), "type", "PodScheduled");
+    const struct doc *condition =
+        doc_find(doc_at(doc, "status.conditions"), "type", "PodScheduled");
 
     if (!pod_waits(pod) || !str_equal(doc_string(condition, "reason"), REFUSED))
         return;

@@ -99,10 +99,6 @@ def test_kais_examples_get_their_device_in_the_right_container(hooked, plugin, s
         site.api.delete("pods", name, gracePeriodSeconds=0)
     eventually(lambda: reservations(site), {})
 
-    # What the scheduler made for its reservation pods is what the manifest says.
-    manifest_file = ROOT / "deploy/gpu-sharing.yaml"
-    site.cluster.kubectl("diff", "--server-side", "-f", manifest_file)
-
 
 def test_the_webhook_refuses_bad_requests_and_wires_good_ones(hooked):
     site = hooked
@@ -230,6 +226,24 @@ def test_beside_kai_its_reservations_are_left_alone(idle_site, plugin):
     site.create(sharer("next"))
     site.expect({"next": "Unschedulable"})
     assert "kai" in reservations(site)
+
+
+def test_without_the_chart_it_makes_what_reservations_need(hooked, plugin):
+    site, made = hooked, ("serviceaccounts", "roles", "rolebindings")
+    for resource in made:
+        site.api.delete(resource, RESERVATIONS, RESERVATIONS)
+    # Its controller would take seconds to find the namespace empty.
+    site.api.delete("namespaces", RESERVATIONS)
+    emptied = {"metadata": {"name": RESERVATIONS}, "spec": {"finalizers": []}}
+    site.api.request("PUT", f"/api/v1/namespaces/{RESERVATIONS}/finalize", emptied)
+    try:
+        with site.cluster.account.also_allowed("create", "pods", *made), site.scheduler:
+            site.create(gpu_node("node", 1), sharer("first"))
+            group = bound(site, "first")["metadata"]["labels"][GROUP]
+            assert reservations(site) == {group: "GPU-node-0"}
+        site.cluster.kubectl("diff", "--server-side", "-f", ROOT / "deploy/gpu-sharing.yaml")
+    finally:
+        site.cluster.account.install()
 
 
 def test_the_documented_rights_are_needed_and_enough(idle_site, plugin):

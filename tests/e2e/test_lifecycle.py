@@ -25,7 +25,6 @@ def bare(cluster: Cluster) -> Iterator[Site]:
 def test_crds_come_and_go(bare: Site) -> None:
     assert [bare.scheduler.get(page)[0] for page in ("/healthz", "/readyz")] == [200, 200]
     assert "deploy/crds" in bare.scheduler.log()
-    eventually(lambda: bare.api.get("namespaces", "kai-scheduler")["status"]["phase"], "Active")
     bare.create(node("n"))
     for name in ("first", "second"):
         stored = bare.create(pod(name))

@@ -75,10 +75,12 @@ def test_the_system_namespace_is_created_and_holds_the_settings(idle_site: Site)
     site = idle_site
     site.create(queue("q"), settings("strictKai: false"))
     site.scheduler = Scheduler(site.cluster, "--system-namespace", "own")
-    site.scheduler.start()
-    eventually(lambda: site.api.get("namespaces", "own")["status"]["phase"], "Active")
-    site.create(settings("strictKai: true", "own"))
-    eventually(lambda: site.queue_status("q")["understood"]["gpu"]["limit"], "0 GPUs")
+    with site.cluster.account.also_allowed("get,list,watch", "configmaps", "namespaces"):
+        site.scheduler.start()
+        eventually(lambda: site.api.get("namespaces", "own")["status"]["phase"], "Active")
+        site.create(settings("strictKai: true", "own"))
+        eventually(lambda: site.queue_status("q")["understood"]["gpu"]["limit"], "0 GPUs")
+        site.scheduler.stop()
 
 
 def test_scheduler_names(idle_site: Site) -> None:

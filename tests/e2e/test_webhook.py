@@ -10,6 +10,7 @@ import ssl
 import subprocess
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,13 @@ def hooked(idle_site: Site) -> Site:
     idle_site.api.request("DELETE", "/api/v1/namespaces/kai-scheduler/secrets")
     idle_site.scheduler = Scheduler(idle_site.cluster, webhook=True)
     return idle_site
+
+
+@pytest.fixture
+def may_create(hooked: Site) -> Iterator[None]:
+    """What the chart makes for it."""
+    with hooked.cluster.account.also_allowed("create", "secrets", *CONFIGURATIONS):
+        yield
 
 
 def kueue(kind: str, name: str, **spec: object) -> Json:
@@ -190,7 +198,7 @@ def test_while_allot_is_down_only_new_queued_work_is_refused(hooked: Site) -> No
     assert [hooked.api.get(each, "allot")["metadata"] for each in CONFIGURATIONS] == versions
 
 
-def test_it_restores_what_is_deleted_or_edited(hooked: Site) -> None:
+def test_it_restores_what_is_deleted_or_edited(hooked: Site, may_create: None) -> None:
     hooked.scheduler.start()
     secret = stored(hooked)
     hooks = [hooked.api.get(each, "allot")["webhooks"] for each in CONFIGURATIONS]
@@ -244,7 +252,7 @@ def test_a_certificate_is_renewed_without_a_gap(hooked: Site, tmp_path: Path) ->
     assert stored(hooked)["tls.crt"] == new
 
 
-def test_a_secret_in_another_format_is_left_alone(hooked: Site) -> None:
+def test_a_secret_in_another_format_is_left_alone(hooked: Site, may_create: None) -> None:
     hooked.scheduler.start()
     hooked.scheduler.stop()
     later = {"metadata": {"annotations": {"allot.scheduler/format": "2"}}}

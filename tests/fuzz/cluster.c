@@ -9,8 +9,10 @@ enum {
 
 struct shards *fuzz_shards_new(void)
 {
-    struct shards *shards = shards_new(&(struct reconciler_options){
-        DEFAULT_SCHEDULER_NAMES, .image = "allot", .webhook = true, .records_runs = true}, NULL);
+    struct shards *shards =
+        shards_new(&(struct reconciler_options){DEFAULT_SCHEDULER_NAMES, .image = "allot",
+                                                .webhook = true, .records_runs = true},
+                   NULL);
 
     for (size_t id = 0; id < kind_count(); id++)
         shards_list_end(shards, kind_at(id), true, NULL);
@@ -46,8 +48,7 @@ void fuzz_settle(struct shards *shards, int64_t now_ms)
         bool needs_object = intent->wants_object || intent->type == INTENT_SET_STATUS ||
                             intent->type == INTENT_READ;
 
-        shards_finish(intent,
-                          &(struct outcome){needs_object ? 500 : 200, "refused"});
+        shards_finish(intent, &(struct outcome){needs_object ? 500 : 200, "refused"});
     }
     shards_decide(shards, SIZE_MAX);
 }

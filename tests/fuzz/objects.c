@@ -26,7 +26,7 @@ static void settle_and_check(struct shards *shards, int64_t now_ms)
 static void look(struct shards *shards)
 {
     void (*const views[])(struct shards *, struct text *) = {overview_cluster, overview_queues,
-                                                                 overview_nodes, overview_waiting};
+                                                             overview_nodes, overview_waiting};
     SCOPED(findings) struct findings findings = {0};
     SCOPED(scrape) struct scrape scrape = {0};
     SCOPED(run_batch) struct run_batch runs = {0};

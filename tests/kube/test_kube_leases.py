@@ -102,7 +102,11 @@ def test_it_creates_renews_and_releases_and_keeps_what_others_added(connect, sto
     probe = connect()
     term = lead(probe, **LASTING)
     spec = store.lease["spec"]
-    assert (store.holder(), spec["leaseDurationSeconds"], spec["leaseTransitions"]) == ("me", 600, 0)
+    assert (store.holder(), spec["leaseDurationSeconds"], spec["leaseTransitions"]) == (
+        "me",
+        600,
+        0,
+    )
     for key in ("acquireTime", "renewTime"):
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", spec[key])
 

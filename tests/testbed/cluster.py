@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import control_plane
+from .account import ChartAccount
 from .api import Api, Json
 from .kubelet import Kubelet
 from .objects import node
@@ -33,6 +34,7 @@ class Cluster:
 
     `kubeconfig`, `token` and `api` are an administrator's. `guest_token` is the user "guest",
     who has no rights until a test grants some. `ca` signs both server and client certificates.
+    `account` is the chart's, under which a Scheduler runs.
     """
 
     def __init__(
@@ -136,6 +138,7 @@ class Cluster:
             "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
             # With etcd 3.4, a streamed list of a quiet resource times out.
             "--feature-gates=WatchList=false",
+            *self.account.audit_flags(),
             *self._api_server_flags,
         )
         self._api_server.wait_until(lambda: self.api.answers("/readyz"))
@@ -165,6 +168,7 @@ class Cluster:
         self.kubeconfig = self.write_kubeconfig("admin", {"token": self.token})
         self.api = Api(self.port, self.ca.cert, self.token)
         self._cleanup.callback(self.api.close)
+        self.account = ChartAccount(self)
         self.start_api_server()
         wait_for(lambda: self.api.answers("/api/v1/namespaces/default"), "the default namespace")
 

@@ -17,9 +17,9 @@ from .paths import ROOT, cache_dir
 VERSION = "1.34.3"
 KUBERNETES = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 PROGRAMS = ("etcd", *KUBERNETES)
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 
 _RELEASES = "https://dl.k8s.io/release"
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 class UnavailableError(RuntimeError):
@@ -74,29 +74,32 @@ def _run(argv: list[str], cwd: str | None = None) -> None:
 
 
 def _from_conda(prefix: Path) -> None:
+    packages = [f"kubernetes-server={VERSION}", f"kubernetes-client={VERSION}", "etcd"]
+    conda_install(prefix, packages, f"Kubernetes {VERSION} and etcd (650 MB)")
+
+
+def conda_install(prefix: Path, packages: list[str], what: str) -> None:
     client = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
     if not client:
         raise UnavailableError("there is no micromamba, mamba or conda")
-    _say(f"Installing Kubernetes {VERSION} and etcd from conda-forge into {prefix} (650 MB)")
+    _say(f"Installing {what} from conda-forge into {prefix}")
     shutil.rmtree(prefix, ignore_errors=True)
-    packages = [f"kubernetes-server={VERSION}", f"kubernetes-client={VERSION}", "etcd"]
     channel = ["--override-channels", "--channel", "conda-forge"]
     _run([client, "create", "--yes", "--quiet", "--prefix", str(prefix), *channel, *packages])
 
 
 def _from_release(prefix: Path) -> None:
     mirror = os.environ.get("ALLOT_KUBERNETES_MIRROR", _RELEASES).rstrip("/")
-    architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
     folder = prefix / "bin"
     folder.mkdir(parents=True, exist_ok=True)
     _say(f"Downloading Kubernetes {VERSION} from {mirror} into {prefix} (300 MB)")
     for name in KUBERNETES:
         if not (folder / name).exists():
-            _download(f"{mirror}/v{VERSION}/bin/linux/{architecture}/{name}", folder / name)
+            download(f"{mirror}/v{VERSION}/bin/linux/{ARCHITECTURE}/{name}", folder / name)
     _distribution_etcd(folder / "etcd")
 
 
-def _download(url: str, target: Path) -> None:
+def download(url: str, target: Path) -> None:
     """`target` appears only once it matches the checksum that is published beside it."""
     partial = target.with_suffix(".part")
     digest = hashlib.sha256()

@@ -3,6 +3,7 @@
 import http.client
 import threading
 import time
+from collections.abc import Callable
 
 from .api import STRATEGIC_PATCH, Api, ApiError, Json, Watch
 
@@ -33,6 +34,7 @@ class Kubelet:
         self._thread: threading.Thread | None = None
         self._watch: Watch | None = None
         self._paused = threading.Event()
+        self.leaves: Callable[[Json], bool] = lambda _: False  # to whoever calls advance()
 
     def resume(self) -> None:
         """Catch up with the cluster, then follow it."""
@@ -79,6 +81,11 @@ class Kubelet:
                 self._sync(pod)
 
     def _sync(self, pod: Json) -> None:
+        if not self.leaves(pod):
+            self.advance(pod)
+
+    def advance(self, pod: Json) -> None:
+        """Take a bound pod one step further: to Running or, once it is deleted, away."""
         meta, phase = pod["metadata"], pod["status"]["phase"]
         unchanged = {"resourceVersion": meta["resourceVersion"]}
         with self._lock:

@@ -13,8 +13,9 @@ from .process import LOOPBACK, Process, free_port
 class Scheduler:
     """Use it in a `with` block, or call start() and stop(). It may be started again.
 
-    With `webhook` it serves and registers its webhook on `webhook_port`. That stays registered
-    after it stops.
+    Without a `kubeconfig` it runs under the chart's service account, and stop() raises if it
+    lacked a right. With `webhook` it serves and registers its webhook on `webhook_port`. That
+    stays registered after it stops.
     """
 
     process: Process
@@ -32,7 +33,8 @@ class Scheduler:
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.log_path = cluster.dir / f"allot-{self.port}.log"
         self._argv = [str(allot_binary()), "scheduler", "--listen", f"{LOOPBACK}:{self.port}"]
-        self._argv += ["--kubeconfig", str(kubeconfig or cluster.kubeconfig), *flags]
+        self._account = None if kubeconfig else cluster.account
+        self._argv += ["--kubeconfig", str(kubeconfig or cluster.account.kubeconfig), *flags]
         if webhook:
             self.webhook_port = free_port()
             address = f"{LOOPBACK}:{self.webhook_port}"
@@ -48,6 +50,10 @@ class Scheduler:
         self.stop()
 
     def start(self, wait: bool = True) -> None:
+        if self._account:
+            self._audit_start = self._account.audit_position()
+            if "--webhook-listen" in self._argv:
+                self._account.provide_webhook()
         self.process = Process([*self.launcher, *self._argv], self.log_path, self._env)
         self._started = True
         if wait:
@@ -67,6 +73,8 @@ class Scheduler:
             self.process.check()
             if status := self.process.terminate():
                 raise self.process.failure(f"ended with status {status} after SIGTERM")
+            if self._account and (refusals := self._account.refusals(self._audit_start)):
+                raise self.process.failure(f"lacks the rights to {', '.join(refusals)}")
 
     def kill(self) -> None:
         """End it as a crash would."""

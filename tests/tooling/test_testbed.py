@@ -126,6 +126,14 @@ def test_a_scheduler_that_exits_badly_fails_with_its_log(cluster, tmp_path, monk
         scheduler.stop()
 
 
+def test_a_scheduler_that_lacks_a_right_fails(allot, cluster):
+    scheduler = Scheduler(cluster, "--system-namespace", "default")
+    scheduler.start(wait=False)
+    wait_for(lambda: "forbidden" in scheduler.log(), "a refusal")
+    with pytest.raises(ProcessError, match="lacks the rights to list configmaps in default"):
+        scheduler.stop()
+
+
 def test_a_child_dies_with_its_parent(tmp_path):
     parent = """if True:
         import os, pathlib, testbed

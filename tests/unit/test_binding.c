@@ -15,7 +15,8 @@ static struct world *one_gpu_for_two_pods(void)
 
 static bool binds_first(const struct intent *intent)
 {
-    return (intent->type == INTENT_BIND || intent->type == INTENT_TRY_BIND) && str_equal(intent->subject.name, "first");
+    return (intent->type == INTENT_BIND || intent->type == INTENT_TRY_BIND) &&
+           str_equal(intent->subject.name, "first");
 }
 
 static int refuse_first(struct world *world, const struct intent *intent)

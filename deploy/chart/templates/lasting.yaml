@@ -1,0 +1,4 @@
+{{- range (include "allot.lasting" . | fromJson).items }}
+---
+{{ toYaml . }}
+{{- end }}
