@@ -62,7 +62,9 @@ spec:
                         description: Only for reserve. How long work waits before room is reserved for it. 5m if omitted.
                 queueDepthPerAction:
                   type: object
-                  description: How many workloads of a queue an action considers. Accepted; allot considers all.
+                  description: >-
+                    How many of each queue's first waiting workloads an action looks at: allocate,
+                    reclaim, preempt, consolidation or reserve. All if omitted or -1.
                   additionalProperties: {type: integer}
                 minRuntime:
                   type: object
@@ -108,14 +110,25 @@ spec:
                     minJobSearchDuration: *unused
                 plugins:
                   type: object
-                  description: KAI's plugins, by name. Accepted without effect.
+                  description: >-
+                    KAI's plugins, by name. minruntime, gpupack, gpuspread and gpusharingorder can be
+                    switched, and the arguments of minruntime, nodeplacement and proportion count.
+                    The status lists what has no effect.
                   additionalProperties:
                     type: object
                     properties:
-                      enabled: {type: boolean, description: Accepted without effect.}
+                      enabled: {type: boolean, description: Whether it runs.}
                       priority: {type: integer, description: Accepted without effect.}
-                      arguments: *strings
-                args: *strings
+                      arguments:
+                        type: object
+                        description: They replace what minRuntime, placementStrategy or kValue says.
+                        additionalProperties: {type: string}
+                args:
+                  type: object
+                  description: >-
+                    KAI's flags. v, max-consolidation-preemptees, default-staleness-grace-period and
+                    stuck-in-releasing-threshold count. The status lists what has no effect.
+                  additionalProperties: {type: string}
                 goMemLimit:
                   x-kubernetes-int-or-string: true
                   description: Accepted; allot has no Go heap.

@@ -14,6 +14,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No allot scheduler answers, so its pods are not placed."
+      - alert: AllotNoLeader
+        expr: max by (lease) (allot_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica holds the Lease {{ $labels.lease }}, so its pods are not placed. The log says why."
+      - alert: AllotCutOff
+        expr: allot_api_server_reachable == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot follow the cluster's pods or nodes. The log says why."
       - alert: AllotWritesFail
         expr: >-
           sum by (type) (rate(allot_writes_total{result="failed"}[10m]))
