@@ -55,8 +55,8 @@ static bool finish_record(struct reconciler *reconciler, struct chore *chore,
                           const struct intent *intent, const struct outcome *outcome)
 {
     struct group *group = CONTAINER_OF(chore, struct group, record);
-    /* On a conflict the object exists, and the watch will bring it. */
-    bool done = outcome_ok(outcome) || (intent->type == INTENT_CREATE && outcome->status == 409);
+    /* A conflict does not prove that it exists. If it does, the watch will end the tries. */
+    bool done = outcome_ok(outcome);
 
     (void)reconciler;
     group->creation_sent &= done;

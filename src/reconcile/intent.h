@@ -60,3 +60,11 @@ static inline bool outcome_ok(const struct outcome *outcome)
 {
     return outcome->status >= 200 && outcome->status < 300;
 }
+
+/* Whether it is a failure that says nothing against the write itself. */
+static inline bool outcome_may_pass(const struct outcome *outcome)
+{
+    int status = outcome->status;
+
+    return !status || status == 409 || status == 429 || status >= 500;
+}

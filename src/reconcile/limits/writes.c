@@ -172,8 +172,6 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
         if (!ok && entry && entry->managed)
             entry->managed->hastened = false;
     } else if (intent->type == INTENT_CREATE) {
-        /* On a conflict the object exists, and the watch will bring it. */
-        ok |= outcome->status == 409;
         watch->creation_sent &= ok;
     } else if (ok) {
         watch->stored_hash = intent->hash;

@@ -183,7 +183,7 @@ static bool finish_order(struct reconciler *reconciler, struct shared_gpu *gpu,
 static bool finish_deletion(struct shared_gpu *gpu, const struct intent *intent,
                             const struct outcome *outcome)
 {
-    if (!outcome_ok(outcome) && outcome->status != 404 && outcome->status != 409)
+    if (!outcome_ok(outcome) && outcome->status != 404)
         return true;
     LIST_EACH(pod, &gpu->reservations, struct reservation_pod, of_gpu)
         pod->deleted |= str_equal(pod->entry->object.uid, intent->subject.uid);

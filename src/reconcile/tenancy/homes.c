@@ -85,7 +85,7 @@ static void report(struct reconciler *reconciler, const struct queue_entry *proj
 }
 
 /* The watch shows the namespace that was made, or that someone else made first. A label is a
- * courtesy, and is not insisted on. */
+ * courtesy, and is not insisted on once it is refused. */
 static bool finish(struct reconciler *reconciler, struct chore *chore, const struct intent *intent,
                    const struct outcome *outcome)
 {
@@ -97,7 +97,7 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
                                                 str_or(outcome->problem, "no answer came"))
                                    : NULL;
     report(reconciler, project);
-    return failed;
+    return failed || outcome_may_pass(outcome);
 }
 
 static const struct chore_type making_chore = {URGENCY_RECORD, draft, finish};
