@@ -62,5 +62,6 @@ if get_option('tests')
   subdir('tests/unit')
   subdir('tests/kube')
   subdir('tests/nvml')
+  subdir('tests/faults')
   subdir('tests/fuzz')
 endif

@@ -3,7 +3,7 @@ sim_dep = declare_dependency(
   link_with: static_library('sim',
     'admission.c', 'budgets.c', 'controllers.c', 'intents.c', 'kubelet.c', 'manifests.c', 'objects.c',
     'progress.c', 'result.c', 'result_json.c', 'result_table.c', 'sim.c',
-    'claims.c', 'diff.c', 'resumption.c', 'shared_gpus.c', 'storage.c',
+    'claims.c', 'diff.c', 'resumption.c', 'shared_gpus.c', 'storage.c', 'tap.c',
     'explain/answer_queue.c', 'explain/answer_work.c', 'explain/change.c', 'explain/evictions.c',
     'explain/explain.c', 'explain/inquiry.c', 'explain/remedies_admission.c',
     'explain/remedies_nodes.c', 'explain/remedies_queues.c',

@@ -116,8 +116,8 @@ static void describe_index(struct arena *arena, const struct sim_object *pod, st
                        arena_printf(arena, "%lld", (long long)(pod->index / numbering->stride)));
 }
 
-static struct doc *describe(const struct sim *sim, struct arena *arena,
-                            const struct sim_object *object)
+struct doc *sim_describe(const struct sim *sim, struct arena *arena,
+                         const struct sim_object *object)
 {
     struct doc *doc = doc_copy_top(arena, object->doc);
     struct doc *metadata = doc_open(arena, doc, "metadata");
@@ -146,8 +146,9 @@ void sim_publish(struct sim *sim, const struct sim_object *object)
 {
     SCOPED(arena) struct arena arena = {0};
 
+    sim_tell_tap(sim, object, false);
     sim->nodes_changed |= kind_id(object->kind) == KIND_NODE;
-    shards_put(sim->shards, object->kind, describe(sim, &arena, object));
+    shards_put(sim->shards, object->kind, sim_describe(sim, &arena, object));
 }
 
 void sim_publish_all(struct sim *sim)
@@ -156,6 +157,8 @@ void sim_publish_all(struct sim *sim)
         sim_publish(sim, object);
     LIST_EACH(pod, &sim->pods, struct sim_object, listed)
         sim_publish(sim, pod);
+    MAP_EACH(reservation, &sim->reserved_groups, struct sim_object)
+        sim_publish(sim, reservation);
     for (size_t id = 0; id < kind_count(); id++)
         shards_list_end(sim->shards, kind_at(id), true, NULL);
 }
@@ -288,8 +291,9 @@ void sim_remove(struct sim *sim, struct sim_object *object)
 {
     SCOPED(arena) struct arena arena = {0};
 
+    sim_tell_tap(sim, object, true);
     sim->nodes_changed |= kind_id(object->kind) == KIND_NODE;
-    shards_remove(sim->shards, object->kind, describe(sim, &arena, object));
+    shards_remove(sim->shards, object->kind, sim_describe(sim, &arena, object));
     map_remove(&sim->objects, object->key);
     list_remove(&object->listed);
     list_remove(&object->sibling);

@@ -55,6 +55,23 @@ void sim_add_manifests(struct sim *sim, struct manifests *manifests)
     }
 }
 
+static struct shards *scheduler_of(const struct sim *sim)
+{
+    return shards_new(
+        &(struct reconciler_options){sim->options.scheduler_names, .epoch_ms = sim->epoch_ms,
+                                     .webhook = !sim->manifests->without_webhook,
+                                     .finite = sim->options.until_ms == NEVER, .silent = true},
+        NULL);
+}
+
+void sim_restart(struct sim *sim)
+{
+    shards_free(sim->shards);
+    sim->shards = scheduler_of(sim);
+    shards_set_time(sim->shards, sim->epoch_ms + sim->now_ms);
+    sim_publish_all(sim);
+}
+
 struct sim *sim_new(struct manifests *manifests, const struct sim_options *options)
 {
     struct sim *sim = NEW(struct sim);
@@ -62,11 +79,7 @@ struct sim *sim_new(struct manifests *manifests, const struct sim_options *optio
     sim->options = *options;
     sim->manifests = manifests;
     sim->epoch_ms = manifests->taken_ms ? manifests->taken_ms : SIM_EPOCH_MS;
-    sim->shards = shards_new(
-        &(struct reconciler_options){options->scheduler_names, .epoch_ms = sim->epoch_ms,
-                                     .webhook = !manifests->without_webhook,
-                                     .finite = options->until_ms == NEVER, .silent = true},
-        NULL);
+    sim->shards = scheduler_of(sim);
     for (size_t id = 0; id < kind_count(); id++)
         shards_list_end(sim->shards, kind_at(id), true, NULL);
     sim->alarms.before = rings_first;
@@ -120,8 +133,16 @@ static bool apply_intents(struct sim *sim, enum urgency urgency)
     bool any = false;
 
     for (struct intent *intent; (intent = shards_next_intent(sim->shards, urgency)); any = true) {
-        sim_apply(sim, intent);
-        shards_finish(intent, &(struct outcome){.status = 200});
+        SCOPED(arena) struct arena arena = {0};
+        struct outcome outcome = {.status = 200};
+
+        if (!sim->options.tap) {
+            sim_apply(sim, intent);
+        } else if (!sim_apply_tapped(sim, intent, &arena, &outcome)) {
+            sim_restart(sim);
+            return true;
+        }
+        shards_finish(intent, &outcome);
         shards_decide(sim->shards, urgency == URGENCY_DECISION ? 0 : SIZE_MAX);
     }
     return any;
@@ -196,11 +217,11 @@ bool sim_run_instant(struct sim *sim, int64_t at_ms, struct error *err)
     return run_instant(sim, err);
 }
 
-bool sim_run(struct sim *sim, struct error *err)
+static bool run_from(struct sim *sim, int64_t from_ms, struct error *err)
 {
     int64_t until_ms = sim->options.until_ms;
 
-    for (int64_t next_ms = 0; next_ms != NEVER && next_ms <= until_ms;
+    for (int64_t next_ms = from_ms; next_ms != NEVER && next_ms <= until_ms;
          next_ms = next_instant_ms(sim)) {
         if (next_ms > DURATION_MAX_MS)
             return error_set(
@@ -211,4 +232,15 @@ bool sim_run(struct sim *sim, struct error *err)
     }
     sim->now_ms = until_ms != NEVER ? until_ms : sim->active_ms;
     return true;
+}
+
+bool sim_run(struct sim *sim, struct error *err)
+{
+    return run_from(sim, 0, err);
+}
+
+bool sim_run_on(struct sim *sim, int64_t ms, struct error *err)
+{
+    sim->options.until_ms = sim->now_ms + ms;
+    return run_from(sim, sim->now_ms, err);
 }

@@ -152,6 +152,13 @@ bool sim_run_instant(struct sim *sim, int64_t at_ms, struct error *err);
 
 void sim_apply(struct sim *sim, const struct intent *intent);
 
+/* tap.c */
+
+/* As the tap has it. Returns false if the scheduler crashes. */
+bool sim_apply_tapped(struct sim *sim, const struct intent *intent, struct arena *arena,
+                      struct outcome *outcome);
+void sim_tell_tap(struct sim *sim, const struct sim_object *object, bool removed);
+
 /* admission.c */
 
 /* The object as it would be stored. `former` is NULL at its creation. */
@@ -186,6 +193,9 @@ void sim_set_status(struct sim *sim, struct sim_object *object, const struct doc
 struct doc *sim_owned_by(struct arena *arena, const struct doc *doc,
                          const struct sim_object *owner);
 void sim_adopt(struct sim_object *owner, struct sim_object *object);
+/* The object as a client would read it. */
+struct doc *sim_describe(const struct sim *sim, struct arena *arena,
+                         const struct sim_object *object);
 /* Shows the object, as it now is, to the reconciler. */
 void sim_publish(struct sim *sim, const struct sim_object *object);
 void sim_submit(struct sim *sim, const struct manifest *manifest);

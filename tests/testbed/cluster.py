@@ -173,7 +173,7 @@ class Cluster:
         wait_for(lambda: self.api.answers("/api/v1/namespaces/default"), "the default namespace")
 
         if self._with_controllers:
-            self._spawn_client(
+            self.controller_manager = self._spawn_client(
                 "kube-controller-manager", f"--controllers={_CONTROLLERS}", _PROMPT_BINDER
             )
         self.kubelet = Kubelet(self.api)

@@ -1,0 +1,1 @@
+executable('fail-writes', 'fail_writes.c', dependencies: sim_dep)
