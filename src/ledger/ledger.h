@@ -13,7 +13,7 @@ struct ledger;
 struct ledger_options {
     const char *path;       /* NULL: in memory */
     int64_t most_waiting;   /* records that are yet to be written; 0 is 100,000 */
-    int64_t most_in_memory; /* runs that have ended, without a path; 0 is 50,000 */
+    int64_t most_in_memory; /* runs that have ended, without a path; 0 is 10,000 */
 };
 
 struct ledger_status {
