@@ -422,6 +422,10 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
+          # It answers until the Service has stopped sending it requests.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 3}
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:

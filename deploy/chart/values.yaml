@@ -23,6 +23,11 @@ scheduler:
   # Further flags of `allot scheduler`, such as [--require-token].
   extraArgs: []
 
+shardDeployments:
+  # A Deployment kai-scheduler-<shard> for each SchedulingShard, instead of one process for all.
+  enabled: false
+  replicas: 2
+
 log:
   # debug, info, warning or error.
   level: info

@@ -122,6 +122,16 @@ static bool read_timing(const struct arguments *arguments, struct election_timin
            error_set(err, "--" RENEW_DEADLINE " must be longer than 1.2 times --" RETRY_PERIOD);
 }
 
+static bool check_shard_flags(const struct arguments *arguments, struct error *err)
+{
+    if (!arguments_has(arguments, "shard-deployments"))
+        return true;
+    if (arguments_has(arguments, "shard"))
+        return error_set(err, "--shard-deployments cannot be given with --shard");
+    return arguments_has(arguments, "leader-elect") ||
+           error_set(err, "--shard-deployments needs --leader-elect");
+}
+
 static int serve(const struct arguments *arguments, struct error *err)
 {
     struct listen_address address, webhook_address;
@@ -132,7 +142,7 @@ static int serve(const struct arguments *arguments, struct error *err)
         return EXIT_USAGE;
     }
     if (!read_webhook_flags(arguments, &webhook_address, err) ||
-        !read_timing(arguments, &timing, err))
+        !read_timing(arguments, &timing, err) || !check_shard_flags(arguments, err))
         return EXIT_USAGE;
 
     AUTO(guard) struct guard *guard = visitors_guard_new(arguments, err);
@@ -172,6 +182,7 @@ static int serve(const struct arguments *arguments, struct error *err)
         .webhook = webhook ? &registration : NULL,
         .election = arguments_has(arguments, "leader-elect") ? &timing : NULL,
         .shard = arguments_value(arguments, "shard"),
+        .shard_deployments = arguments_has(arguments, "shard-deployments"),
         .stall_limit_ms = timing.stall_limit_ms,
         .log_level = log_level_named(arguments_value(arguments, "log-level")),
     };
@@ -232,6 +243,7 @@ static const struct option option_table[] = {
     {0, "webhook-url", "URL", "register the webhook under this https URL"},
     {0, "webhook-service", "NAME", "or: the Service that it is registered under"},
     {0, "shard", "NAME", "serve only the node pool of this SchedulingShard (else all)"},
+    {0, "shard-deployments", NULL, "serve the default pool, and keep a Deployment for each other"},
     {0, "leader-elect", NULL, "decide only while holding the Lease, and else stand by"},
     {0, LEASE_DURATION, "DURATION", "after which a standby takes an unrenewed Lease", "15s"},
     {0, RENEW_DEADLINE, "DURATION", "after which its holder stops writing (2/3 of that)"},
@@ -249,7 +261,8 @@ const struct command scheduler_command = {
     .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]\n"
              "    [--ledger PATH] [--require-token] [--trusted-proxies RANGES]\n"
              "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]\n"
-             "    [--shard NAME] [--leader-elect] [--log-level LEVEL] [--log-format text|json]",
+             "    [--shard NAME | --shard-deployments] [--leader-elect]\n"
+             "    [--log-level LEVEL] [--log-format text|json]",
     .description = "Binds pods to nodes by quota, weight and dominant-resource fairness, and keeps "
                    "Queues, PodGroups and waiting pods told why. Run one for a cluster, or several "
                    "with --leader-elect. Settings "

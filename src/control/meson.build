@@ -3,5 +3,5 @@ control_needs = [reconcile_dep, kube_dep, ledger_dep, dependency('libevent'),
 control_dep = declare_dependency(
   dependencies: control_needs,
   link_with: static_library('control', 'bookkeeper.c', 'crew.c', 'election.c', 'feed.c', 'log.c', 'scheduler.c', 'send.c',
-    'keyring.c', 'leftovers.c', 'mirror.c', 'nvml.c', 'probe.c', 'registrar.c', 'vouching.c',
+    'deployer.c', 'keyring.c', 'leftovers.c', 'mirror.c', 'nvml.c', 'probe.c', 'registrar.c', 'vouching.c',
     dependencies: control_needs))

@@ -3,6 +3,7 @@
 #include "base/duration.h"
 #include "control/bookkeeper.h"
 #include "control/crew.h"
+#include "control/deployer.h"
 #include "control/leftovers.h"
 #include "control/log.h"
 #include "format/json.h"
@@ -27,6 +28,7 @@ struct scheduler {
     struct feed *feed;
     struct leftovers *leftovers;
     struct registrar *registrar;  /* or NULL */
+    struct deployer *deployer;    /* or NULL */
     struct bookkeeper bookkeeper; /* its ledger may be NULL */
     char *system_namespace;
     uint64_t rounds;
@@ -85,6 +87,7 @@ static bool receive(struct scheduler *scheduler, int64_t now_ms)
             return true;
         if ((scheduler->election && election_apply(scheduler->election, message)) ||
             leftovers_apply(scheduler->leftovers, message) ||
+            (scheduler->deployer && deployer_apply(scheduler->deployer, message)) ||
             (scheduler->registrar && registrar_apply(scheduler->registrar, message)))
             continue;
         if (message->type != KUBE_REPLY)
@@ -193,6 +196,16 @@ static int64_t tend_webhook(struct scheduler *scheduler, int64_t now_ms)
     return registrar_tend(scheduler->registrar, now_ms);
 }
 
+/* Returns when it is next needed. */
+static int64_t tend_deployments(struct scheduler *scheduler, int64_t now_ms)
+{
+    const struct shard *first = shards_at(scheduler->shards, 0);
+
+    return scheduler->deployer && first->deciding
+               ? deployer_tend(scheduler->deployer, crew_term(first), now_ms)
+               : NEVER;
+}
+
 static void wake_at(struct scheduler *scheduler, int64_t deadline_ms, int64_t now_ms)
 {
     if (deadline_ms == NEVER) {
@@ -221,13 +234,14 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
         follow_roles(scheduler);
 
     bool deciding = feed_consistent(scheduler->feed) && !scheduler->stopping;
-    int64_t webhook_ms = NEVER;
+    int64_t webhook_ms = NEVER, deployments_ms = NEVER;
 
     if (deciding) {
         follow_verbosity(scheduler);
         if (!scheduler->loaded)
             announce_loaded(scheduler);
         webhook_ms = tend_webhook(scheduler, now_ms);
+        deployments_ms = tend_deployments(scheduler, now_ms);
         done &= crew_decide(scheduler->crew);
     }
     crew_send(scheduler->crew, scheduler->stopping);
@@ -239,7 +253,8 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
     scheduler->was_ready |= !missing_at_start(scheduler);
     end_if_done(scheduler);
 
-    int64_t deadline_ms = LESSER(crew_deadline(scheduler->crew, now_ms), webhook_ms);
+    int64_t tending_ms = LESSER(webhook_ms, deployments_ms);
+    int64_t deadline_ms = LESSER(crew_deadline(scheduler->crew, now_ms), tending_ms);
 
     wake_at(scheduler, !done ? now_ms : deciding ? deadline_ms : NEVER, now_ms);
 }
@@ -263,9 +278,11 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
         scheduler->election = election_new(kube, scheduler->system_namespace, options->election);
     if (options->webhook)
         scheduler->registrar = registrar_new(kube, scheduler->system_namespace, options->webhook);
+    if (options->shard_deployments)
+        scheduler->deployer = deployer_new(kube, scheduler->system_namespace);
     scheduler->feed = feed_new(kube, scheduler->shards, scheduler->system_namespace, false);
     scheduler->crew = crew_new(kube, scheduler->shards, scheduler->feed, scheduler->election,
-                               options->default_pool_only);
+                               options->shard_deployments);
     tell_registrar(scheduler);
     scheduler->leftovers = leftovers_new(kube);
     scheduler->timer = evtimer_new(loop, run_round, scheduler);
@@ -302,6 +319,7 @@ void scheduler_free(struct scheduler *scheduler)
     event_free(scheduler->readable);
     event_free(scheduler->timer);
     registrar_free(scheduler->registrar);
+    deployer_free(scheduler->deployer);
     election_free(scheduler->election);
     leftovers_free(scheduler->leftovers);
     feed_free(scheduler->feed);

@@ -20,7 +20,7 @@ struct scheduler_options {
     const struct registrar_options *webhook; /* or NULL */
     const struct election_timing *election;  /* NULL: it decides without a Lease */
     const char *shard;                       /* the only one to serve, or NULL */
-    bool default_pool_only;   /* in an election: the other pools have processes of their own */
+    bool shard_deployments;   /* in an election: it leaves all but the default pool to those */
     int64_t stall_limit_ms;   /* for its health and its readiness */
     enum log_level log_level; /* unless a shard sets one */
 };

@@ -9,7 +9,7 @@ dialect_dep = declare_dependency(
     'kai/explain.c', 'kai/grouping.c', 'kai/pod_group.c', 'kai/pod_group_writes.c', 'kai/queue.c',
     'kai/queue_status.c', 'kai/records.c', 'kai/settings.c', 'kai/shard_tuning.c',
     'kai/gpu_reservation.c', 'kai/gpu_wiring.c', 'runai/classes.c',
-    'kai/time_record.c', 'kinds/stopping.c',
+    'kai/shard_deployment.c', 'kai/time_record.c', 'kinds/stopping.c',
     'core/conditions.c', 'core/defaults.c', 'core/volumes.c',
     'kueue/config.c', 'kueue/demands.c', 'kueue/explain.c', 'kueue/inject.c', 'kueue/job.c',
     'kueue/queue_status.c', 'kueue/queues.c', 'kueue/resource_groups.c', 'kueue/workload.c',

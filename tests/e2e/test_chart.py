@@ -8,14 +8,17 @@ from collections.abc import Iterator
 import pytest
 
 from e2e.kueue import QUEUE
-from e2e.manifests import job, open_crd, with_metadata
+from e2e.manifests import job, manifest, open_crd, replicated, with_metadata
 from e2e.site import Site, eventually
-from testbed import ROOT, Cluster, Json, node, pod, queue, storage, wait_for
+from testbed import ROOT, ApiError, Cluster, Json, node, pod, queue, storage, wait_for
 from testbed.helm import CHART, helm
 from testbed.runtime import Container, Runtime
 
 CONFIGURATIONS = ("mutatingwebhookconfigurations", "validatingwebhookconfigurations")
-MAIN = {"app.kubernetes.io/component": "scheduler"}
+SHARDED = ("shardDeployments.enabled=true", "shardDeployments.replicas=1")
+PODS = "/api/v1/namespaces/default/pods"
+CLASSES = "priorityclasses"
+POOL = "kai.scheduler/node-pool"
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 
 
@@ -69,19 +72,32 @@ class Platform(Site):
         classes = {each["metadata"]["uid"]: each["value"] for each in self.api.list(CLASSES)}
         return pods | queues | classes
 
+    def shard_deployments(self) -> dict[str, Json]:
+        found = self.api.list("deployments", labelSelector="kai.scheduler/shard")
+        return {each["metadata"]["name"]: each for each in found}
+
+    def run_in_pool(self, name: str) -> None:
+        self.create(in_pool(pod(name, queue="pooled")))
+        self.expect({name: "pooled"})
+        eventually(lambda: self.api.get("pods", name)["status"]["phase"], "Running")
+
     def run(self, name: str, **options: str) -> None:
         self.create(pod(name, **options))
         eventually(lambda: self.api.get("pods", name)["status"]["phase"], "Running")
 
 
-PODS = "/api/v1/namespaces/default/pods"
-CLASSES = "priorityclasses"
+def shard(name: str, pool: str) -> Json:
+    return manifest("kai.scheduler/v1", "SchedulingShard", name, {"partitionLabelValue": pool})
+
+
+def in_pool(obj: Json) -> Json:
+    return with_metadata(obj, labels=obj["metadata"].get("labels", {}) | {POOL: "gpu-nodes"})
 
 
 @pytest.fixture(scope="module")
 def platform(allot: object, cluster: Cluster) -> Iterator[Platform]:
     with Runtime(cluster) as runtime:
-        cluster.api.create(node("gpus", 16))
+        cluster.api.create(runtime.logs.serving(node("gpus", 16)))
         yield Platform(cluster, runtime)
 
 
@@ -154,19 +170,32 @@ def test_an_upgrade_disturbs_nothing(platform: Platform) -> None:
     # One default is edited, and one replaced by an object that shows no sign of Helm.
     api.patch("queues", "default-queue", {"spec": {"resources": {"gpu": {"limit": 9}}}})
     api.delete("queues", "default-parent-queue")
-    platform.create(queue("default-parent-queue", quota=5), queue("team", quota=2))
-    platform.run("second", queue="team")
+    platform.create(queue("default-parent-queue", quota=5))
+    platform.create(
+        shard("gpu-shard", "gpu-nodes"),
+        in_pool(platform.runtime.logs.serving(node("pooled"))),
+        in_pool(queue("pooled")),
+    )
+    platform.run_in_pool("second")
     assert api.list("servicemonitors") == api.list("prometheusrules") == []
     before, old = platform.work(), platform.rolled_out("kai-system")
 
-    values = ("image.tag=next", "settings.restrictProjects=true")
+    values = ("image.tag=next", "settings.restrictProjects=true", *SHARDED)
     platform.helm("upgrade allot CHART --namespace kai-system", *values)
 
+    answers = []
+
     def replaced() -> bool:
-        assert platform.holds_queued_jobs()
+        try:
+            answers.append(platform.holds_queued_jobs())
+        except ApiError as error:
+            answers.append(error)
         return not any(each.process.running() for each in old)
 
     wait_for(replaced, "the old pods to end", timeout=90)
+    # A call that is under way when its replica ends is refused.
+    assert False not in answers
+    assert len(answers) - answers.count(True) <= len(old), answers
     new = platform.rolled_out("kai-system")
     assert {each.pod["spec"]["containers"][0]["image"] for each in new} == {"allot:next"}
     assert platform.work() == before
@@ -177,9 +206,80 @@ def test_an_upgrade_disturbs_nothing(platform: Platform) -> None:
     ports = [
         p["name"] for s in api.list("services", labelSelector=selector) for p in s["spec"]["ports"]
     ]
-    assert ports.count(monitor["spec"]["endpoints"][0]["port"]) == 1
+    assert ports.count(monitor["spec"]["endpoints"][0]["port"]) == 2  # the second: the shards'
     assert "AllotDown" in json.dumps(api.get("prometheusrules", "allot", "kai-system")["spec"])
     assert platform.refusals("kai-system") == []
+
+
+def test_a_shard_has_the_deployment_that_the_guide_shows(platform: Platform) -> None:
+    kubectl, name = platform.cluster.kubectl, "kai-scheduler-gpu-shard"
+    eventually(lambda: [*platform.shard_deployments()], [name])
+    (process,) = platform.rolled_out("kai-system", f"deployment/{name}")
+    listed = kubectl(
+        "get", "deployments", "-n", "kai-system", "-l", "kai.scheduler/shard=gpu-shard"
+    )
+    assert listed.splitlines()[1].split()[:2] == [name, "1/1"]
+    logs = ("logs", "-n", "kai-system", f"deployment/{name}")
+    eventually(lambda: "scheduling on 1 node" in kubectl(*logs), True)
+
+    platform.run_in_pool("sharded")
+    main = platform.rolled_out("kai-system")
+    assert 'allot_leader{lease="allot-pool-gpu-nodes"} 1' in process.get("/metrics")[1]
+    assert not [each for each in main if "allot-pool-gpu-nodes" in each.get("/metrics")[1]]
+    own, model = (each.pod["spec"] for each in (process, main[0]))
+    assert own["securityContext"] == model["securityContext"]
+    for key in ("image", "securityContext", "resources"):
+        assert own["containers"][0][key] == model["containers"][0][key]
+
+
+def test_shard_deployments_follow_the_shards_and_their_model(platform: Platform) -> None:
+    api, name = platform.api, "kai-scheduler-gpu-shard"
+
+    def spec() -> Json:
+        return api.get("deployments", name, "kai-system")["spec"]
+
+    # An upgrade changes the model in the same way. With no replicas, no process need start.
+    change = {"metadata": {"annotations": {"allot.scheduler/replicas": "0"}}}
+    change |= {"template": {"spec": {"terminationGracePeriodSeconds": 17}}}
+    api.patch("podtemplates", "allot-shard", change, "kai-system")
+    eventually(lambda: spec()["template"]["spec"]["terminationGracePeriodSeconds"], 17)
+    api.patch("deployments", name, {"spec": {"revisionHistoryLimit": 9}}, "kai-system")
+    eventually(lambda: spec()["revisionHistoryLimit"], 3)
+    api.delete("deployments", name, "kai-system")
+    eventually(lambda: spec()["replicas"], 0)
+
+    theirs = replicated(
+        "Deployment", "kai-scheduler-kais", 0, {"app": "kai"}, namespace="kai-system"
+    )
+    stored = platform.create(theirs)
+    odd = ["1.a-b", "x" * 63, "y" * 53 + "." + "y" * 199, "y" * 53 + "." + "y" * 198]
+    platform.create(shard("kais", "kais"), shard("unpartitioned", ""))
+    platform.create(*(shard(each, f"pool-{i}") for i, each in enumerate(odd)))
+
+    def served() -> set[str]:
+        templates = [each["spec"]["template"] for each in platform.shard_deployments().values()]
+        return {each["spec"]["containers"][0]["args"][-1] for each in templates}
+
+    eventually(served, {f"--shard={each}" for each in ("gpu-shard", *odd)})
+    assert "kai-scheduler-1.a-b" in platform.shard_deployments()
+    for each in (*odd, "kais", "unpartitioned"):
+        api.delete("schedulingshards", each)
+    eventually(served, {"--shard=gpu-shard"})
+    assert api.get("deployments", "kai-scheduler-kais", "kai-system")["spec"] == stored["spec"]
+    assert any(
+        "another has made one" in each.process.log() for each in platform.runtime.containers()
+    )
+    api.delete("deployments", "kai-scheduler-kais", "kai-system")
+    assert platform.refusals("kai-system") == []
+
+
+def test_one_process_takes_the_shards_back(platform: Platform) -> None:
+    before = platform.work()
+    platform.helm("upgrade allot CHART --namespace kai-system --reset-values")
+    eventually(platform.shard_deployments, {})
+    platform.rolled_out("kai-system")
+    assert platform.work() == before
+    platform.run_in_pool("back")
 
 
 def test_uninstalling_leaves_the_work_and_nothing_in_its_way(platform: Platform) -> None:
@@ -210,6 +310,7 @@ def test_the_guides_command_installs_it_again_elsewhere(platform: Platform) -> N
         "scheduler.args.leader-elect=true",
         "ledger.persistence.enabled=true",
         "ledger.persistence.storageClass=block",
+        *SHARDED,
     )
     replicas = platform.rolled_out("kai-scheduler", "statefulset/allot")
     assert platform.work() == before
@@ -223,25 +324,27 @@ def test_the_guides_command_installs_it_again_elsewhere(platform: Platform) -> N
         return json.loads(replica.get("/api/v1/usage")[1])["total"]["runs"]
 
     platform.run("brief", scheduler="kai-scheduler")
-    eventually(lambda: [runs(each) for each in replicas], [4, 4])
+    all_runs = [len(api.list("pods", "default"))] * 2
+    eventually(lambda: [runs(each) for each in replicas], all_runs)
     api.delete("pods", "brief")
     eventually(lambda: "brief" in platform.fates(), False)
     api.delete("pods", "allot-1", "kai-scheduler")
     wait_for(lambda: not all(each.process.running() for each in replicas), "a replica to end")
-    assert [runs(each) for each in platform.rolled_out("kai-scheduler", "statefulset/allot")] == [
-        4,
-        4,
-    ]
+    replicas = platform.rolled_out("kai-scheduler", "statefulset/allot")
+    assert [runs(each) for each in replicas] == all_runs
+    assert platform.shard_deployments()
     assert platform.refusals("kai-scheduler") == []
 
     platform.helm("uninstall kai-scheduler --namespace kai-scheduler")
     eventually(lambda: api.list("pods", "kai-scheduler"), [], timeout=60)
+    assert not platform.shard_deployments()
     assert len(api.list("persistentvolumeclaims", "kai-scheduler")) == 2
 
 
 def test_the_plain_manifests(platform: Platform) -> None:
     files = [ROOT / "deploy" / name for name in ("defaults.yaml", "gpu-sharing.yaml", "allot.yaml")]
-    platform.api.delete_all("leases")
+    # Its last holder lost its rights before it could release it.
+    platform.api.request("DELETE", "/apis/coordination.k8s.io/v1/namespaces/kai-scheduler/leases")
     platform.cluster.kubectl("apply", *(f"--filename={each}" for each in files))
     platform.rolled_out("kai-scheduler")
     platform.run("last")
@@ -253,3 +356,12 @@ def test_the_plain_manifests(platform: Platform) -> None:
     platform.cluster.kubectl("delete", "--filename", files[-1])
     eventually(platform.holds_queued_jobs, False)
     assert platform.work() == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"), [([], "needs --leader-elect"), (["--shard=a"], "with --shard")]
+)
+def test_wrong_flags(platform: Platform, flags: list[str], words: str) -> None:
+    done = platform.allot("scheduler", "--listen=127.0.0.1:0", "--shard-deployments", *flags)
+    assert done.returncode == 2
+    assert words in done.stderr

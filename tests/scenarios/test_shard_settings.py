@@ -86,7 +86,8 @@ def test_no_random_workload_starts_beyond_the_depth_or_waits_within_it(seed):
 
 
 @pytest.mark.parametrize(
-    ("action", "claimant"), [("reclaim", {"queue": "b"}), ("preempt", {"queue": "a", "priority": 75})]
+    ("action", "claimant"),
+    [("reclaim", {"queue": "b"}), ("preempt", {"queue": "a", "priority": 75})],
 )
 def test_evicting_actions_have_depths_of_their_own(action, claimant):
     ahead = too_large(1, at=10, until=200, **claimant)
@@ -242,7 +243,11 @@ def test_the_plugin_proportion_sets_k():
         (args(qps="50"), "note", "spec.args.qps is ignored: not needed"),
         (args(leader_elect="true"), "note", "whose flag is --leader-elect"),
         (shard({"goMemLimitRatio": 0.85}), "note", "goMemLimitRatio is ignored: not needed"),
-        (args(brust="1"), "warning", "spec.args.brust is unknown and ignored; did you mean 'burst'"),
+        (
+            args(brust="1"),
+            "warning",
+            "spec.args.brust is unknown and ignored; did you mean 'burst'",
+        ),
         (args(v="loud"), "error", "spec.args.v: expected a whole number from 0, got 'loud'"),
         (args(max_consolidation_preemptees="-2"), "error", "from -1, got '-2'"),
         (args(default_staleness_grace_period="soon"), "error", "default-staleness-grace-period"),

@@ -75,7 +75,10 @@ def _splice(near: socket.socket, far: socket.socket) -> None:
 
 
 class Runtime:
-    """For a `with` block. Adds NODES, which have no GPUs, and starts kube-scheduler."""
+    """For a `with` block. Adds NODES, which have no GPUs, and starts kube-scheduler.
+
+    Any other node that a pod may go to should be served by `logs`.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -89,8 +92,8 @@ class Runtime:
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> "Runtime":
-        self._logs = self._cleanup.enter_context(LogPort(self._cluster.ca.server()))
-        self._api.create_all(self._logs.serving(node(name, 0)) for name in NODES)
+        self.logs = self._cleanup.enter_context(LogPort(self._cluster.ca.server()))
+        self._api.create_all(self.logs.serving(node(name, 0)) for name in NODES)
         self._cluster.kubelet.leaves = _is_ours
         self._cleanup.callback(self._cluster.start_kube_scheduler().kill)
         self._thread = threading.Thread(target=self._run, name="runtime", daemon=True)
@@ -125,7 +128,11 @@ class Runtime:
                 container.process.kill()
 
     def _route(self, services: list[Json]) -> None:
-        present = {each["metadata"]["uid"]: each for each in services}
+        present = {
+            each["metadata"]["uid"]: each
+            for each in services
+            if each["spec"]["clusterIP"] != "None"
+        }
         for uid in self._forwarders.keys() - present.keys():
             self._forwarders.pop(uid).close()
         for uid in present.keys() - self._forwarders.keys():
@@ -160,7 +167,7 @@ class Runtime:
         container.pod = pod
         container.process.check()
         log = container.process.log()
-        self._logs.write(pod, log[container.logged :].encode())
+        self.logs.write(pod, log[container.logged :].encode())
         container.logged = len(log)
         probe = pod["spec"]["containers"][0]["readinessProbe"]["httpGet"]
         with contextlib.suppress(OSError):

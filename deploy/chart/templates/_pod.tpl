@@ -49,6 +49,9 @@ spec:
         - --reservation-image={{ include "allot.image" $root }}
         {{- if $main }}
         - --ledger=/var/lib/allot/ledger.db
+        {{- if $values.shardDeployments.enabled }}
+        - --shard-deployments
+        {{- end }}
         {{- end }}
         {{- if $webhook }}
         - --webhook-listen={{ $values.listenHost }}:{{ $values.webhook.port }}
@@ -71,6 +74,12 @@ spec:
         periodSeconds: 10
         timeoutSeconds: 5
         failureThreshold: 6
+      {{- if $webhook }}
+      # It answers until the Service has stopped sending it requests.
+      lifecycle:
+        preStop:
+          sleep: {seconds: 3}
+      {{- end }}
       terminationMessagePolicy: FallbackToLogsOnError
       resources:
         {{- toYaml $values.resources | nindent 8 }}

@@ -13,6 +13,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update]
+  {{- if .Values.shardDeployments.enabled }}
+  - apiGroups: [""]
+    resources: [podtemplates]
+    resourceNames: [allot-shard]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [create, delete]
+  {{- end }}
   {{- if .Values.webhook.enabled }}
   - apiGroups: [""]
     resources: [secrets]
