@@ -13,7 +13,7 @@ enum {
     /* Enough to keep the client's connections busy. The rest stay undrafted, and so coalesce. */
     MOST_DECISIONS_OUT = 128,
     MOST_OTHER_WRITES_OUT = 12,
-    NOTE_INTERVAL_MS = 100,
+    NOTE_INTERVAL_MS = 250,
     FAILURE_LOG_INTERVAL_MS = 10000,
 };
 
@@ -158,11 +158,20 @@ static bool hand_over(struct crew *crew)
     return any;
 }
 
-/* They go out with the next renewal, so they cost no write. */
+static void note_peer(void *has_peers, const char *note)
+{
+    (void)note;
+    *(bool *)has_peers = true;
+}
+
+/* Each new one is a write of the Lease, so they are paced, and made only for somebody. */
 static void publish_notes(struct crew *crew)
 {
-    crew->owes_notes = steady_clock_ms() < crew->next_note_ms;
-    if (crew->owes_notes)
+    bool has_peers = false;
+
+    election_visit_peers(crew->election, note_peer, &has_peers);
+    crew->owes_notes = has_peers && steady_clock_ms() < crew->next_note_ms;
+    if (!has_peers || crew->owes_notes)
         return;
     crew->next_note_ms = steady_clock_ms() + NOTE_INTERVAL_MS;
     SHARD_EACH(shard, crew->shards) {
@@ -202,7 +211,7 @@ bool crew_decide(struct crew *crew)
         done &= take_turn(crew, shard->reconciler);
         reconciler_report(shard->reconciler);
     }
-    if (crew->election && shards_are_divided(crew->shards))
+    if (crew->election)
         publish_notes(crew);
     return !hand_over(crew) && done;
 }

@@ -15,7 +15,6 @@ from e2e.site import SYSTEM, Launch, Site, condition, eventually
 from testbed import Json, Scheduler, node, pod, queue
 
 POOL = "kai.scheduler/node-pool"
-QUICK_RENEWAL = "--leader-elect-retry-period=100ms"
 
 
 def in_pool(obj: Json, pool: str, key: str = POOL) -> Json:
@@ -176,7 +175,7 @@ def test_a_process_for_one_shard_leaves_the_other_pools_alone(idle_site: Site) -
 def test_a_node_waits_for_a_frozen_process_to_let_go(idle_site: Site, launch: Launch) -> None:
     site = idle_site
     site.create(*pool("a", 2), *pool("b", 0), work("old", "a", 5))
-    a, _ = (launch(600, QUICK_RENEWAL, "--shard", name) for name in "ab")
+    a, _ = (launch(600, "--shard", name) for name in "ab")
     site.expect({"old": "a0"})
     os.kill(a.process.pid, signal.SIGSTOP)
     try:
@@ -208,15 +207,15 @@ def test_a_pool_passes_between_one_process_and_many_by_its_lease(
 ) -> None:
     site = idle_site
     site.create(node("plain"), *pool("a"), work("first", "a"))
-    whole = launch(600, QUICK_RENEWAL)
+    whole = launch(600)
     site.expect({"first": "a0"})
-    own = launch(600, QUICK_RENEWAL, "--shard", "a")
+    own = launch(600, "--shard", "a")
     assert metric(whole, "allot_leader") == ['{lease="allot"} 1', '{lease="allot-pool-a"} 1']
     assert metric(own, "allot_leader") == ['{lease="allot-pool-a"} 0']
     whole.stop()
     site.create(work("second", "a"))
     site.expect({"second": "a0"})
-    again = launch(600, QUICK_RENEWAL)
+    again = launch(600)
     site.create(pod("third"))
     site.expect({"third": "plain"})
     assert sorted(metric(again, "allot_leader")) == [
@@ -230,7 +229,7 @@ def test_no_node_is_overbooked_while_it_passes_to_and_fro(idle_site: Site, launc
     site, rng = idle_site, random.Random(1)
     site.create(*pool("a", 2, gpus=4), *pool("b", 2, gpus=4))
     for name in "ab":
-        launch(600, QUICK_RENEWAL, "--shard", name)
+        launch(600, "--shard", name)
     site.api.create_all(work(f"{name}-{i}", name) for name in "ab" for i in range(60))
     pods, version = site.api.snapshot("pods")
     held = {each["metadata"]["name"]: each["spec"].get("nodeName") for each in pods}

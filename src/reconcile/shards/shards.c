@@ -25,11 +25,6 @@ bool shard_is_finished(const struct shard *shard)
            !shard->reconciler->pools.binding_pods.count;
 }
 
-bool shards_are_divided(const struct shards *shards)
-{
-    return pools_are_divided(shards->registry);
-}
-
 const char *shards_name_of(const struct shards *shards, const char *pool)
 {
     const struct served_pool *served = map_get(&shards->partition.pools, str_or(pool, ""));

@@ -37,8 +37,6 @@ struct shard *shards_at(const struct shards *shards, size_t index);
 struct shard *const *shards_all(const struct shards *shards);
 /* Whether it is no longer served, and has nothing under way. */
 bool shard_is_finished(const struct shard *shard);
-/* Whether any SchedulingShard is for another pool than the default one. */
-bool shards_are_divided(const struct shards *shards);
 /* The SchedulingShard that governs the pool, or NULL. */
 const char *shards_name_of(const struct shards *shards, const char *pool);
 
