@@ -9,6 +9,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# With true, one replica that may only read reports what it would do differently from the present
+# scheduler. It has no webhook and makes no queue. See docs/kai-migration.md.
+shadow: false
+
 # One leads; the others stand by, and all serve the webhook.
 replicas: 2
 

@@ -6,12 +6,18 @@ bool arguments_want_json(const struct arguments *arguments)
     return str_equal(arguments_value(arguments, "output"), "json");
 }
 
+struct kube_options arguments_kube_options(const struct arguments *arguments)
+{
+    return (struct kube_options){.kubeconfig = arguments_value(arguments, "kubeconfig"),
+                                 .context = arguments_value(arguments, "context"),
+                                 .user_agent = "allot/" ALLOT_VERSION};
+}
+
 struct kube *arguments_open_kube(const struct arguments *arguments, struct error *err)
 {
-    return kube_open(&(struct kube_options){.kubeconfig = arguments_value(arguments, "kubeconfig"),
-                                            .context = arguments_value(arguments, "context"),
-                                            .user_agent = "allot/" ALLOT_VERSION},
-                     err);
+    struct kube_options options = arguments_kube_options(arguments);
+
+    return kube_open(&options, err);
 }
 
 struct client *arguments_open_client(const struct arguments *arguments, struct error *err)

@@ -69,6 +69,7 @@ const struct noun *command_find_noun(const struct command *command, const char *
 
 bool arguments_want_json(const struct arguments *arguments);
 struct kube *arguments_open_kube(const struct arguments *arguments, struct error *err);
+struct kube_options arguments_kube_options(const struct arguments *arguments);
 /* The cluster that --kubeconfig and --context name. */
 struct client *arguments_open_client(const struct arguments *arguments, struct error *err);
 /* Where -p and -n, or else the defaults, say to work. */

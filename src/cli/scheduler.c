@@ -2,8 +2,10 @@
 #include "cli/command.h"
 #include "cli/visitors.h"
 #include "control/log.h"
+#include "reconcile/shadow/report.h"
 #include "serve/dashboard.h"
 #include "serve/metrics.h"
+#include "serve/shadow.h"
 #include "serve/usage.h"
 #include "serve/webhook.h"
 
@@ -132,17 +134,38 @@ static bool check_shard_flags(const struct arguments *arguments, struct error *e
            error_set(err, "--shard-deployments needs --leader-elect");
 }
 
+/* Leaves `*report` NULL without --shadow. */
+static bool read_shadow_flags(const struct arguments *arguments, struct shadow_report **report,
+                              struct error *err)
+{
+    static const char *const writers[] = {"leader-elect", "webhook-listen"};
+    int64_t grace_ms = 0;
+
+    if (!arguments_has(arguments, "shadow"))
+        return !arguments_has(arguments, "shadow-grace") ||
+               error_set(err, "--shadow-grace needs --shadow");
+    for (size_t i = 0; i < ARRAY_LEN(writers); i++) {
+        if (arguments_has(arguments, writers[i]))
+            return error_set(err, "--shadow writes nothing, so it cannot go with --%s", writers[i]);
+    }
+    if (!read_duration(arguments, "shadow-grace", &grace_ms, err))
+        return false;
+    *report = shadow_report_new(grace_ms);
+    return true;
+}
+
 static int serve(const struct arguments *arguments, struct error *err)
 {
     struct listen_address address, webhook_address;
     struct election_timing timing = {0};
+    AUTO(shadow_report) struct shadow_report *shadow = NULL;
 
     if (!listen_address_parse(arguments_value(arguments, "listen"), &address, err)) {
         error_wrap(err, "--listen");
         return EXIT_USAGE;
     }
     if (!read_webhook_flags(arguments, &webhook_address, err) ||
-        !read_timing(arguments, &timing, err) || !check_shard_flags(arguments, err))
+        !read_timing(arguments, &timing, err) || !check_shard_flags(arguments, err) || !read_shadow_flags(arguments, &shadow, err))
         return EXIT_USAGE;
 
     AUTO(guard) struct guard *guard = visitors_guard_new(arguments, err);
@@ -150,7 +173,11 @@ static int serve(const struct arguments *arguments, struct error *err)
     if (!guard)
         return EXIT_USAGE;
 
-    AUTO(kube) struct kube *kube = arguments_open_kube(arguments, err);
+    struct kube_options access = arguments_kube_options(arguments);
+
+    access.read_only = shadow != NULL;
+
+    AUTO(kube) struct kube *kube = kube_open(&access, err);
 
     if (!kube)
         return EXIT_FAILURE;
@@ -160,6 +187,7 @@ static int serve(const struct arguments *arguments, struct error *err)
                                          .image = arguments_value(arguments, "reservation-image"),
                                          .installs_classes = true,
                                          .records_runs = true,
+                                         .shadow = shadow,
                                          .webhook = arguments_has(arguments, "webhook-listen")};
     AUTO(webhook) struct webhook *webhook = NULL;
 
@@ -177,11 +205,17 @@ static int serve(const struct arguments *arguments, struct error *err)
         .set_context_take = set_context_take,
     };
     AUTO(event_base) struct event_base *loop = event_base_new();
+    SCOPED(text) struct text shards = {0};
+    size_t cursor = 0;
+
+    for (const char *name; (name = arguments_next(arguments, "shard", &cursor));)
+        text_printf(&shards, "%s%s", shards.length ? "," : "", name);
+
     struct scheduler_options duties = {
         .reconciler = options,
         .webhook = webhook ? &registration : NULL,
         .election = arguments_has(arguments, "leader-elect") ? &timing : NULL,
-        .shard = arguments_value(arguments, "shard"),
+        .shard = shards.bytes,
         .shard_deployments = arguments_has(arguments, "shard-deployments"),
         .stall_limit_ms = timing.stall_limit_ms,
         .log_level = log_level_named(arguments_value(arguments, "log-level")),
@@ -197,16 +231,19 @@ static int serve(const struct arguments *arguments, struct error *err)
     AUTO(ledger)
     struct ledger *ledger =
         ledger_new(&(struct ledger_options){arguments_value(arguments, "ledger")});
-    struct metrics_source metrics = {ALLOT_VERSION, ledger, scheduler, scrape_process};
+    struct metrics_source metrics = {ALLOT_VERSION, ledger, scheduler, scrape_process, shadow};
 
     scheduler_keep_ledger(scheduler, ledger);
     server_add_routes(server, usage_routes, ledger);
     server_add_routes(server, metrics_routes, &metrics);
+    if (shadow)
+        server_add_routes(server, shadow_routes, shadow);
 
     AUTO(dashboard) struct dashboard *dashboard = dashboard_new();
 
     dashboard_add_routes(dashboard, server);
-    log_info("allot %s: placing the pods of %s at %s", ALLOT_VERSION, options.scheduler_names,
+    log_info("allot %s: %s the pods of %s at %s", ALLOT_VERSION,
+             shadow ? "writing nothing, and shadowing" : "placing", options.scheduler_names,
              kube_server(kube));
     run_until_signalled(loop, scheduler);
     return EXIT_SUCCESS;
@@ -242,8 +279,10 @@ static const struct option option_table[] = {
     {0, "webhook-listen", "ADDR:PORT", "serve the admission webhook there"},
     {0, "webhook-url", "URL", "register the webhook under this https URL"},
     {0, "webhook-service", "NAME", "or: the Service that it is registered under"},
-    {0, "shard", "NAME", "serve only the node pool of this SchedulingShard (else all)"},
+    {0, "shard", "NAME", "serve only this SchedulingShard's node pool; may be repeated"},
     {0, "shard-deployments", NULL, "serve the default pool, and keep a Deployment for each other"},
+    {0, "shadow", NULL, "write nothing, and report where the present scheduler does otherwise"},
+    {0, "shadow-grace", "DURATION", "that it has to do the same as allot", "10s"},
     {0, "leader-elect", NULL, "decide only while holding the Lease, and else stand by"},
     {0, LEASE_DURATION, "DURATION", "after which a standby takes an unrenewed Lease", "15s"},
     {0, RENEW_DEADLINE, "DURATION", "after which its holder stops writing (2/3 of that)"},
@@ -261,7 +300,7 @@ const struct command scheduler_command = {
     .usage = "[--listen ADDR:PORT] [--scheduler-names NAMES] [--system-namespace NAME]\n"
              "    [--ledger PATH] [--require-token] [--trusted-proxies RANGES]\n"
              "    [--webhook-listen ADDR:PORT (--webhook-url URL | --webhook-service NAME)]\n"
-             "    [--shard NAME | --shard-deployments] [--leader-elect]\n"
+             "    [--shard NAME ... | --shard-deployments] [--leader-elect | --shadow]\n"
              "    [--log-level LEVEL] [--log-format text|json]",
     .description = "Binds pods to nodes by quota, weight and dominant-resource fairness, and keeps "
                    "Queues, PodGroups and waiting pods told why. Run one for a cluster, or several "
@@ -272,6 +311,7 @@ const struct command scheduler_command = {
         "  kubectl apply -f deploy/defaults.yaml\n"
         "  allot scheduler --kubeconfig ~/.kube/config\n\n"
         "  allot scheduler --scheduler-names allot    # beside KAI, leaving it its pods\n"
+        "  allot scheduler --shadow                   # beside KAI, only comparing\n"
         "  allot scheduler --webhook-listen 127.0.0.1:9443 --webhook-url https://127.0.0.1:9443\n",
     .options = option_table,
     .for_operator = true,

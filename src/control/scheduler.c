@@ -8,6 +8,7 @@
 #include "control/log.h"
 #include "format/json.h"
 #include "reconcile/metrics/series.h"
+#include "reconcile/shadow/report.h"
 #include "reconcile/shards/views.h"
 
 #include <event2/event.h>
@@ -22,7 +23,7 @@ struct scheduler {
     struct event *readable, *timer, *ledger_news;
     struct kube *kube;
     struct shards *shards;
-    const char *shard; /* the only one that it serves, or NULL */
+    const char *shard; /* the only ones that it serves, or NULL */
     struct crew *crew;
     struct election *election; /* or NULL */
     struct feed *feed;
@@ -31,7 +32,8 @@ struct scheduler {
     struct deployer *deployer;    /* or NULL */
     struct bookkeeper bookkeeper; /* its ledger may be NULL */
     char *system_namespace;
-    uint64_t rounds;
+    const struct shadow_report *shadow; /* or NULL */
+    uint64_t rounds, logged_difference;
     int64_t stall_limit_ms;
     enum log_level log_level;
     bool loaded, settled, stopping;
@@ -115,12 +117,13 @@ static void announce_loaded(struct scheduler *scheduler)
 
     scheduler->loaded = true;
     if (shards_count(scheduler->shards))
-        log_info("ready: %s %zu node%s", deciding ? "scheduling on" : "following", nodes,
+        log_info("ready: %s %zu node%s",
+                 deciding && !scheduler->shadow ? "scheduling on" : "following", nodes,
                  plural((int64_t)nodes));
     else
         log_warning("there is no SchedulingShard '%s' that governs a node pool; waiting for it",
                     scheduler->shard);
-    if (!scheduler->asked_for_namespace)
+    if (!scheduler->asked_for_namespace && !scheduler->shadow)
         request_system_namespace(scheduler, false);
     scheduler->asked_for_namespace = true;
 }
@@ -206,6 +209,18 @@ static int64_t tend_deployments(struct scheduler *scheduler, int64_t now_ms)
                : NEVER;
 }
 
+static void log_differences(struct scheduler *scheduler)
+{
+    for (const struct difference *next;
+         (next = shadow_report_after(scheduler->shadow, scheduler->logged_difference));) {
+        SCOPED(text) struct text words = {0};
+
+        difference_add_words(&words, next);
+        log_info("%s", words.bytes);
+        scheduler->logged_difference = next->serial;
+    }
+}
+
 static void wake_at(struct scheduler *scheduler, int64_t deadline_ms, int64_t now_ms)
 {
     if (deadline_ms == NEVER) {
@@ -244,7 +259,10 @@ static void run_round(evutil_socket_t descriptor, short what, void *argument)
         deployments_ms = tend_deployments(scheduler, now_ms);
         done &= crew_decide(scheduler->crew);
     }
-    crew_send(scheduler->crew, scheduler->stopping);
+    if (scheduler->shadow)
+        log_differences(scheduler);
+    else
+        crew_send(scheduler->crew, scheduler->stopping);
     if (deciding && scheduler->bookkeeper.ledger)
         bookkeeper_pass_on(&scheduler->bookkeeper, scheduler->shards);
     /* Drafting may find more to do without a write, whose answer would bring the next round. */
@@ -272,6 +290,7 @@ struct scheduler *scheduler_new(struct event_base *loop, struct kube *kube,
     scheduler->shards = shards_new(&reconciler, options->shard);
     scheduler->system_namespace = xstrdup(options->reconciler.system_namespace);
     scheduler->stall_limit_ms = options->stall_limit_ms;
+    scheduler->shadow = reconciler.shadow;
     scheduler->log_level = options->log_level;
     scheduler->backs_webhook = options->webhook && options->webhook->service;
     if (options->election)
@@ -359,7 +378,7 @@ void scheduler_scrape(const struct scheduler *scheduler, struct scrape *scrape)
 {
     if (scheduler->election)
         election_visit(scheduler->election, scrape_lease, scrape);
-    else
+    else if (!scheduler->shadow)
         scrape_lease(scrape, "", true);
     scrape_gauge(scrape, (struct series_name){METRIC_IN_TOUCH},
                  feed_failing_since_ms(scheduler->feed) == NEVER);

@@ -19,7 +19,7 @@ struct scheduler_options {
     struct reconciler_options reconciler;    /* whose `system_namespace` must not be NULL */
     const struct registrar_options *webhook; /* or NULL */
     const struct election_timing *election;  /* NULL: it decides without a Lease */
-    const char *shard;                       /* the only one to serve, or NULL */
+    const char *shard;                       /* the only ones to serve, by commas; or NULL */
     bool shard_deployments;   /* in an election: it leaves all but the default pool to those */
     int64_t stall_limit_ms;   /* for its health and its readiness */
     enum log_level log_level; /* unless a shard sets one */

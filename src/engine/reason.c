@@ -224,6 +224,14 @@ void reason_of_pod(struct engine *engine, const struct pod *pod, struct reason *
     }
 }
 
+void reason_refresh(struct engine *engine, const struct pod *pod)
+{
+    const struct bid *bid = pod->run ? bid_of_pod(pod) : NULL;
+
+    if (bid && bid->line->reason)
+        review_line(engine, bid->line);
+}
+
 void reasons_review(struct engine *engine)
 {
     LIST_EACH(line, &engine->lines, struct line, listed) {

@@ -69,6 +69,8 @@ struct reason {
 
 /* For a waiting pod of an engine that has nothing left to decide. */
 void reason_of_pod(struct engine *engine, const struct pod *pod, struct reason *reason);
+/* Has the next reason of that pod worked out afresh, without a review of all. */
+void reason_refresh(struct engine *engine, const struct pod *pod);
 /* Adds why some pod of a plan for now found no node. O(nodes). */
 void reason_of_failed_plan(struct engine *engine, const struct plan *plan, struct reason *reason);
 /* Works out again every reason that was asked for, and adds the workloads whose reason changed to

@@ -152,6 +152,7 @@ struct kube *kube_open(const struct kube_options *options, struct error *err)
 
     kube->followers = (struct followers){.transport = &kube->transport, .outbox = &kube->outbox};
     kube->writes = (struct write_queue){.transport = &kube->transport, .outbox = &kube->outbox};
+    kube->writes.read_only = options->read_only;
     kube->leases.writes = &kube->writes;
     if (!transport_init(&kube->transport, &kube->config, &kube->reactor, user_agent, err) ||
         !start_thread(kube, err)) {

@@ -11,6 +11,7 @@ struct kube_options {
     const char *kubeconfig; /* NULL: $KUBECONFIG, then in-cluster, then ~/.kube/config */
     const char *context;    /* NULL: the current one */
     const char *user_agent;
+    bool read_only;  /* every request but a GET is refused here, with status 0 */
     int clock_speed; /* for tests: how many times faster every wait and deadline passes; 0 is 1 */
 };
 

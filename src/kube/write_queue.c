@@ -98,10 +98,12 @@ static struct fence *open_fence(const struct write_queue *queue, uint64_t term)
     return NULL;
 }
 
-static void refuse_take(struct write_queue *queue, struct queued_write *write)
+static void refuse_take(struct write_queue *queue, struct queued_write *write, const char *problem)
 {
-    outcome_describe(&(struct outcome){.problem = {FENCE_PROBLEM}},
-                     outbox_add(queue->outbox, KUBE_REPLY, write->request.tag));
+    struct outcome outcome = {0};
+
+    error_set(&outcome.problem, "%s", problem);
+    outcome_describe(&outcome, outbox_add(queue->outbox, KUBE_REPLY, write->request.tag));
     free(write);
 }
 
@@ -112,7 +114,11 @@ static void start_next(struct write_queue *queue, enum kube_priority priority)
     struct fence *fence = open_fence(queue, write->request.term);
 
     if (write->request.term && !fence) {
-        refuse_take(queue, write);
+        refuse_take(queue, write, FENCE_PROBLEM);
+        return;
+    }
+    if (queue->read_only && !str_equal(write->request.method, "GET")) {
+        refuse_take(queue, write, "this process only reads");
         return;
     }
 

@@ -15,6 +15,7 @@ struct write_queue {
         struct list queued;
         struct list busy, idle; /* senders; kept by lane, whose requests have like headers */
     } lanes[KUBE_PRIORITY_COUNT];
+    bool read_only;
     struct list fences; /* of the terms that are running */
 };
 

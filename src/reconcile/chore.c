@@ -121,9 +121,17 @@ void chores_tell(struct reconciler *reconciler, const struct object *about, bool
                           reason, note);
 }
 
+/* Events would only pile up. */
+static bool is_never_heard(const struct reconciler *reconciler)
+{
+    return reconciler->engine->passive || reconciler->shadow;
+}
+
 void chores_alert(struct reconciler *reconciler, const struct object *about, const char *reason,
                   const char *note)
 {
+    if (is_never_heard(reconciler))
+        return;
     intent_fill_event(reconciler, queue_event(reconciler, URGENCY_RECORD), about, true, reason,
                       note);
 }
@@ -131,7 +139,7 @@ void chores_alert(struct reconciler *reconciler, const struct object *about, con
 void chores_warn(struct reconciler *reconciler, const struct object *about, const char *reason,
                  const char *message)
 {
-    if (about->elsewhere)
+    if (about->elsewhere || is_never_heard(reconciler))
         return;
 
     struct intent *intent = queue_event(reconciler, URGENCY_RECORD);

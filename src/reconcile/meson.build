@@ -7,6 +7,7 @@ reconcile_dep = declare_dependency(
     'review_hooks.c', 'review_mutate.c', 'review_scope.c', 'review_validate.c',
     'review_sharing.c', 'sharing/handover.c', 'sharing/lost_gpu.c', 'sharing/prerequisites.c',
     'sharing/reservations.c', 'sharing/shared_gpu.c', 'sharing/sharers.c',
+    'shadow/report.c', 'shadow/shadow.c',
     'shards/handover.c', 'shards/pools.c', 'shards/shards.c', 'shards/views.c',
     'store.c', 'topologies.c', 'view.c',
     'kueue/admissions.c', 'kueue/claims.c', 'kueue/cluster_queues.c', 'kueue/finalizers.c',

@@ -162,6 +162,7 @@ static void release_managed(struct reconciler *reconciler, struct managed_pod *p
     kueue_observe_pod(reconciler, pod, NULL);
     lineage_forget(reconciler, pod);
     eviction_forget(reconciler, pod);
+    shadow_case_free(reconciler, pod->shadow);
     list_remove(&pod->stale);
     list_remove(&pod->waiting);
     chore_cancel(reconciler, &pod->condition);

@@ -56,7 +56,8 @@ struct reconciler *reconciler_new(const struct reconciler_options *options)
     reconciler->finite = options->finite;
     reconciler->kueue.context_stale = true;
     reconciler->epoch_ms = options->epoch_ms;
-    reconciler->silent = options->silent || options->passive;
+    reconciler->silent = options->silent || options->passive || options->shadow;
+    reconciler->shadow = options->passive ? NULL : options->shadow;
     reconciler->engine->passive = reconciler->holds_restored = options->passive;
     reconciler->runs.enabled = options->records_runs;
     reconciler->report_at_ms = NEVER;
@@ -135,6 +136,7 @@ void reconciler_put(struct reconciler *reconciler, const struct kind *kind,
 {
     if (kind_id(kind) == KIND_SETTINGS && !settings_concern(reconciler, object))
         return;
+    shadow_foresee(reconciler, kind, object, false);
     reconciler->settled = false;
     store_put(reconciler, kind, object);
     arena_release(&reconciler->scratch);
@@ -143,6 +145,7 @@ void reconciler_put(struct reconciler *reconciler, const struct kind *kind,
 void reconciler_remove(struct reconciler *reconciler, const struct kind *kind,
                        const struct doc *object)
 {
+    shadow_foresee(reconciler, kind, object, true);
     reconciler->settled = false;
     store_remove(reconciler, kind, object);
 }
@@ -193,6 +196,7 @@ bool reconciler_decide(struct reconciler *reconciler, size_t steps)
         VEC_EACH(eviction, &decision.evicted)
             eviction_start(reconciler, eviction, decision.claimant);
         kueue_follow_decision(reconciler, &decision, group_of(decision.claimant));
+        shadow_note_decision(reconciler, &decision);
         groups_follow_holds(reconciler);
     }
     if (reconciler->settled)

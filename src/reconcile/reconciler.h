@@ -12,6 +12,7 @@
 
 struct partition;
 struct reconciler;
+struct shadow_report;
 
 struct reconciler_options {
     const char *scheduler_names;  /* separated by commas */
@@ -24,6 +25,8 @@ struct reconciler_options {
     bool silent;                  /* the caller fetches no reports */
     bool records_runs;            /* the caller takes them */
     bool passive;                 /* it keeps the accounts, and places, admits and evicts nothing */
+    /* Unless it is NULL: the caller fetches no intents, and decisions are compared there. */
+    struct shadow_report *shadow;
     const struct partition *partition; /* borrowed; NULL if there is only the default pool */
     const char *pool;                  /* that it decides for; NULL for the default one */
 };

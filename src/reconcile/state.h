@@ -20,6 +20,7 @@
 #include "reconcile/metrics/metrics.h"
 #include "reconcile/reconciler.h"
 #include "reconcile/runs/runs.h"
+#include "reconcile/shadow/shadow.h"
 #include "reconcile/shards/pools.h"
 #include "reconcile/sharing/sharing.h"
 #include "reconcile/tenancy/tenancy.h"
@@ -77,6 +78,7 @@ struct reconciler {
     struct sharing_state sharing;
     struct tenancy_state tenancy;
     struct runs_state runs;
+    struct shadow_report *shadow; /* borrowed; or NULL */
 
     struct list due_convoys, open_gangs; /* see binding.c */
     struct list stale_pods, stale_groups;
@@ -273,6 +275,7 @@ struct managed_pod {
     struct admission *admission;   /* in place of a group; or NULL */
     struct gated_pod *own;         /* if it may stand for itself in an admission; or NULL */
     struct pod_run *run;           /* once it is seen bound, if runs are recorded; or NULL */
+    struct shadow_case *shadow;    /* or NULL */
     int64_t last_pods;             /* of its controller's gang rule */
     struct link stale, unsynced, lead, borrower, ending, waiting, of_admission, timed;
 

@@ -10,6 +10,8 @@ struct metrics_source {
     struct ledger *ledger;
     void *context;
     void (*scrape)(void *context, struct scrape *scrape); /* adds the series of the process */
+    /* Or NULL. A shadow's view of the cluster holds what never happened, and is left out. */
+    const struct shadow_report *shadow;
 };
 
 /* Their context is a struct metrics_source. */

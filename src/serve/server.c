@@ -132,7 +132,8 @@ static void dispatch(struct request *request)
         park(request, "Kubernetes has yet to say whose token this is");
     } else if (!request->let_in && !request->lacks_token) {
         request_fail(request, verdict.status, "%s", verdict.message);
-    } else if (route->views && !request->shards) {
+    } else if (route->views && !request->shards &&
+               !(route->makes_do && request->turns_waited == MOST_TURNS)) {
         park(request, "the scheduler is still reading the cluster");
     } else {
         list_add(&server->handed_out, &request->link);

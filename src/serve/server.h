@@ -28,6 +28,7 @@ struct route {
     void (*answer)(struct request *request, void *context);
     bool open;           /* to anyone who can connect */
     bool views;          /* called only with `request->shards` set; waits a few seconds for that */
+    bool makes_do;       /* after that wait it is called all the same */
     bool asks_for_token; /* so it is called, with `request->lacks_token`, in place of a 401 */
 };
 

@@ -174,6 +174,13 @@ def test_probes_follow_the_threads_and_the_api_server(idle_site: Site, tmp_path:
             relay.cut()
             eventually(probes, ("ok", "not ready: it cannot follow the cluster's pods or nodes"))
             assert "allot_api_server_reachable 0" in scheduler.get("/metrics")[1]
+            latecomer = Scheduler(site.cluster, kubeconfig=access)
+            latecomer.start(wait=False)
+            try:
+                latecomer.process.wait_until(lambda: latecomer.get("/healthz")[0] == 200)
+                assert "allot_api_server_reachable 0" in latecomer.get("/metrics")[1]
+            finally:
+                latecomer.stop()
             relay.mend()
             eventually(probes, ("ok", "ok"))
 

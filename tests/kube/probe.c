@@ -191,6 +191,7 @@ static struct kube *open_client(struct json_reader *reader, const char *json, st
         .kubeconfig = doc_string(given, "kubeconfig"),
         .context = doc_string(given, "context"),
         .user_agent = "kube-probe",
+        .read_only = doc_bool(given, "read_only", false),
         .clock_speed = (int)doc_int(given, "clock_speed", 0),
     };
 

@@ -170,3 +170,12 @@ def test_closing_abandons_everything(connect, server):
     probe.follow("/late")
     probe.close()
     probe.expect("EXITED")
+
+
+def test_a_client_that_only_reads_sends_nothing_else(connect, server):
+    probe = connect(read_only=True)
+    for method in ("POST", "PUT", "PATCH", "DELETE"):
+        probe.send(method, "/things")
+        probe.expect("REPLY", status=0, problem="this process only reads")
+    probe.send("GET", "/things")
+    assert (server.next().method, len(server.seen)) == ("GET", 1)

@@ -65,6 +65,20 @@ def test_what_is_turned_off_takes_its_rights_along():
     assert "configmaps" not in str(objects["ClusterRole/allot"])
 
 
+def test_a_shadow_may_only_read_and_changes_nothing_that_others_use():
+    objects = render("shadow=true", "scheduler.args.v=4")
+    kinds = "ServiceAccount ClusterRole ClusterRoleBinding Role RoleBinding Service Deployment"
+    assert set(objects) == {f"{kind}/allot" for kind in kinds.split()} | {
+        "FlowSchema/allot",
+        "FlowSchema/allot-leases",
+    }
+    rules = objects["ClusterRole/allot"]["rules"] + objects["Role/allot"]["rules"]
+    assert {verb for each in rules for verb in each["verbs"]} == {"list", "watch"}
+    assert "--shadow" in container(objects)["args"]
+    assert not re.search("secrets|--webhook|--leader-elect", str(objects))
+    assert objects["Deployment/allot"]["spec"]["replicas"] == 1
+
+
 def test_values_reach_the_pod():
     digest = "sha256:" + "0" * 64
     objects = render(

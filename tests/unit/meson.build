@@ -5,7 +5,7 @@ world_dep = declare_dependency(
 
 foreach name : ['admissions', 'amounts', 'binding', 'containers', 'cost', 'documents', 'evictions',
     'guarantees', 'handover', 'histories', 'packing', 'requests',
-    'domains', 'shares', 'sharing', 'time_limits', 'times']
+    'domains', 'shadow', 'shares', 'sharing', 'time_limits', 'times']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: world_dep), timeout: 300)
 endforeach
 

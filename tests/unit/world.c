@@ -6,8 +6,11 @@
 
 static void start_reconciler(struct world *world)
 {
-    world->reconciler = reconciler_new(&(struct reconciler_options){
-        .scheduler_names = "allot", .webhook = true, .records_runs = world->records_runs});
+    world->reconciler =
+        reconciler_new(&(struct reconciler_options){.scheduler_names = "allot",
+                                                    .webhook = true,
+                                                    .records_runs = world->records_runs,
+                                                    .shadow = world->shadow});
     for (size_t id = 0; id < kind_count(); id++)
         reconciler_list_end(world->reconciler, kind_at(id), true);
     reconciler_set_time(world->reconciler, world->now_ms);

@@ -27,9 +27,10 @@ struct world {
     int (*interfere)(struct world *world, const struct intent *intent);
     void (*after_decision)(struct world *world); /* if set, no status is written */
     void *context;
-    bool records_runs;     /* from the next restart on */
-    bool holds_back_watch; /* what intents change is not shown until world_catch_up */
-    bool lags;             /* every change is shown late, in order, by world_deliver */
+    struct shadow_report *shadow; /* from the next restart on */
+    bool records_runs;            /* from the next restart on */
+    bool holds_back_watch;        /* what intents change is not shown until world_catch_up */
+    bool lags;                    /* every change is shown late, in order, by world_deliver */
     VEC(struct watch_event) backlog;
     int64_t writes, bindings, evictions, version;
     int64_t crash_after_write; /* restarts once `writes` is that many, unless it is 0 */

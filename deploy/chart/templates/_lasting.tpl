@@ -15,7 +15,7 @@ longer shows it.
   {{- range $.Files.Get (printf "files/%s.yaml" $file) | splitList "\n---\n" -}}
     {{- $object := fromYaml . -}}
     {{- $isHome := and (eq $object.kind "Namespace") (has $object.metadata.name (list "kai-scheduler" $.Release.Namespace)) -}}
-    {{- if and $enabled (not $isHome) }}{{ $wanted = append $wanted $object }}{{ end -}}
+    {{- if and $enabled (not $isHome) (not $.Values.shadow) }}{{ $wanted = append $wanted $object }}{{ end -}}
   {{- end -}}
 {{- end -}}
 {{- $items := list -}}

@@ -3,7 +3,7 @@
 {{- $root := first . -}}
 {{- $values := $root.Values -}}
 {{- $main := eq (last .) "scheduler" -}}
-{{- $webhook := and $main $values.webhook.enabled -}}
+{{- $webhook := and $main $values.webhook.enabled (not $values.shadow) -}}
 metadata:
   labels:
     {{- merge (include "allot.labels" . | fromYaml) $values.podLabels | toYaml | nindent 4 }}
@@ -40,7 +40,7 @@ spec:
       command: [allot]
       args:
         - scheduler
-        - --leader-elect
+        - {{ $values.shadow | ternary "--shadow" "--leader-elect" }}
         - --log-level={{ $values.log.level }}
         - --log-format={{ $values.log.format }}
         - --listen={{ $values.listenHost }}:{{ $values.http.port }}

@@ -1,9 +1,4 @@
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: allot
-  labels:
-    {{- include "allot.labels" (list $ "rights") | nindent 4 }}
+{{- define "allot.rules" -}}
 rules:
   # What decisions are made from.
   - apiGroups: [""]
@@ -197,6 +192,23 @@ rules:
     resourceNames: [allot]
     verbs: [list, watch, update]
   {{- end }}
+{{- end -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allot
+  labels:
+    {{- include "allot.labels" (list $ "rights") | nindent 4 }}
+{{- if .Values.shadow }}
+rules:
+  {{- range (include "allot.rules" . | fromYaml).rules }}
+  {{- if has "watch" .verbs }}
+  - {{ set . "verbs" (list "list" "watch") | toJson }}
+  {{- end }}
+  {{- end }}
+{{- else }}
+{{ include "allot.rules" . }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

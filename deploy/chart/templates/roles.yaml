@@ -10,6 +10,7 @@ rules:
     resources: [configmaps]
     resourceNames: [kai-scheduler-config]
     verbs: [list, watch]
+  {{- if not .Values.shadow }}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update]
@@ -28,6 +29,7 @@ rules:
     resourceNames: [allot-webhook]
     verbs: [list, watch, update]
   {{- end }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -38,7 +40,7 @@ metadata:
     {{- include "allot.labels" (list $ "rights") | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: allot}
 {{ include "allot.subjects" . }}
-{{- if .Values.gpuSharing.enabled }}
+{{- if and .Values.gpuSharing.enabled (not .Values.shadow) }}
 ---
 # The only place where allot may create pods.
 apiVersion: rbac.authorization.k8s.io/v1

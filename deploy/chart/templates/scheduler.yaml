@@ -1,4 +1,5 @@
 {{- $persistence := .Values.ledger.persistence -}}
+{{- $replicas := .Values.shadow | ternary (min 1 .Values.replicas) .Values.replicas -}}
 {{- /* One claim for all would tie the replicas to one node, and they would fail together. */ -}}
 apiVersion: apps/v1
 kind: {{ $persistence.enabled | ternary "StatefulSet" "Deployment" }}
@@ -8,7 +9,7 @@ metadata:
   labels:
     {{- include "allot.labels" (list $ "scheduler") | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ $replicas }}
   revisionHistoryLimit: 3
   {{- if $persistence.enabled }}
   serviceName: allot
@@ -34,7 +35,7 @@ spec:
       {{- include "allot.selector" . | nindent 6 }}
   template:
     {{- include "allot.pod" (list $ "scheduler") | nindent 4 }}
-{{- if gt (int .Values.replicas) 1 }}
+{{- if gt (int $replicas) 1 }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

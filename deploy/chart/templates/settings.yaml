@@ -16,7 +16,7 @@ data:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- end }}
-{{- with .Values.scheduler.args }}
+{{- with and (not .Values.shadow) .Values.scheduler.args }}
 ---
 apiVersion: kai.scheduler/v1
 kind: SchedulingShard

@@ -1,4 +1,5 @@
 {{- if .Values.shardDeployments.enabled }}
+{{- if .Values.shadow }}{{ fail "shadow cannot go with shardDeployments.enabled: a shadow makes nothing" }}{{ end }}
 # allot makes each shard's Deployment from this. It owns them, so they go when it does.
 apiVersion: v1
 kind: PodTemplate

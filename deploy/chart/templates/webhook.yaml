@@ -1,4 +1,4 @@
-{{- if .Values.webhook.enabled }}
+{{- if and .Values.webhook.enabled (not .Values.shadow) }}
 apiVersion: v1
 kind: Service
 metadata:

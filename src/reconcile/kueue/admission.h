@@ -69,6 +69,7 @@ struct admission {
     bool resumes_claim;
     int64_t ends_ms; /* by its time limit or its maximum execution time; or 0 */
 
+    struct shadow_case *shadow; /* or NULL */
     struct oust oust;
     struct list ousted, evicted; /* for it, and yet to be told: admissions, and pods */
 

@@ -48,6 +48,7 @@ static void admission_free(struct reconciler *reconciler, struct admission *admi
     chore_cancel(reconciler, &admission->step);
     chore_cancel(reconciler, &admission->report);
     chore_cancel(reconciler, &admission->timer);
+    shadow_case_free(reconciler, admission->shadow);
     step_forget_announcements(admission);
     hold_clear(&admission->barrier);
     hold_clear(&admission->refusal);

@@ -119,6 +119,9 @@ static bool reserves_elsewhere(const struct reconciler *reconciler, const struct
 
 bool pool_has_let_go(const struct reconciler *reconciler)
 {
+    /* Its Bindings are never sent. */
+    if (reconciler->shadow)
+        return true;
     LIST_EACH(pod, &reconciler->pools.binding_pods, struct managed_pod, waiting) {
         const struct object *node =
             map_get(&reconciler->shelves[KIND_NODE].objects, pod->entry->pod.facts.node->name);

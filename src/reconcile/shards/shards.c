@@ -22,7 +22,7 @@ struct shard *const *shards_all(const struct shards *shards)
 bool shard_is_finished(const struct shard *shard)
 {
     return !shard->served && !shard->reconciler->chores.in_flight.count &&
-           !shard->reconciler->pools.binding_pods.count;
+           (shard->reconciler->shadow || !shard->reconciler->pools.binding_pods.count);
 }
 
 const char *shards_name_of(const struct shards *shards, const char *pool)
@@ -216,17 +216,24 @@ static bool divides_alike(const struct partition *a, const struct partition *b)
     return str_equal(a->label, b->label) && serves_all_of(a, b) && serves_all_of(b, a);
 }
 
+static bool is_listed(const char *name, const char *names)
+{
+    AUTO_FREE char *all = str_printf(",%s,", names), *one = str_printf(",%s,", name);
+
+    return strstr(all, one);
+}
+
 static void serve_partition(struct shards *shards)
 {
     const char *only = shards->only;
 
     SHARD_EACH(shard, shards)
         shard->served = false;
-    if (!only || (str_equal(only, "default") &&
-                  !map_get(&shards->registry->shelves[KIND_SHARD].objects, only)))
+    if (!only || (is_listed("default", only) &&
+                  !map_get(&shards->registry->shelves[KIND_SHARD].objects, "default")))
         serve(shards, NULL);
     MAP_EACH(pool, &shards->partition.pools, struct served_pool) {
-        if (!only || str_equal(only, pool->shard))
+        if (!only || is_listed(pool->shard, only))
             serve(shards, str_or(pool->name, NULL));
     }
 }

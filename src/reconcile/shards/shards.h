@@ -21,8 +21,9 @@ struct shard {
     bool asking;
 };
 
-/* With `only`, no pool is served but that of the SchedulingShard of this name; "default" needs no
- * such object. New shards are `deciding` unless the options say `passive`. */
+/* With `only`, no pool is served but those of the SchedulingShards that it names, separated by
+ * commas; "default" needs no such object. New shards are `deciding` unless the options say
+ * `passive`. */
 struct shards *shards_new(const struct reconciler_options *options, const char *only);
 void shards_free(struct shards *shards);
 DEFINE_AUTO(shards)
