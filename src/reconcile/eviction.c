@@ -73,13 +73,17 @@ static void give_up_claim(struct reconciler *reconciler, struct pod_eviction *ev
     kueue_give_up_claim(reconciler, &eviction->of_admission);
 }
 
+void eviction_call_off(struct reconciler *reconciler, struct pod_eviction *eviction)
+{
+    give_up_claim(reconciler, eviction);
+    eviction_spare(reconciler, eviction);
+}
+
 void evictions_stop(struct reconciler *reconciler)
 {
     LIST_EACH(eviction, &reconciler->evictions, struct pod_eviction, listed) {
-        if (eviction_is_unsent(eviction)) {
-            give_up_claim(reconciler, eviction);
-            eviction_spare(reconciler, eviction);
-        }
+        if (eviction_is_unsent(eviction))
+            eviction_call_off(reconciler, eviction);
     }
 }
 

@@ -73,9 +73,10 @@ void group_await_victims(struct reconciler *reconciler, struct group *group)
 {
     const struct pod_eviction *next =
         LINK_ENTRY(group->victims.first, struct pod_eviction, of_claimant);
+    bool untold = group->ousted.count || (next && next->not_before_ms <= reconciler->now_ms);
 
-    holds_await_victims(reconciler->engine, &group->workload,
-                        group->ousted.count || (next && next->not_before_ms <= reconciler->now_ms));
+    /* A shadow tells none, and its claimant must still take room that appears elsewhere. */
+    holds_await_victims(reconciler->engine, &group->workload, untold && !reconciler->shadow);
     reconciler->settled = false;
 }
 
@@ -83,7 +84,7 @@ void group_add_victim(struct reconciler *reconciler, struct group *group,
                       struct pod_eviction *eviction)
 {
     list_add(&group->victims, &eviction->of_claimant);
-    holds_await_victims(reconciler->engine, &group->workload, true);
+    holds_await_victims(reconciler->engine, &group->workload, !reconciler->shadow);
     group_want_hold_record(reconciler, group);
 }
 

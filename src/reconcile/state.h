@@ -517,6 +517,8 @@ const char *eviction_note_claimant(struct arena *arena, const char *note);
 void eviction_release(struct reconciler *reconciler, struct pod_eviction *eviction);
 /* Frees it, and has the pod count as running again. */
 void eviction_spare(struct reconciler *reconciler, struct pod_eviction *eviction);
+/* The same, and its claim is given up. */
+void eviction_call_off(struct reconciler *reconciler, struct pod_eviction *eviction);
 void eviction_forget(struct reconciler *reconciler, struct managed_pod *pod);
 void eviction_observe(struct reconciler *reconciler, struct managed_pod *pod);
 /* Calls off every eviction that has not been sent. */

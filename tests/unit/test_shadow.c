@@ -105,6 +105,32 @@ TEST(a_start_counts_as_earlier_only_after_the_grace)
     assert_int_equal(shadow_report_after(report, 0)->earlier_ms, GRACE_MS + MINUTE_MS);
 }
 
+static int64_t gpus_used(const struct world *world)
+{
+    struct cluster_view view = {0};
+
+    cluster_view_add(&view, world->reconciler);
+    return (int64_t)(view.gpus_used / GPU_UNIT);
+}
+
+TEST(room_that_the_other_has_given_away_is_not_held_for_ever)
+{
+    AUTO(shadow_report) struct shadow_report *report = shadow_report_new(GRACE_MS);
+    AUTO(world) struct world *world = shadowed(report);
+    struct error err;
+
+    world_pod(world, "passed-over", "b", 8);
+    pass(world, 2 * GRACE_MS);
+    run_on(world, "favoured", "b", 8, "m");
+    run_on(world, "too", "b", 8, "o");
+    assert_true(reconciler_decide(world->reconciler, 100));
+    assert_int_equal(gpus_used(world), 24);
+    pass(world, MINUTE_MS);
+    assert_int_equal(gpus_used(world), 16);
+    if (!reconciler_check(world->reconciler, &err))
+        fail_msg("%s", err.message);
+}
+
 static struct world *borrowers_and_owner(struct shadow_report *report)
 {
     struct world *world = shadowed(report);
@@ -223,6 +249,7 @@ TEST(only_the_latest_of_each_kind_are_kept_and_all_are_counted)
 
 RUN_TESTS(cmocka_unit_test(a_binding_that_comes_before_any_round_is_judged_on_the_state_before_it),
           cmocka_unit_test(a_start_counts_as_earlier_only_after_the_grace),
+          cmocka_unit_test(room_that_the_other_has_given_away_is_not_held_for_ever),
           cmocka_unit_test(an_eviction_that_never_comes_is_told_once),
           cmocka_unit_test(the_same_victim_is_an_agreement_even_if_it_is_plainly_deleted),
           cmocka_unit_test(another_victim_is_two_differences),

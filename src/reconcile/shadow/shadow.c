@@ -3,6 +3,8 @@
 #include "reconcile/kueue/admission.h"
 #include "reconcile/shadow/report.h"
 
+#define PLACEMENT_LAPSES_MS MINUTE_MS
+
 /* A pod or a Workload: one of the two is NULL. */
 struct subject {
     struct managed_pod *pod;
@@ -26,7 +28,7 @@ struct shadow_case {
     enum eviction_cause cause;
     char *note;
     bool deferred; /* the cap on evictions would have held it back at first */
-    struct chore grace;
+    struct chore grace, lapse;
 };
 
 static struct shadow_case *case_of(struct subject subject)
@@ -45,6 +47,7 @@ void shadow_case_free(struct reconciler *reconciler, struct shadow_case *shadow)
     if (!shadow)
         return;
     chore_cancel(reconciler, &shadow->grace);
+    chore_cancel(reconciler, &shadow->lapse);
     free(shadow->note);
     free(shadow);
 }
@@ -129,6 +132,28 @@ static void on_grace_over(struct reconciler *reconciler, struct chore *chore)
 
 static const struct chore_type grace_chore = {.wake = on_grace_over};
 
+static void on_lapse(struct reconciler *reconciler, struct chore *chore)
+{
+    struct managed_pod *pod = CONTAINER_OF(chore, struct shadow_case, lapse)->subject.pod;
+
+    if (pod->eviction) {
+        eviction_call_off(reconciler, pod->eviction);
+    } else if (binding_holds_node(pod->binding)) {
+        binding_forget(reconciler, pod);
+        pod_touch(reconciler, pod);
+    }
+}
+
+static const struct chore_type lapse_chore = {.wake = on_lapse};
+
+static void lapse_at(struct reconciler *reconciler, struct managed_pod *pod, int64_t at_ms)
+{
+    struct shadow_case *shadow = case_of((struct subject){pod});
+
+    chore_cancel(reconciler, &shadow->lapse);
+    chore_want_after(reconciler, &shadow->lapse, &lapse_chore, at_ms - reconciler->now_ms);
+}
+
 static void await(struct reconciler *reconciler, struct shadow_case *shadow,
                   enum stage_of_case stage, int64_t from_ms)
 {
@@ -163,16 +188,22 @@ void shadow_note_decision(struct reconciler *reconciler, const struct decision *
 {
     if (!reconciler->shadow)
         return;
-    VEC_EACH(pod, &decision->placed)
+    VEC_EACH(pod, &decision->placed) {
         note_start(reconciler, (struct subject){managed_of(*pod)});
+        lapse_at(reconciler, managed_of(*pod), reconciler->now_ms + PLACEMENT_LAPSES_MS);
+    }
     if (decision->admitted)
         note_start(reconciler, (struct subject){NULL, admission_of(decision->admitted)});
     VEC_EACH(decided, &decision->evicted) {
         struct managed_pod *pod = managed_of(decided->pod);
 
-        if (pod->eviction)
-            note_eviction(reconciler, (struct subject){pod}, decided->cause, pod->eviction->note,
-                          decided->not_before_ms);
+        if (!pod->eviction)
+            continue;
+        /* Before it would count as stuck, and another be chosen in its place. */
+        lapse_at(reconciler, pod,
+                 pod->eviction->gone_by_ms + reconciler->policy.engine.patience_ms / 2);
+        note_eviction(reconciler, (struct subject){pod}, decided->cause, pod->eviction->note,
+                      decided->not_before_ms);
     }
     VEC_EACH(ousting, &decision->ousted) {
         struct admission *victim = admission_of(ousting->ticket);

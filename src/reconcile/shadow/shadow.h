@@ -1,9 +1,10 @@
 /* shadow.h - holds what a reconciler decides against what another scheduler then does.
  *
  * Its intents are never fetched, so a decision stays as if its write were under way: a placed pod
- * keeps its room until the cluster shows it bound, wherever that is. Before the other's deed is
- * applied, all is decided that can be. So each is judged on the state that led to it, however
- * quick the other was.
+ * keeps its room until the cluster shows it bound, wherever that is. One that does not come true
+ * lapses after a while and is made afresh, so that the state cannot drift from the truth. Before
+ * the other's deed is applied, all is decided that can be. So each is judged on the state that led
+ * to it, however quick the other was.
  *
  *     allot         the other, within the grace     outcome
  *     starts it     starts it                       agreed, or placed elsewhere
