@@ -25,7 +25,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot follow the cluster's pods or nodes. The log says why."
+          summary: "{{ $labels.instance }} cannot follow the cluster. The log says why."
       - alert: AllotWritesFail
         expr: >-
           sum by (type) (rate(allot_writes_total{result="failed"}[10m]))

@@ -165,7 +165,8 @@ static int serve(const struct arguments *arguments, struct error *err)
         return EXIT_USAGE;
     }
     if (!read_webhook_flags(arguments, &webhook_address, err) ||
-        !read_timing(arguments, &timing, err) || !check_shard_flags(arguments, err) || !read_shadow_flags(arguments, &shadow, err))
+        !read_timing(arguments, &timing, err) || !check_shard_flags(arguments, err) ||
+        !read_shadow_flags(arguments, &shadow, err))
         return EXIT_USAGE;
 
     AUTO(guard) struct guard *guard = visitors_guard_new(arguments, err);

@@ -213,10 +213,13 @@ bool feed_consistent(const struct feed *feed)
 
 int64_t feed_failing_since_ms(const struct feed *feed)
 {
-    const struct stream *pods = &feed->streams[KIND_POD], *nodes = &feed->streams[KIND_NODE];
-    int64_t since_ms = pods->problem ? pods->failing_since_ms : NEVER;
+    int64_t since_ms = NEVER;
 
-    return nodes->problem ? LESSER(since_ms, nodes->failing_since_ms) : since_ms;
+    for (size_t id = 0; id < kind_count(); id++) {
+        if (feed->streams[id].problem && !kind_is_dispensable(kind_at(id)))
+            since_ms = LESSER(since_ms, feed->streams[id].failing_since_ms);
+    }
+    return since_ms;
 }
 
 bool feed_load_once(struct kube *kube, struct shards *shards, const char *system_namespace,

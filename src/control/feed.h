@@ -26,7 +26,7 @@ bool feed_loaded(const struct feed *feed);
 /* Whether that is so, and no list that decisions rest on is half applied. */
 bool feed_consistent(const struct feed *feed);
 
-/* Since when, on the steady clock, pods or nodes could not be followed; or NEVER. */
+/* Since when, on the steady clock, a kind that all work needs could not be followed; or NEVER. */
 int64_t feed_failing_since_ms(const struct feed *feed);
 
 /* Fills the shards with what the cluster has now. */

@@ -365,7 +365,7 @@ const char *scheduler_unready(const struct scheduler *scheduler)
     /* An outage cuts off all replicas at once, and without any the webhook would refuse work. */
     if (!scheduler->backs_webhook &&
         feed_failing_since_ms(scheduler->feed) <= steady_clock_ms() - scheduler->stall_limit_ms)
-        return "it cannot follow the cluster's pods or nodes";
+        return "it cannot follow the cluster";
     return scheduler_unhealthy(scheduler);
 }
 

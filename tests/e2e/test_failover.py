@@ -172,7 +172,7 @@ def test_probes_follow_the_threads_and_the_api_server(idle_site: Site, tmp_path:
                 return tuple(scheduler.get(page)[1].strip() for page in ("/healthz", "/readyz"))
 
             relay.cut()
-            eventually(probes, ("ok", "not ready: it cannot follow the cluster's pods or nodes"))
+            eventually(probes, ("ok", "not ready: it cannot follow the cluster"))
             assert "allot_api_server_reachable 0" in scheduler.get("/metrics")[1]
             latecomer = Scheduler(site.cluster, kubeconfig=access)
             latecomer.start(wait=False)
