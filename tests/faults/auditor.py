@@ -163,6 +163,10 @@ class Auditor:
         self.evicted.add(uid)
         self._note_standing()
         nodes = {each.node for each in self.pods.values() if each.work == pod.work}
+        # A Binding that may have happened makes a victim too, on a node that we cannot know.
+        if "" in nodes:
+            self.tally["evictions of work not seen to be bound"] += 1
+            nodes = set()
         if self._lately(self.broken, pod.work):
             self.tally["evictions from broken gangs"] += 1
         elif pod.priority >= PROTECTED:
