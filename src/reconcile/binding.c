@@ -17,6 +17,7 @@
 
 enum {
     MOST_TRIES = 4,
+    MOST_TRIES_FOR_GANG = 7,
     FIRST_BACK_OFF_MS = 1000,
     MOST_DOUBLINGS = 8,
     SILENT_PREPARATION_MS = 2000
@@ -144,6 +145,15 @@ static void succeed(struct reconciler *reconciler, struct managed_pod *pod)
     pod_announce_scheduled(reconciler, pod);
 }
 
+/* A few bad seconds of the API server should not break a gang whose other pods are bound. */
+static int most_tries(const struct managed_pod *pod, const struct outcome *outcome)
+{
+    bool in_company = pod->group && pod->group->members.slots.count > 1;
+
+    return in_company && (outcome->status >= 500 || outcome->status == 429) ? MOST_TRIES_FOR_GANG
+                                                                            : MOST_TRIES;
+}
+
 static bool finish(struct reconciler *reconciler, struct chore *chore, const struct intent *intent,
                    const struct outcome *outcome)
 {
@@ -157,7 +167,7 @@ static bool finish(struct reconciler *reconciler, struct chore *chore, const str
         hold_set(&pod->refusal, REFUSED, "its binding to node %s was refused: %.400s",
                  pod->entry->pod.facts.node->name, str_or(outcome->problem, "no reason was given"));
         /* With no answer at all the request may yet arrive, so a read would prove nothing. */
-        if (outcome->status && chore->failures + 1 >= MOST_TRIES)
+        if (outcome->status && chore->failures + 1 >= most_tries(pod, outcome))
             pod->binding = BINDING_CHECKING;
         return true;
     }

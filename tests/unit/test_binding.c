@@ -44,6 +44,32 @@ TEST(a_passing_failure_keeps_the_room)
     assert_null(world_node_of(world, "second"));
 }
 
+static int fail_first(struct world *world, const struct intent *intent)
+{
+    (void)world;
+    return binds_first(intent) ? 500 : 0;
+}
+
+TEST(a_gang_keeps_its_room_through_some_seconds_of_server_errors)
+{
+    AUTO(world) struct world *world = world_new(0);
+
+    world_node(world, "node", 2);
+    world_queue(world, "team", 2, -1);
+    world_apply(world, "PodGroup", "gang", "spec: {queue: team, minMember: 2}");
+    world_pod(world, "first", "team", 1);
+    world_pod(world, "mate", "team", 1);
+    world_apply(world, "Pod", "first", "metadata: {annotations: {pod-group-name: gang}}");
+    world_apply(world, "Pod", "mate", "metadata: {annotations: {pod-group-name: gang}}");
+    world_pod(world, "other", "team", 1);
+    world->interfere = fail_first;
+    world_run(world, 10 * SECOND_MS);
+    expect_text("its mate", world_node_of(world, "mate"), "node");
+    assert_null(world_node_of(world, "other"));
+    world_run(world, 5 * SECOND_MS);
+    expect_text("once it gives up", world_node_of(world, "other"), "node");
+}
+
 TEST(a_refused_pod_says_why_and_blocks_nobody)
 {
     AUTO(world) struct world *world = one_gpu_for_two_pods();
@@ -195,6 +221,7 @@ TEST(a_node_that_keeps_refusing_is_avoided_for_longer_each_time)
 
 RUN_TESTS(cmocka_unit_test(a_node_that_keeps_refusing_is_avoided_for_longer_each_time),
           cmocka_unit_test(a_passing_failure_keeps_the_room),
+          cmocka_unit_test(a_gang_keeps_its_room_through_some_seconds_of_server_errors),
           cmocka_unit_test(a_refused_pod_says_why_and_blocks_nobody),
           cmocka_unit_test(a_refused_claimant_evicts_only_once),
           cmocka_unit_test(a_binding_that_only_seemed_to_fail_is_not_undone),
