@@ -74,7 +74,7 @@ void election_add_lease_name(struct text *out, const char *pool)
         char lower = (char)tolower((unsigned char)pool[i]);
 
         sound &= is_plain(pool[i]) || pool[i] == '-';
-        text_add_char(out, is_plain(lower) ? lower : (char)'-');
+        text_printf(out, "%c", is_plain(lower) ? lower : '-');
     }
     /* Only a name that was changed has a dot, so it cannot be that of a plain pool. */
     if (!sound)

@@ -316,12 +316,14 @@ static int64_t contend(struct lease *lease, int64_t now_ms)
     bool due = now_ms >= lease->next_ms;
     AUTO_FREE char *hint = STEAL(lease->hint);
 
+    if (hint && !str_equal(hint, doc_string(lease->object, "metadata.resourceVersion"))) {
+        lease->known = false;
+        due = true;
+    }
     if (!fit)
         return now_ms + settings->retry_ms;
-    if (hint && !str_equal(hint, doc_string(lease->object, "metadata.resourceVersion")))
-        start(lease, STEP_READ, now_ms);
-    else if (lease->known && lease->fence.term &&
-             (due || !lease->object || lease->failures || lease->note_is_new))
+    if (lease->known && lease->fence.term &&
+        (due || !lease->object || lease->failures || lease->note_is_new))
         start(lease, STEP_RENEW, now_ms);
     else if (lease->known && !lease->fence.term && now_ms >= free_ms)
         start(lease, STEP_ACQUIRE, now_ms);

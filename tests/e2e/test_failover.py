@@ -10,6 +10,7 @@ import signal
 import sqlite3
 import ssl
 import subprocess
+import threading
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ import pytest
 from e2e.hindrances import Relay, thread_stopped
 from e2e.manifests import job, settings, with_spec
 from e2e.site import SYSTEM, Launch, Site, eventually
+from faults.proxy import BREAKS, Proxy
 from testbed import Json, Scheduler, node, pod
 from testbed.process import LOOPBACK
 
@@ -118,6 +120,43 @@ def test_a_killed_and_a_frozen_leader_are_replaced_and_the_ledger_counts_once(
     covered = "(SELECT sum(to_ms - from_ms) FROM spans WHERE run = runs.id)"
     assert rows(f"SELECT end_ms - start_ms - {covered} FROM runs WHERE end_ms") == [(0,)]
     assert rows("SELECT * FROM gaps") == []
+
+
+class Laggard(Proxy):
+    """Passes on no event of any watch while `flowing` is clear."""
+
+    flowing = threading.Event()
+
+    def choose(self, faults: tuple[str, ...], weight: float) -> tuple[str, float]:
+        if faults == BREAKS:
+            self.flowing.wait(60)
+        return "", 0
+
+
+def test_a_standby_whose_watches_lag_does_not_overbook(idle_site: Site, launch: Launch) -> None:
+    site = idle_site
+    site.create(node("n"))
+    leader = launch(600)
+    with Laggard(site.cluster, 0) as proxy:
+        proxy.flowing.set()
+        standby = launch(600, "--leader-elect-retry-period=100ms", kubeconfig=proxy.kubeconfig())
+        leader.kill()
+        site.create(pod("loser", 8))
+
+        def reasons() -> list[str]:
+            waiting = json.loads(standby.get("/api/v1/waiting")[1])["waiting"]
+            return [each["reason"] for each in waiting]
+
+        eventually(reasons, ["Undecided"])
+        proxy.flowing.clear()
+        try:
+            # What a leader's last Binding and its release look like.
+            site.create(with_spec(pod("last", 8), nodeName="n"))
+            site.api.patch("leases", "allot", {"spec": {"holderIdentity": ""}}, SYSTEM)
+            site.expect({"last": "n", "loser": "Unschedulable"})
+        finally:
+            proxy.flowing.set()
+        standby.stop()
 
 
 def test_every_replica_serves_the_webhook_and_no_log_holds_a_credential(

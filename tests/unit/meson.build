@@ -12,6 +12,7 @@ endforeach
 test('review', executable('test_review', 'test_review.c', dependencies: [reconcile_dep, cmocka_dep]))
 test('ledger', executable('test_ledger', 'test_ledger.c', dependencies: [world_dep, ledger_dep]))
 test('guard', executable('test_guard', 'test_guard.c', dependencies: [serve_dep, cmocka_dep]))
+test('election', executable('test_election', 'test_election.c', dependencies: [control_dep, cmocka_dep]))
 test('keyring', executable('test_keyring', 'test_keyring.c', dependencies: [control_dep, cmocka_dep]))
 
 foreach name : ['fits', 'placements']

@@ -3,6 +3,8 @@
 #include "reconcile/kueue/admission.h"
 #include "reconcile/shadow/report.h"
 
+#include <assert.h>
+
 #define PLACEMENT_LAPSES_MS MINUTE_MS
 
 /* A pod or a Workload: one of the two is NULL. */
@@ -33,6 +35,8 @@ struct shadow_case {
 
 static struct shadow_case *case_of(struct subject subject)
 {
+    assert(subject.pod || subject.admission);
+
     struct shadow_case **slot = subject.pod ? &subject.pod->shadow : &subject.admission->shadow;
 
     if (!*slot) {
