@@ -294,6 +294,24 @@ def test_behind_a_service_replicas_share_a_certificate(hooked: Site) -> None:
         assert hooked.api.get(CONFIGURATIONS[0], "allot")["webhooks"][0]["timeoutSeconds"] == 7
 
 
+def test_an_upgrade_can_turn_the_webhook_on(hooked: Site) -> None:
+    """Its new pod must become ready beside a leader that has no webhook, or it would never lead."""
+    cluster, port = hooked.cluster, free_port()
+    cluster.account.provide_webhook()
+    for each in CONFIGURATIONS:
+        entrusted = {"annotations": {"allot.scheduler/service-port": str(port)}}
+        hooked.api.patch(each, "allot", {"metadata": entrusted})
+    service = manifest("v1", "Service", "on", {"ports": [{"port": port}]}, namespace=SECRET[2])
+    address = hooked.create(service)["spec"]["clusterIP"]
+    assert address.startswith("127.")
+    flags = ("--webhook-listen", f"{address}:{port}", "--webhook-service", "on")
+    hooked.scheduler = Scheduler(cluster, "--leader-elect", *flags)
+    with Scheduler(cluster, "--leader-elect"):
+        hooked.scheduler.start()
+        assert not holds_jobs(hooked)
+    eventually(lambda: holds_jobs(hooked), True)
+
+
 def test_it_is_not_ready_until_the_api_server_reaches_it(hooked: Site) -> None:
     with socket.socket() as deaf:
         deaf.bind((LOOPBACK, 0))

@@ -119,3 +119,9 @@ def test_values_reach_the_pod():
 def test_the_schema_names_a_bad_value(value, named):
     with pytest.raises(ProcessError, match=rf"(?s)schema.*{named}"):
         render(value)
+
+
+def test_the_manual_says_what_to_do_for_every_alert():
+    alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/monitoring/rules.yaml").read_text())
+    manual = (ROOT / "docs/operations.md").read_text()
+    assert sorted(re.findall(r"`(Allot\w+)`", manual)) == sorted(alerts)

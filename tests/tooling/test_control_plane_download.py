@@ -3,13 +3,15 @@
 import functools
 import hashlib
 import http.server
+import os
 import platform
 import shutil
+import tarfile
 import threading
 
 import pytest
 
-from testbed import Cluster, control_plane
+from testbed import Cluster, control_plane, helm
 from testbed.control_plane import KUBERNETES, VERSION, UnavailableError
 
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
@@ -93,6 +95,17 @@ def test_a_failing_conda_falls_back_on_the_download(mirror, tools):
     tools.fake("conda", "exit 1")
     tools.fake("etcd", "")
     assert (control_plane.ensure() / "kubectl").read_text() == "the real kubectl"
+
+
+def test_helm_is_downloaded_too(mirror, tmp_path, monkeypatch):
+    monkeypatch.setenv("ALLOT_HELM_MIRROR", os.environ["ALLOT_KUBERNETES_MIRROR"])
+    monkeypatch.delenv("ALLOT_HELM", raising=False)
+    with tarfile.open(tmp_path / "helm.tgz", "w:gz") as archive:
+        archive.add(tmp_path / "kubectl", f"linux-{ARCHITECTURE}/helm")
+    mirror.folder = tmp_path / "mirror"
+    mirror.publish(f"helm-v{helm.VERSION}-linux-{ARCHITECTURE}.tar.gz", tmp_path / "helm.tgz")
+    assert helm.ensure().read_text() == "the real kubectl"
+    assert os.access(helm.ensure(), os.X_OK)
 
 
 def test_etcd_is_unpacked_from_its_package(mirror, tools, build_deb):
