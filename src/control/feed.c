@@ -7,9 +7,13 @@
 
 #include <poll.h>
 
+/* An API server that has just started refuses everything for a moment. */
+#define LONGEST_PASSING_REFUSAL_MS MINUTE_MS
+
 struct stream {
     const struct kind *kind; /* NULL for the CRDs, which only tell when to look for absent kinds */
     bool loaded, listing, absent;
+    bool was_served;          /* by any list so far */
     size_t version;           /* which of the kind's is served */
     char *problem;            /* the last that was logged, or NULL */
     int64_t failing_since_ms; /* while there is a problem */
@@ -84,9 +88,12 @@ static bool is_dispensable(const struct stream *stream, const struct kube_messag
 
 static void note_failure(struct stream *stream, const struct kube_message *message)
 {
-    stream->loaded |= is_dispensable(stream, message);
     if (!stream->problem)
         stream->failing_since_ms = steady_clock_ms();
+    /* Deciding without a kind that it could read before would take its objects for deleted. */
+    stream->loaded |= is_dispensable(stream, message) &&
+                      (!stream->was_served ||
+                       steady_clock_ms() - stream->failing_since_ms >= LONGEST_PASSING_REFUSAL_MS);
     if (str_equal(stream->problem, message->problem))
         return;
     xstrset(&stream->problem, message->problem);
@@ -104,6 +111,7 @@ static void end_list(struct feed *feed, struct stream *stream, const struct kube
         log_info("now following %s", stream->kind->plural);
     free(STEAL(stream->problem));
     stream->absent = !served;
+    stream->was_served |= served;
     stream->loaded = true;
     stream->listing = false;
 }

@@ -18,6 +18,7 @@ from typing import Any
 import pytest
 
 from e2e.hindrances import Relay, thread_stopped
+from e2e.kueue import KueueSite, pool, queued_job, queues
 from e2e.manifests import job, settings, with_spec
 from e2e.site import SYSTEM, Launch, Site, eventually
 from faults.proxy import BREAKS, Proxy
@@ -253,3 +254,39 @@ def test_a_failure_to_start_is_logged_like_all_else(allot: Path, tmp_path: Path)
     done = subprocess.run(argv, capture_output=True, text=True, timeout=20)
     line = json.loads(done.stderr)
     assert (done.returncode, line["level"], "none" in line["message"]) == (1, "error", True)
+
+
+def test_a_new_leader_waits_for_a_kind_that_is_refused_for_a_moment(
+    kueue: KueueSite, launch: Launch
+) -> None:
+    rbac = "rbac.authorization.k8s.io"
+    known = ["", *(each["name"] for each in kueue.api.request("GET", "/apis")["groups"])]
+
+    def allow(groups: list[str]) -> Json:
+        return {"rules": [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]}
+
+    role = {"apiVersion": f"{rbac}/v1", "kind": "ClusterRole", "metadata": {"name": "fickle"}}
+    binding = role | {"kind": "ClusterRoleBinding", "subjects": [{"kind": "User", "name": "guest"}]}
+    kueue.create(role | allow(known))
+    kueue.create(binding | {"roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "fickle"}})
+    try:
+        guest = kueue.cluster.write_kubeconfig("guest", {"token": kueue.cluster.guest_token})
+        kueue.create(*pool("any"), *queues("team", {"any": 8}))
+        leader, standby = (launch(600, kubeconfig=guest) for _ in range(2))
+        kueue.create(queued_job("j", suspend=True))
+        kueue.expect_states(j="Admitted")
+        eventually(lambda: kueue.api.get("jobs", "j")["spec"]["suspend"], False)
+        generation = kueue.api.get("jobs", "j")["metadata"]["generation"]
+        kueue.api.patch("clusterroles", "fickle", allow([g for g in known if "kueue" not in g]))
+        leader.stop()
+        eventually(lambda: "cannot follow workloads" in standby.log(), True)
+        kueue.settle()
+        assert "scheduling on" not in standby.log()
+        kueue.api.patch("clusterroles", "fickle", allow(known))
+        eventually(lambda: "scheduling on" in standby.log(), True)
+        kueue.settle()
+        assert kueue.api.get("jobs", "j")["metadata"]["generation"] == generation
+        standby.stop()
+    finally:
+        kueue.api.delete("clusterrolebindings", "fickle")
+        kueue.api.delete("clusterroles", "fickle")
