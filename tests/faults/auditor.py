@@ -68,6 +68,8 @@ class Claim:
 
 @dataclass
 class Admission:
+    name: str
+    asked: Fraction
     work: str
     queue: str
     gpus: Fraction
@@ -103,6 +105,7 @@ def condition(obj: Json, kind: str) -> Json:
 class Auditor:
     """Each of `faults` starts with its kind: node, device, quota, gang or eviction."""
 
+    held_up: set[str] = field(default_factory=set)  # Whose Binding or admission did not arrive.
     faults: list[str] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
     now: float = 0
@@ -254,8 +257,26 @@ class Auditor:
             reclaimed |= claim.queue != queue and bool(helps)
         if not reclaimed:
             self._fault("eviction", f"{victim} of {queue} went for nobody")
-        elif not self._lately(self.borrowed, queue):
+        elif self._lately(self.borrowed, queue):
+            pass
+        elif self._would_borrow(queue):
+            self.tally["evictions that counted a start which was held up"] += 1
+        else:
             self.doubts.append((self.now, queue, victim))
+
+    def _would_borrow(self, queue: str) -> bool:
+        """With the work that is known to have been given room, though it has not started."""
+        in_use = {pod.device for pod in self._holders() if pod.work}
+        reserving = any(pod.device not in in_use for pod in self._holders() if not pod.work)
+        gpus = self._admitted(queue) if self.quotas[queue].admits else self.used(queue)
+        for pod in self.pods.values():
+            prepared = pod.gpus < 1 and (pod.device or reserving)
+            if pod.queue == queue and pod.waits and (prepared or pod.name in self.held_up):
+                gpus += pod.gpus
+        for each in self.admissions.values():
+            if each.queue == queue and not each.gpus and each.name in self.held_up:
+                gpus += each.asked
+        return gpus > self.quotas[queue].guarantee
 
     def _see_claim(self, gone: bool, obj: Json, queue: str, priority: int) -> None:
         meta = obj["metadata"]
@@ -337,14 +358,17 @@ class Auditor:
         gpus = sum((Fraction(each["resourceUsage"][GPU]) for each in sets), Fraction())
         # Quota is given back for pods that have succeeded.
         done = sum(each["count"] for each in status.get("reclaimablePods") or [])
-        gpus -= gpus * done / obj["spec"]["podSets"][0]["count"]
+        (pods,) = obj["spec"]["podSets"]
+        gpus -= gpus * done / pods["count"]
+        limits = pods["template"]["spec"]["containers"][0]["resources"]["limits"]
+        asked = pods["count"] * Fraction(limits[GPU])
         work = (meta.get("ownerReferences") or [meta])[0]["name"]
         evicted = bool(condition(obj, "Evicted"))
         if evicted and before and not before.evicted:
             self._note_standing()
             self.tally["Workloads evicted"] += 1
             self._check_eviction(f"Workload {meta['name']}", queue, 0, set())
-        self.admissions[meta["uid"]] = Admission(work, queue, gpus, evicted)
+        self.admissions[meta["uid"]] = Admission(meta["name"], asked, work, queue, gpus, evicted)
         if gpus and not (before and before.gpus):
             self._check_admission(meta["name"], queue)
 
