@@ -49,9 +49,10 @@ struct election {
     struct election_timing timing;
     struct list mandates;
     bool current;
-    /* When this process sent the last of its own renewals that the watch has shown. As a clock it
-     * stops while the watch lags, so another's Lease never seems older than it is. */
-    int64_t watched_ms;
+    /* A clock that goes by the renewals of one Lease, as the watch shows them. It stops while the
+     * watch lags, so another's Lease never seems older than it is. */
+    int64_t watched_ms, last_renewal_ms;
+    uint64_t renewer; /* a hash of that Lease's name and holder */
 };
 
 static bool is_plain(char c)
@@ -184,13 +185,32 @@ static void drop_if_idle(struct mandate *mandate)
         mandate_free(mandate);
 }
 
-static void advance_clock(struct election *election, const struct doc *own_lease)
+static const struct mandate *first_contended(const struct election *election)
 {
-    int64_t renewed_ns;
+    LIST_EACH(mandate, &election->mandates, struct mandate, link) {
+        if (mandate->stance == STANCE_CONTENDING)
+            return mandate;
+    }
+    return NULL;
+}
 
-    if (!timestamp_parse(doc_string(own_lease, "spec.renewTime"), &renewed_ns))
+static void advance_clock(struct election *election, const struct mandate *renewed,
+                          const struct doc *lease)
+{
+    uint64_t renewer =
+        hash_string(hash_string(0, renewed->name), doc_string(lease, "spec.holderIdentity"));
+    int64_t at_ns;
+
+    if (renewed != first_contended(election) ||
+        !timestamp_parse(doc_string(lease, "spec.renewTime"), &at_ns))
         return;
-    election->watched_ms = renewed_ns / MS_NS;
+
+    /* A clock that was set must not pass for time gone by. */
+    int64_t step_ms = LESSER(at_ns / MS_NS - election->last_renewal_ms, election->timing.retry_ms);
+
+    election->watched_ms += renewer == election->renewer ? GREATER(step_ms, 0) : 1;
+    election->last_renewal_ms = at_ns / MS_NS;
+    election->renewer = renewer;
     LIST_EACH(mandate, &election->mandates, struct mandate, link) {
         if (!mandate->renewed_ms)
             mandate->renewed_ms = election->watched_ms;
@@ -208,8 +228,7 @@ static void follow_object(struct election *election, const struct doc *lease, bo
 
     mandate->listed = true;
     see(mandate, lease, deleted);
-    if (str_equal(doc_string(lease, "spec.holderIdentity"), election->identity))
-        advance_clock(election, lease);
+    advance_clock(election, mandate, lease);
     if (mandate->stance == STANCE_CONTENDING)
         kube_lease_hint(election->kube, mandate,
                         str_or(doc_string(lease, "metadata.resourceVersion"), ""));

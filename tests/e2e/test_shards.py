@@ -202,6 +202,21 @@ def test_a_dead_process_is_waited_for_only_until_its_lease_expires(
     assert site.api.get("leases", "allot-pool-a", SYSTEM)["spec"]["holderIdentity"]
 
 
+def test_an_abandoned_lease_does_not_delay_a_failover(idle_site: Site, launch: Launch) -> None:
+    site = idle_site
+    leader = launch(600, "--leader-elect-retry-period=200ms")
+    held = {"holderIdentity": "gone", "leaseDurationSeconds": 1}
+    site.create(manifest("coordination.k8s.io/v1", "Lease", "allot-pool-a", held, namespace=SYSTEM))
+    # Its own renewals are too rare to tell it anything within this test.
+    launch(600)
+    site.create(node("plain"))
+    site.settle()
+    site.settle()
+    leader.stop()
+    site.create(pod("p"))
+    site.expect({"p": "plain"})
+
+
 def test_a_pool_passes_between_one_process_and_many_by_its_lease(
     idle_site: Site, launch: Launch
 ) -> None:
