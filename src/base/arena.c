@@ -7,7 +7,9 @@
 #ifndef __has_feature
 #define __has_feature(feature) 0
 #endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+/* clang-tidy may be installed without the header. */
+#if (defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)) &&                         \
+    __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #define GAP_BYTES 8
 #else
