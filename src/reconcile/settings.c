@@ -90,17 +90,16 @@ const struct keeper config_map_keeper = {sizeof(struct settings_entry), update_c
 static bool draft_status(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
 {
     struct settings_entry *entry = CONTAINER_OF(chore, struct settings_entry, status);
-    struct arena *arena = &reconciler->scratch;
-    struct doc *status = settings_shard_status(arena, entry->doc, &reconciler->policy,
-                                               &entry->remarks, reconciler->now_ms);
-    int64_t gpus = 0;
+    bool governs = entry == settings_governing_shard(reconciler, reconciler->pools.own);
+    struct pool_size size = {(int64_t)reconciler->engine->present_nodes.count};
 
-    if (entry == settings_governing_shard(reconciler, reconciler->pools.own)) {
-        LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed)
-            gpus += node->accounts[METER_GPU].capacity / GPU_UNIT;
-        doc_put_int(arena, status, "nodes", (int64_t)reconciler->engine->present_nodes.count);
-        doc_put_int(arena, status, "gpus", gpus);
-    }
+    LIST_EACH(node, &reconciler->engine->present_nodes, struct node, listed)
+        size.gpus += node->accounts[METER_GPU].capacity / GPU_UNIT;
+
+    struct doc *status =
+        settings_shard_status(&reconciler->scratch, entry->doc, &reconciler->policy,
+                              &entry->remarks, governs ? &size : NULL, reconciler->now_ms);
+
     return status_draft(&entry->memo, intent, &entry->object, status);
 }
 
@@ -121,6 +120,14 @@ static bool is_for_pool(const struct settings_entry *shard, const char *pool)
     return named ? str_equal(named, pool) : !pool;
 }
 
+/* A newcomer must not take a pool from the process that serves it by the shard's name. */
+static bool precedes(const struct settings_entry *a, const struct settings_entry *b)
+{
+    if (settings_shard_pool(a->doc) && meta_age(a->doc) != meta_age(b->doc))
+        return meta_age(a->doc) < meta_age(b->doc);
+    return strcmp(a->object.name, b->object.name) < 0;
+}
+
 const struct settings_entry *settings_governing_shard(const struct reconciler *reconciler,
                                                       const char *pool)
 {
@@ -131,7 +138,7 @@ const struct settings_entry *settings_governing_shard(const struct reconciler *r
             continue;
         if (str_equal(entry->object.name, "default"))
             return entry;
-        if (!first || strcmp(entry->object.name, first->object.name) < 0)
+        if (!first || precedes(entry, first))
             first = entry;
     }
     return first;

@@ -168,7 +168,8 @@ struct settings_entry {
 
 extern const struct keeper config_map_keeper, shard_keeper;
 
-/* Of the shards that name the pool, the one called "default", or else the first by name. */
+/* Of the shards that name the pool, the one called "default", or else the oldest. For the default
+ * pool, and within a second, the first by name. */
 const struct settings_entry *settings_governing_shard(const struct reconciler *reconciler,
                                                       const char *pool);
 /* For when the pool has gained or lost a node. */

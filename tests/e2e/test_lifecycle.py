@@ -54,6 +54,9 @@ def test_upstreams_crds_and_examples(bare: Site, shared: Path) -> None:
     eventually(
         lambda: condition(bare.api.get("schedulingshards", "default"), "Ready")["status"], "True"
     )
+    eventually(
+        lambda: "1 node with 11 GPUs" in str(bare.api.get("schedulingshards", "default")), True
+    )
 
     waiting = bare.create(pod("waiting"))
     eventually(lambda: len(bare.group_of(waiting)["status"]["schedulingConditions"]), 1)

@@ -260,6 +260,23 @@ def test_two_shards_for_one_pool():
     assert ("error", "second", "shard 'a-shard' already serves node pool 'a'") in findings
 
 
+def test_a_second_shard_does_not_take_a_pool_from_the_first():
+    idle = {"partitionLabelValue": "a", "actions": {"allocate": {"enabled": False}}}
+    result = simulate(
+        pool_with("a"), shard(idle, "0", at=60), pod("p", "qa", labels=of("a"), at=90)
+    )
+    assert [(each["time"], each["node"]) for each in result.events("bind")] == [(90, "a0")]
+
+
+@pytest.mark.parametrize("value", ["two words", "a-", "x" * 64, "é"])
+def test_a_pool_that_no_label_can_name_is_an_error(value):
+    status, _, findings = lint(DEFAULT, shard({"partitionLabelValue": value}, "odd"))
+    assert status == 1
+    assert [
+        (severity, name) for severity, name, words in findings if f"value '{value}'" in words
+    ] == [("error", "odd")]
+
+
 def test_lint_judges_each_pool_by_its_own_nodes():
     _, understood, findings = lint(DEFAULT, pool_with("a", gpus=4))
     assert set(understood) == {"q", "qa"}

@@ -72,11 +72,16 @@ bool meta_is_label(const char *text, const char *letters, const char *inner)
     return is_word(text, strlen(text), LONGEST_LABEL_BYTES, letters, inner);
 }
 
+bool meta_is_label_value(const char *text)
+{
+    return meta_is_label(text, LETTERS_AND_DIGITS, "-_.");
+}
+
 bool meta_is_label_key(const char *text)
 {
     const char *slash = strchr(text, '/');
 
-    return meta_is_label(slash ? slash + 1 : text, LETTERS_AND_DIGITS, "-_.") &&
+    return meta_is_label_value(slash ? slash + 1 : text) &&
            (!slash || is_word(text, (size_t)(slash - text), LONGEST_DOMAIN_BYTES,
                               LOWER_CASE_AND_DIGITS, "-."));
 }

@@ -29,6 +29,7 @@ int64_t meta_age(const struct doc *object);
 /* Of 1 to 63 `letters`, with any of `inner` between them. */
 bool meta_is_label(const char *text, const char *letters, const char *inner);
 bool meta_is_label_key(const char *text);
+bool meta_is_label_value(const char *text);
 /* Straight from a document. NULL if absent. */
 const char *meta_label(const struct doc *object, const char *key);
 const char *meta_annotation(const struct doc *object, const char *key);

@@ -215,10 +215,16 @@ const struct doc *settings_read_shard(struct arena *arena, const struct doc *sha
 {
     const struct doc *spec = doc_get(shard, "spec"),
                      *params = doc_at(spec, "usageDBConfig.usageParams");
+    const char *pool = settings_shard_pool(shard);
     struct history_policy unused = {0};
     struct error err;
 
     remarks_check_fields(remarks, spec, "spec", shard_fields);
+    if (pool && !meta_is_label_value(pool))
+        remark(remarks, SEVERITY_ERROR,
+               "spec.partitionLabelValue: no label can have the value '%.64s'; expected up to 63 "
+               "letters and digits, with '-', '_' or '.' between them",
+               pool);
     for (int meter = 0; meter < STRATEGY_METERS; meter++) {
         const struct doc *strategies = doc_get(spec, "placementStrategy");
         const char *key = unit_of(meter)->key;
@@ -338,7 +344,7 @@ const char *settings_shard_pool(const struct doc *shard)
 
 struct doc *settings_shard_status(struct arena *arena, const struct doc *shard,
                                   const struct policy *policy, const struct remarks *remarks,
-                                  int64_t now_ms)
+                                  const struct pool_size *size, int64_t now_ms)
 {
     struct doc *status = doc_new(arena, DOC_OBJECT, NULL);
     const char *error = remarks_error(remarks);
@@ -353,6 +359,10 @@ struct doc *settings_shard_status(struct arena *arena, const struct doc *shard,
         VEC_EACH(entry, &remarks->list)
             text_printf(&message, "; %s", entry->message);
     }
+    /* KAI's CRD has no fields for it. */
+    if (size)
+        text_printf(&message, "; its pool has %lld node%s with %lld GPU%s", (long long)size->nodes,
+                    plural(size->nodes), (long long)size->gpus, plural(size->gpus));
 
     struct condition ready = {"Ready", !error, error ? "NotApplied" : "Applied",
                               arena_strdup(arena, text_string(&message))};
@@ -360,5 +370,13 @@ struct doc *settings_shard_status(struct arena *arena, const struct doc *shard,
                                             &ready, doc_at(shard, "status.conditions"), now_ms);
 
     doc_put_int(arena, condition, "observedGeneration", doc_int(shard, "metadata.generation", 1));
+
+    /* If all the rest stands as it was written, the fields were pruned, and would be again. */
+    bool pruned = doc_hash(status, NULL) == doc_hash(doc_get(shard, "status"), NULL);
+
+    if (size && !pruned) {
+        doc_put_int(arena, status, "nodes", size->nodes);
+        doc_put_int(arena, status, "gpus", size->gpus);
+    }
     return status;
 }

@@ -36,6 +36,12 @@ struct policy settings_policy(const struct doc *config, const struct doc *kueue,
 
 /* The node pool that a shard serves; NULL for the default one. */
 const char *settings_shard_pool(const struct doc *shard);
+
+struct pool_size {
+    int64_t nodes, gpus;
+};
+
+/* `size` is NULL for a shard that governs no pool. */
 struct doc *settings_shard_status(struct arena *arena, const struct doc *shard,
                                   const struct policy *policy, const struct remarks *remarks,
-                                  int64_t now_ms);
+                                  const struct pool_size *size, int64_t now_ms);

@@ -56,7 +56,7 @@ bool draft_read_count(const char *flag, const char *text, int64_t least, int64_t
 
 static bool check_label_value(const char *what, const char *value, struct error *err)
 {
-    return !value || meta_is_label(value, LETTERS_AND_DIGITS, "-_.") ||
+    return !value || meta_is_label_value(value) ||
            error_set(err, "%s: expected up to 63 letters, digits, '-', '_' and '.', got '%.64s'",
                      what, value);
 }
