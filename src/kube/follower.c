@@ -16,6 +16,8 @@
 
 enum {
     PAGE_ITEMS = 500,
+    /* Each further one would need a connection, whose handshake costs more than most lists. */
+    MAX_PAGES_OUT = 6,
     MAX_EVENT_BYTES = 16 << 20,
     /* Expired versions and the like are routine, and reported only after so many in a row. */
     MAX_QUIET_SETBACKS = 4,
@@ -33,7 +35,7 @@ struct setbacks {
 };
 
 struct follower {
-    struct link link, held_link;
+    struct link link, paging_link;
     struct followers *followers;
     struct kube_source source;
     struct arena strings; /* of `source` */
@@ -90,6 +92,14 @@ static struct text *start_path(struct follower *follower)
 /* Names no resourceVersion, which makes the read consistent. */
 static void request_page(struct follower *follower)
 {
+    struct followers *followers = follower->followers;
+
+    if (followers->asking.count >= MAX_PAGES_OUT) {
+        list_add(&followers->queued, &follower->paging_link);
+        return;
+    }
+    list_add(&followers->asking, &follower->paging_link);
+
     struct text *path = start_path(follower);
 
     text_printf(path, "limit=%d", follower->page_items);
@@ -105,6 +115,12 @@ static void request_page(struct follower *follower)
     };
 
     transfer_start(&follower->transfer, &request);
+}
+
+static void request_queued_pages(struct followers *followers)
+{
+    while (followers->queued.count && followers->asking.count < MAX_PAGES_OUT)
+        request_page(LIST_POP(&followers->queued, struct follower, paging_link));
 }
 
 static void start_list(struct follower *follower)
@@ -239,7 +255,7 @@ static void accept_page(struct follower *follower)
         if (!follower->source.list_only)
             start_watch(follower);
     } else if (outbox_is_congested(followers->outbox)) {
-        list_add(&followers->held, &follower->held_link);
+        list_add(&followers->held, &follower->paging_link);
     } else {
         request_page(follower);
     }
@@ -249,6 +265,7 @@ static void on_page(struct transfer *transfer, const struct outcome *outcome)
 {
     struct follower *follower = CONTAINER_OF(transfer, struct follower, transfer);
 
+    list_remove(&follower->paging_link);
     if (status_is_success(outcome->status)) {
         accept_page(follower);
     } else if (outcome->oversized && follower->page_items > 1) {
@@ -261,6 +278,7 @@ static void on_page(struct transfer *transfer, const struct outcome *outcome)
         set_back(follower, outcome,
                  outcome->status == 404 || outcome->status == 410 || outcome->version_too_new);
     }
+    request_queued_pages(follower->followers);
 }
 
 /* On failure, fills follower->breakage. */
@@ -403,7 +421,7 @@ void followers_relist(struct followers *followers)
     LIST_EACH(follower, &followers->all, struct follower, link) {
         if (follower->source.list_only)
             continue;
-        list_remove(&follower->held_link);
+        list_remove(&follower->paging_link);
         reactor_cancel(reactor_of(follower), &follower->timer);
         transfer_abandon(&follower->transfer);
         text_release(&follower->partial_event);
@@ -412,19 +430,20 @@ void followers_relist(struct followers *followers)
         follower->setbacks = (struct setbacks){0};
         start_list(follower);
     }
+    request_queued_pages(followers);
 }
 
 void followers_resume(struct followers *followers)
 {
     while (followers->held.count && !outbox_is_congested(followers->outbox))
-        request_page(LIST_POP(&followers->held, struct follower, held_link));
+        request_page(LIST_POP(&followers->held, struct follower, paging_link));
 }
 
 void followers_release(struct followers *followers)
 {
     for (struct follower *follower;
          (follower = LIST_POP(&followers->all, struct follower, link));) {
-        list_remove(&follower->held_link);
+        list_remove(&follower->paging_link);
         reactor_cancel(reactor_of(follower), &follower->timer);
         transfer_release(&follower->transfer);
         text_release(&follower->path);

@@ -19,7 +19,8 @@ struct followers {
     struct transport *transport;
     struct outbox *outbox;
     struct list all;
-    struct list held; /* between two pages, until the receiver catches up */
+    struct list asking, queued; /* for a page: now, and as soon as fewer do */
+    struct list held;           /* between two pages, until the receiver catches up */
 };
 
 /* A copy of the source, made on any thread, as the link that followers_add_take wants. */

@@ -71,6 +71,24 @@ def test_pages_then_events(probe, server):
     assert probe.is_quiet()
 
 
+def test_many_lists_share_a_few_connections(probe, server):
+    for i in range(20):
+        probe.follow(f"/things{i}", list_only=True)
+    out = [server.next() for _ in range(6)]
+    assert server.is_quiet()
+    connections = {each.connection for each in out}
+    # A list keeps its turn from page to page, and one that fails gives it up.
+    first = out.pop()
+    first.page([], more="x")
+    second = server.next()
+    assert (second.path, second.query["continue"]) == (first.path, "x")
+    second.reply(403, status(403, "Forbidden"))
+    for _ in range(14):
+        out.append(server.next())
+        assert out[-1].connection in connections
+        out.pop(0).page([])
+
+
 def test_metadata_only(probe, server):
     probe.follow("/things", metadata_only=True)
     listing = server.next()
