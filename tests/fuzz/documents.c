@@ -6,6 +6,7 @@
 #include "format/json.h"
 #include "format/json_patch.h"
 #include "format/log_filter.h"
+#include "format/yaml_read.h"
 #include "format/yaml_write.h"
 #include "sim/replay/report.h"
 
@@ -26,6 +27,20 @@ static void require_same(struct arena *arena, const struct text *written,
     REQUIRE(doc_hash(doc_first(again), NULL) == doc_hash(original, NULL));
 }
 
+/* JSON keeps 2.50 as it is written, and YAML reads it as 2.5. */
+static void respell_numbers(struct arena *arena, struct doc *doc)
+{
+    if (doc->type == DOC_NUMBER) {
+        double value = strtod(doc->text, NULL);
+
+        doc->type = DOC_STRING;
+        yaml_resolve_scalar(arena, doc);
+        REQUIRE(strtod(doc->text, NULL) == value);
+    }
+    DOC_EACH(child, doc)
+        respell_numbers(arena, child);
+}
+
 static void read_documents(const char *bytes, size_t length)
 {
     SCOPED(arena) struct arena arena = {0};
@@ -39,6 +54,7 @@ static void read_documents(const char *bytes, size_t length)
         if (!doc_is(document, DOC_OBJECT) || json.length > MOST_REWRITTEN_BYTES)
             continue;
         require_same(&arena, &json, document);
+        respell_numbers(&arena, document);
         if (yaml_write(&yaml, document, &err))
             require_same(&arena, &yaml, document);
         if (doc_is(document->next, DOC_OBJECT)) {

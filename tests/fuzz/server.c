@@ -103,16 +103,32 @@ static void on_answer(evutil_socket_t client, short what, void *over)
     *(bool *)over = !length || (length < 0 && errno != EAGAIN);
 }
 
+/* libFuzzer's alarm interrupts it, and thousands of connections a second use up the ports. */
+static int dial(const struct sockaddr_in *address)
+{
+    for (int tries = 1;; tries++) {
+        int client = socket(AF_INET, SOCK_STREAM, 0);
+
+        if (connect(client, (const struct sockaddr *)address, sizeof(*address)) == 0)
+            return client;
+        if ((errno != EINTR && errno != EADDRNOTAVAIL) || tries == 100)
+            fuzz_fail(strerror(errno), __FILE__, __LINE__);
+        close(client);
+        usleep(100 * 1000);
+    }
+}
+
 void fuzz_one(const char *bytes, size_t length)
 {
     static struct site sites[2];
     struct site *site = &sites[length % 2];
-    int client = socket(AF_INET, SOCK_STREAM, 0);
     bool over = false;
 
     if (!site->loop)
         site_init(site, length % 2);
-    REQUIRE(connect(client, (struct sockaddr *)&site->address, sizeof(site->address)) == 0);
+
+    int client = dial(&site->address);
+
     send(client, bytes, length, MSG_DONTWAIT);
     shutdown(client, SHUT_WR);
 
