@@ -20,6 +20,7 @@ PROTECTED = 100
 LAG_SECONDS = 10
 # Every gang is below its minimum for a moment, as it starts and as it is evicted.
 BROKEN_SECONDS = 5
+FOR_HELD_ROOM = "evictions that counted room held for the victim's queue"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Pod:
     device: str
     phase: str
     deleted: bool
+    promised: bool  # It says that room is held for it.
 
     @property
     def holds_node(self) -> bool:
@@ -80,6 +82,7 @@ def _read_pod(obj: Json) -> Pod:
     meta, spec = obj["metadata"], obj["spec"]
     labels, resources = meta.get("labels", {}), spec["containers"][0].get("resources", {})
     asked = resources.get("limits", {}) | resources.get("requests", {})
+    conditions = obj.get("status", {}).get("conditions") or []
     return Pod(
         name=meta["name"],
         work=labels.get(WORK, ""),
@@ -92,6 +95,7 @@ def _read_pod(obj: Json) -> Pod:
         device=labels.get("runai-gpu-group", ""),
         phase=obj.get("status", {}).get("phase", "Pending"),
         deleted="deletionTimestamp" in meta,
+        promised=any(each.get("reason") == "WaitingForRoom" for each in conditions),
     )
 
 
@@ -119,6 +123,7 @@ class Auditor:
     # Until when each of these was last true.
     waited: dict[str, float] = field(default_factory=dict)
     borrowed: dict[str, float] = field(default_factory=dict)
+    promised: dict[str, float] = field(default_factory=dict)  # It borrowed, with its held room.
     broken: dict[str, float] = field(default_factory=dict)
     evicted: set[str] = field(default_factory=set)
     # Victims whose queue was not seen to borrow. What takes it there may be decided, but unwritten.
@@ -231,17 +236,28 @@ class Auditor:
         used: defaultdict[str, Fraction] = defaultdict(Fraction)
         for pod in self._holders():
             used[pod.queue] += pod.gpus
+        held: defaultdict[str, Fraction] = defaultdict(Fraction)
+        for pod in self.pods.values():
+            if pod.waits and pod.promised:
+                held[pod.queue] += pod.gpus
         for name, quota in self.quotas.items():
             if (self._admitted(name) if quota.admits else used[name]) > quota.guarantee:
                 self.borrowed[name] = self.now
-                lately = self.now - LAG_SECONDS
-                self.doubts = [each for each in self.doubts if each[1] != name or each[0] < lately]
+                self._resolve_doubts(name)
+            elif not quota.admits and used[name] + held[name] > quota.guarantee:
+                self.promised[name] = self.now
+                self.tally[FOR_HELD_ROOM] += self._resolve_doubts(name)
         self.half_since = {
             work: self.half_since.get(work, self.now) for work in self.half_started()
         }
         for work, since in self.half_since.items():
             if self.now - since >= BROKEN_SECONDS:
                 self.broken[work] = self.now
+
+    def _resolve_doubts(self, queue: str) -> int:
+        lately, before = self.now - LAG_SECONDS, len(self.doubts)
+        self.doubts = [each for each in self.doubts if each[1] != queue or each[0] < lately]
+        return before - len(self.doubts)
 
     def _check_eviction(self, victim: str, queue: str, priority: int, nodes: set[str]) -> None:
         """Waiting work with a right against the victim must have stored its hold."""
@@ -259,6 +275,8 @@ class Auditor:
             self._fault("eviction", f"{victim} of {queue} went for nobody")
         elif self._lately(self.borrowed, queue):
             pass
+        elif self._lately(self.promised, queue):
+            self.tally[FOR_HELD_ROOM] += 1
         elif self._would_borrow(queue):
             self.tally["evictions that counted a start which was held up"] += 1
         else:

@@ -6,7 +6,7 @@ import pytest
 
 from faults.auditor import HOLD
 from faults.test_each_write import DAY, audit, histories
-from faults.work import MINIMUM, WORK
+from faults.work import MINIMUM, WORK, Work
 from testbed import GPU
 
 
@@ -78,3 +78,18 @@ def cut_after(history, prefix):
 )
 def test_a_history_that_ends_too_soon_fails(sound, prefix, words):
     assert any(words in fault for fault in audit(cut_after(sound, prefix)).faults)
+
+
+@pytest.mark.parametrize(("reason", "lawful"), [("WaitingForRoom", True), ("Unschedulable", False)])
+def test_only_held_room_counts_as_a_queue_s_own(sound, reason, lawful):
+    history, falsify = copy.deepcopy(sound), put(("spec", "resources", "gpu", "quota"), 4, "Queue")
+    for each in history:
+        if len(each) == 4:
+            falsify(*each[1::2])
+    (waiting,) = Work("waiting", "red", owned=False).objects()
+    waiting["metadata"]["uid"] = "waiting"
+    waiting["status"] = {
+        "conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]
+    }
+    faults = audit([[0, "Pod", False, waiting], *history]).faults
+    assert any("within red's quota" in fault for fault in faults) != lawful
