@@ -20,7 +20,7 @@ PROTECTED = 100
 LAG_SECONDS = 10
 # Every gang is below its minimum for a moment, as it starts and as it is evicted.
 BROKEN_SECONDS = 5
-FOR_HELD_ROOM = "evictions that counted room held for the victim's queue"
+AHEAD = "evictions that counted a start which was decided, but not yet stored"
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,17 @@ class Admission:
     evicted: bool
 
 
+@dataclass
+class Doubt:
+    """A victim whose queue was not seen to borrow."""
+
+    seconds: float
+    queue: str
+    victim: str
+    spare: dict[str, Fraction]  # Of its queue's quota then, and of its Department's.
+    waiting: set[str]  # The pods and Workloads that had yet to start.
+
+
 def _read_pod(obj: Json) -> Pod:
     meta, spec = obj["metadata"], obj["spec"]
     labels, resources = meta.get("labels", {}), spec["containers"][0].get("resources", {})
@@ -110,6 +121,9 @@ class Auditor:
     """Each of `faults` starts with its kind: node, device, quota, gang or eviction."""
 
     held_up: set[str] = field(default_factory=set)  # Whose Binding or admission did not arrive.
+    # allot charges a queue with a start from when it is decided. Where writes take time, an
+    # eviction that rests on one may be stored first.
+    writes_lag: bool = False
     faults: list[str] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
     now: float = 0
@@ -123,11 +137,9 @@ class Auditor:
     # Until when each of these was last true.
     waited: dict[str, float] = field(default_factory=dict)
     borrowed: dict[str, float] = field(default_factory=dict)
-    promised: dict[str, float] = field(default_factory=dict)  # It borrowed, with its held room.
     broken: dict[str, float] = field(default_factory=dict)
     evicted: set[str] = field(default_factory=set)
-    # Victims whose queue was not seen to borrow. What takes it there may be decided, but unwritten.
-    doubts: list[tuple[float, str, str]] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
     def advance(self, seconds: float) -> None:
         if seconds > self.now:
@@ -193,10 +205,9 @@ class Auditor:
         """To be called when the cluster is at rest."""
         for work in set(self.half_started()) - self.ended:
             self._fault("gang", f"{work} is half-started")
-        for seconds, queue, victim in self.doubts:
-            self.faults.append(
-                f"eviction: at {seconds:.0f} s {victim} went, within {queue}'s quota"
-            )
+        for each in self.doubts:
+            words = f"{each.victim} went, within {each.queue}'s quota"
+            self.faults.append(f"eviction: at {each.seconds:.0f} s {words}")
         used = {pod.device for pod in self._holders() if pod.work}
         for pod in self._holders():
             if not pod.work and pod.device not in used and not pod.deleted:
@@ -236,28 +247,21 @@ class Auditor:
         used: defaultdict[str, Fraction] = defaultdict(Fraction)
         for pod in self._holders():
             used[pod.queue] += pod.gpus
-        held: defaultdict[str, Fraction] = defaultdict(Fraction)
-        for pod in self.pods.values():
-            if pod.waits and pod.promised:
-                held[pod.queue] += pod.gpus
         for name, quota in self.quotas.items():
             if (self._admitted(name) if quota.admits else used[name]) > quota.guarantee:
                 self.borrowed[name] = self.now
-                self._resolve_doubts(name)
-            elif not quota.admits and used[name] + held[name] > quota.guarantee:
-                self.promised[name] = self.now
-                self.tally[FOR_HELD_ROOM] += self._resolve_doubts(name)
+                lately = self.now - LAG_SECONDS
+                self.doubts = [d for d in self.doubts if d.queue != name or d.seconds < lately]
+        if self.writes_lag:
+            explained = [each for each in self.doubts if self._explains(each)]
+            self.doubts = [each for each in self.doubts if each not in explained]
+            self.tally[AHEAD] += len(explained)
         self.half_since = {
             work: self.half_since.get(work, self.now) for work in self.half_started()
         }
         for work, since in self.half_since.items():
             if self.now - since >= BROKEN_SECONDS:
                 self.broken[work] = self.now
-
-    def _resolve_doubts(self, queue: str) -> int:
-        lately, before = self.now - LAG_SECONDS, len(self.doubts)
-        self.doubts = [each for each in self.doubts if each[1] != queue or each[0] < lately]
-        return before - len(self.doubts)
 
     def _check_eviction(self, victim: str, queue: str, priority: int, nodes: set[str]) -> None:
         """Waiting work with a right against the victim must have stored its hold."""
@@ -275,12 +279,37 @@ class Auditor:
             self._fault("eviction", f"{victim} of {queue} went for nobody")
         elif self._lately(self.borrowed, queue):
             pass
-        elif self._lately(self.promised, queue):
-            self.tally[FOR_HELD_ROOM] += 1
         elif self._would_borrow(queue):
-            self.tally["evictions that counted a start which was held up"] += 1
+            self.tally[AHEAD] += 1
         else:
-            self.doubts.append((self.now, queue, victim))
+            self._doubt(queue, victim)
+
+    def _doubt(self, queue: str, victim: str) -> None:
+        quota = self.quotas[queue]
+        # A Workload keeps its quota until it says that its Job has ended.
+        admitted = sum(each.gpus for each in self.admissions.values() if each.queue == queue)
+        spare = {queue: quota.guarantee - (admitted if quota.admits else self.used(queue))}
+        if quota.parent in self.quotas:
+            spare[quota.parent] = self.quotas[quota.parent].guarantee - self.used(quota.parent)
+        waiting = {uid for uid, pod in self.pods.items() if pod.waits}
+        waiting |= {uid for uid, each in self.admissions.items() if not each.gpus}
+        self.doubts.append(Doubt(self.now, queue, victim, spare, waiting))
+
+    def _explains(self, doubt: Doubt) -> bool:
+        """Whether work that then waited, and has just been given room, used up what was spare."""
+        if doubt.seconds < self.now - LAG_SECONDS:
+            return False
+        given: dict[str, Pod | Admission] = {
+            uid: pod
+            for uid, pod in self.pods.items()
+            if pod.work and (pod.node or pod.promised) and not self.quotas[pod.queue].admits
+        }
+        given |= {uid: each for uid, each in self.admissions.items() if each.gpus}
+        for uid in doubt.waiting & given.keys():
+            doubt.waiting.remove(uid)
+            for name in {given[uid].queue, self.quotas[given[uid].queue].parent} & set(doubt.spare):
+                doubt.spare[name] -= given[uid].gpus
+        return min(doubt.spare.values()) < 0
 
     def _would_borrow(self, queue: str) -> bool:
         """With the work that is known to have been given room, though it has not started."""

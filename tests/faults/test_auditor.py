@@ -80,8 +80,15 @@ def test_a_history_that_ends_too_soon_fails(sound, prefix, words):
     assert any(words in fault for fault in audit(cut_after(sound, prefix)).faults)
 
 
-@pytest.mark.parametrize(("reason", "lawful"), [("WaitingForRoom", True), ("Unschedulable", False)])
-def test_only_held_room_counts_as_a_queue_s_own(sound, reason, lawful):
+@pytest.mark.parametrize(
+    ("reason", "writes_lag", "lawful"),
+    [
+        ("WaitingForRoom", True, True),
+        ("Unschedulable", True, False),
+        ("WaitingForRoom", False, False),
+    ],
+)
+def test_waiting_work_excuses_an_eviction_only_once_it_has_room(sound, reason, writes_lag, lawful):
     history, falsify = copy.deepcopy(sound), put(("spec", "resources", "gpu", "quota"), 4, "Queue")
     for each in history:
         if len(each) == 4:
@@ -91,5 +98,5 @@ def test_only_held_room_counts_as_a_queue_s_own(sound, reason, lawful):
     waiting["status"] = {
         "conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]
     }
-    faults = audit([[0, "Pod", False, waiting], *history]).faults
+    faults = audit([[0, "Pod", False, waiting], *history], writes_lag).faults
     assert any("within red's quota" in fault for fault in faults) != lawful
