@@ -140,6 +140,7 @@ class Auditor:
     broken: dict[str, float] = field(default_factory=dict)
     evicted: set[str] = field(default_factory=set)
     doubts: list[Doubt] = field(default_factory=list)
+    first_doubts: dict[str, Doubt] = field(default_factory=dict)  # By work.
 
     def advance(self, seconds: float) -> None:
         if seconds > self.now:
@@ -193,7 +194,7 @@ class Auditor:
             self._fault("eviction", f"pod {pod.name} went, though it is not preemptible")
         else:
             self.tally["evictions for other work"] += 1
-            self._check_eviction(f"pod {pod.name}", pod.queue, pod.priority, nodes)
+            self._check_eviction(f"pod {pod.name}", pod.work, pod.queue, pod.priority, nodes)
 
     def half_started(self) -> list[str]:
         """Gangs that hold nodes, and are below their minimum."""
@@ -263,7 +264,9 @@ class Auditor:
             if self.now - since >= BROKEN_SECONDS:
                 self.broken[work] = self.now
 
-    def _check_eviction(self, victim: str, queue: str, priority: int, nodes: set[str]) -> None:
+    def _check_eviction(
+        self, victim: str, work: str, queue: str, priority: int, nodes: set[str]
+    ) -> None:
         """Waiting work with a right against the victim must have stored its hold."""
         parent, reclaimed = self.quotas[queue].parent, False
         for claim in self.claims.values():
@@ -282,9 +285,13 @@ class Auditor:
         elif self._would_borrow(queue):
             self.tally[AHEAD] += 1
         else:
-            self._doubt(queue, victim)
+            self._doubt(queue, work, victim)
 
-    def _doubt(self, queue: str, victim: str) -> None:
+    def _doubt(self, queue: str, work: str, victim: str) -> None:
+        # A gang goes whole, so its later pods are judged as things stood before the first left.
+        if (first := self.first_doubts.get(work)) and first.seconds >= self.now - BROKEN_SECONDS:
+            self.doubts.append(Doubt(self.now, queue, victim, first.spare, first.waiting))
+            return
         quota = self.quotas[queue]
         # A Workload keeps its quota until it says that its Job has ended.
         admitted = sum(each.gpus for each in self.admissions.values() if each.queue == queue)
@@ -293,7 +300,8 @@ class Auditor:
             spare[quota.parent] = self.quotas[quota.parent].guarantee - self.used(quota.parent)
         waiting = {uid for uid, pod in self.pods.items() if pod.waits}
         waiting |= {uid for uid, each in self.admissions.items() if not each.gpus}
-        self.doubts.append(Doubt(self.now, queue, victim, spare, waiting))
+        self.first_doubts[work] = Doubt(self.now, queue, victim, spare, waiting)
+        self.doubts.append(self.first_doubts[work])
 
     def _explains(self, doubt: Doubt) -> bool:
         """Whether work that then waited, and has just been given room, used up what was spare."""
@@ -414,7 +422,7 @@ class Auditor:
         if evicted and before and not before.evicted:
             self._note_standing()
             self.tally["Workloads evicted"] += 1
-            self._check_eviction(f"Workload {meta['name']}", queue, 0, set())
+            self._check_eviction(f"Workload {meta['name']}", work, queue, 0, set())
         self.admissions[meta["uid"]] = Admission(meta["name"], asked, work, queue, gpus, evicted)
         if gpus and not (before and before.gpus):
             self._check_admission(meta["name"], queue)
