@@ -137,6 +137,7 @@ class Auditor:
     # Until when each of these was last true.
     waited: dict[str, float] = field(default_factory=dict)
     borrowed: dict[str, float] = field(default_factory=dict)
+    excused: dict[str, float] = field(default_factory=dict)  # Its queue was about to borrow.
     broken: dict[str, float] = field(default_factory=dict)
     evicted: set[str] = field(default_factory=set)
     doubts: list[Doubt] = field(default_factory=list)
@@ -282,7 +283,8 @@ class Auditor:
             self._fault("eviction", f"{victim} of {queue} went for nobody")
         elif self._lately(self.borrowed, queue):
             pass
-        elif self._would_borrow(queue):
+        elif self._would_borrow(queue) or self._lately(self.excused, work):
+            self.excused[work] = self.now
             self.tally[AHEAD] += 1
         else:
             self._doubt(queue, work, victim)
