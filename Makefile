@@ -15,7 +15,7 @@ build/build.ninja:
 	scripts/with-tools meson setup build
 
 build-sanitize/build.ninja:
-	scripts/with-tools meson setup build-sanitize -Doptimization=1 -Db_sanitize=address,undefined -Dwerror=true -Dtests=true
+	scripts/with-tools meson setup build-sanitize -Doptimization=1 -Ddebug=false -Dc_args=-g1 -Db_sanitize=address,undefined -Dwerror=true -Dtests=true
 
 # The program does not know its prefix, so a change of it compiles nothing.
 install: $(BUILD)/build.ninja

@@ -12,11 +12,25 @@ pytest.register_assert_rewrite("e2e.site", "e2e.kueue", "e2e.researcher")
 from e2e.kueue import KueueSite  # noqa: E402
 from e2e.site import LEASES, Launch, Site  # noqa: E402
 
+# Tests read the API server's metrics to count its writes, and these are most of the page.
+HISTOGRAMS = (
+    "apiserver_admission_controller_admission_duration_seconds",
+    "apiserver_admission_webhook_admission_duration_seconds",
+    "apiserver_request_body_size_bytes",
+    "apiserver_request_duration_seconds",
+    "apiserver_request_sli_duration_seconds",
+    "apiserver_response_sizes",
+    "apiserver_watch_cache_read_wait_seconds",
+    "apiserver_watch_events_sizes",
+    "etcd_request_duration_seconds",
+    "field_validation_request_duration_seconds",
+)
+
 
 @pytest.fixture(scope="package")
 def installed(allot: object) -> Iterator[Cluster]:
     """A control plane with deploy/crds and deploy/defaults.yaml applied."""
-    with Cluster() as cluster:
+    with Cluster(api_server_flags=[f"--disabled-metrics={','.join(HISTOGRAMS)}"]) as cluster:
         cluster.install_allot()
         yield cluster
 

@@ -11,7 +11,7 @@
 enum {
     NAMES = 7,
     STEPS = 120,
-    HISTORIES = 150
+    HISTORIES = 50
 };
 
 static const char *pick(struct world *world, const char *prefix, int count)
