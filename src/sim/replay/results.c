@@ -1,6 +1,8 @@
 /* The measures of a replay that has stopped. */
 #include "sim/replay/player.h"
 
+#include <assert.h>
+
 const char *const replay_size_names[REPLAY_SIZES] = {"none", "under 1", "1",      "2-4",
                                                      "5-8",  "9-32",    "over 32"};
 
@@ -64,6 +66,7 @@ static void measure_waits(struct replay_result *result, const struct sample *sor
     struct replay_group *group = sorted->group;
     int64_t waited_ms = 0, lost_ms = 0;
 
+    assert(count > 0);
     for (size_t i = 0; i < count; i++) {
         waited_ms += sorted[i].wait_ms;
         lost_ms += sorted[i].play->lost_ms;
