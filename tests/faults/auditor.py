@@ -283,7 +283,7 @@ class Auditor:
             self._fault("eviction", f"{victim} of {queue} went for nobody")
         elif self._lately(self.borrowed, queue):
             pass
-        elif self._would_borrow(queue) or self._lately(self.excused, work):
+        elif self._would_borrow(queue) or (self.writes_lag and self._lately(self.excused, work)):
             self.excused[work] = self.now
             self.tally[AHEAD] += 1
         else:
