@@ -77,13 +77,19 @@ static const struct field taint_fields[] = {
     {"key", FIELD_STRING},
     {"value", FIELD_STRING},
     {"effect", FIELD_STRING, .choices = "NoSchedule, PreferNoSchedule, NoExecute"},
-    {"timeAdded"},
+    {"timeAdded", FIELD_ANY, "a flavor's taint only decides what is admitted"},
     {0}};
 static const struct field flavor_fields[] = {
     {"nodeLabels", FIELD_MAP},
     {"nodeTaints", FIELD_LIST, .members = taint_fields},
     {"tolerations", FIELD_LIST},
     {"topologyName", FIELD_STRING},
+    {0},
+};
+static const struct field admission_check_fields[] = {
+    {"controllerName", FIELD_STRING},
+    {"parameters", FIELD_ANY, "it is for the check's controller, and allot only keeps it"},
+    {"retryDelayMinutes", FIELD_ANY, "the check's controller sets requeueAfterSeconds instead"},
     {0},
 };
 
@@ -291,11 +297,32 @@ const char *check_unsupported(const struct doc *check)
                : NULL;
 }
 
+static void admission_check_check(const struct doc *check, struct remarks *remarks)
+{
+    if (str_empty(doc_string(check, "spec.controllerName"))) {
+        remark(remarks, SEVERITY_ERROR, "spec.controllerName must name its controller");
+        return;
+    }
+    if (check_unsupported(check))
+        remark(remarks, SEVERITY_WARNING, "%s", check_unsupported(check));
+    remarks_check_fields(remarks, doc_get(check, "spec"), "spec", admission_check_fields);
+}
+
+static void workload_class_check(const struct doc *class, struct remarks *remarks)
+{
+    int64_t value = doc_int(class, "value", INT64_MIN);
+
+    if (value < INT32_MIN || value > INT32_MAX)
+        remark(remarks, SEVERITY_ERROR, "value: expected a whole number from %d to %d", INT32_MIN,
+               INT32_MAX);
+    if (doc_get(class, "description"))
+        remark(remarks, SEVERITY_NOTE, "description is ignored: it is for people");
+}
+
 void kueue_object_check(const struct kind *kind, const struct doc *object, struct remarks *remarks)
 {
     SCOPED(arena) struct arena arena = {0};
     size_t id = kind_id(kind);
-    int64_t value = doc_int(object, "value", INT64_MIN);
 
     if (id == KIND_CLUSTER_QUEUE)
         cluster_queue_read(&arena, object, remarks);
@@ -309,11 +336,8 @@ void kueue_object_check(const struct kind *kind, const struct doc *object, struc
         levels_read(object, false, remarks);
     else if (id == KIND_WORKLOAD)
         workload_check(object, remarks);
-    else if (id == KIND_WORKLOAD_CLASS && (value < INT32_MIN || value > INT32_MAX))
-        remark(remarks, SEVERITY_ERROR, "value: expected a whole number from %d to %d", INT32_MIN,
-               INT32_MAX);
-    else if (id == KIND_CHECK && str_empty(doc_string(object, "spec.controllerName")))
-        remark(remarks, SEVERITY_ERROR, "spec.controllerName must name its controller");
-    else if (id == KIND_CHECK && check_unsupported(object))
-        remark(remarks, SEVERITY_WARNING, "%s", check_unsupported(object));
+    else if (id == KIND_WORKLOAD_CLASS)
+        workload_class_check(object, remarks);
+    else if (id == KIND_CHECK)
+        admission_check_check(object, remarks);
 }

@@ -227,6 +227,9 @@ void workload_check(const struct doc *workload, struct remarks *remarks)
         remark(remarks, SEVERITY_ERROR, "only one pod set may have a minCount");
     if (doc_int(workload, "spec.maximumExecutionTimeSeconds", 1) < 1)
         remark(remarks, SEVERITY_ERROR, "spec.maximumExecutionTimeSeconds must be 1 or more");
+    if (doc_first(doc_at(workload, "spec.preemptionGates")))
+        remark(remarks, SEVERITY_NOTE,
+               "spec.preemptionGates is ignored: it preempts as its ClusterQueue allows");
 }
 
 const char *workload_unsupported(const struct doc *workload)
