@@ -103,7 +103,8 @@ def platform(allot: object, cluster: Cluster) -> Iterator[Platform]:
 
 def test_default_values_install_on_a_bare_cluster(platform: Platform) -> None:
     assert not platform.api.list("customresourcedefinitions")
-    platform.helm("install allot CHART --namespace kai-system --create-namespace")
+    notes = platform.helm("install allot CHART --namespace kai-system --create-namespace")
+    assert "helm upgrade allot deploy/chart -n kai-system --reset-then-reuse-values" in notes
     replicas = platform.rolled_out("kai-system")
     assert len({each.pod["spec"]["nodeName"] for each in replicas}) == 2
 
