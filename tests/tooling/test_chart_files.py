@@ -125,3 +125,12 @@ def test_the_manual_says_what_to_do_for_every_alert():
     alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/monitoring/rules.yaml").read_text())
     manual = (ROOT / "docs/operations.md").read_text()
     assert sorted(re.findall(r"`(Allot\w+)`", manual)) == sorted(alerts)
+
+
+@pytest.mark.parametrize("page", ["install", "kai-migration", "operations"])
+def test_the_manuals_commands_name_an_image_and_keep_it(page):
+    text = (ROOT / f"docs/{page}.md").read_text().replace("\\\n", "")
+    commands = re.findall(r"^helm (install|upgrade) (.*)", text, re.MULTILINE)
+    needs = {"install": "--set image.repository=", "upgrade": "--reset-then-reuse-values"}
+    assert commands
+    assert [rest for verb, rest in commands if needs[verb] not in rest] == []
