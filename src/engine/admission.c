@@ -32,6 +32,13 @@ void admission_drop_claim(struct engine *engine, struct ticket *ticket)
     list_add(&engine->tickets.lapsed, &ticket->lapsed);
 }
 
+void admission_await_victims(struct engine *engine, struct ticket *ticket, bool pending)
+{
+    ticket->workload.victims_pending = pending;
+    if (!pending && ticket->state == TICKET_CLAIMING)
+        list_add(&engine->tickets.claims_to_review, &ticket->claim);
+}
+
 static bool is_hopeless(struct engine *engine, const struct ticket *ticket)
 {
     const struct quota *quota = ticket->workload.queue->quota;
@@ -52,7 +59,7 @@ bool admission_finish_claim(struct engine *engine, struct decision *decision)
             admission_drop_claim(engine, ticket);
             return true;
         }
-        if (!tickets->blocked && has_quota(ticket, VIEW_NOW) &&
+        if (!tickets->blocked && !ticket->workload.victims_pending && has_quota(ticket, VIEW_NOW) &&
             seats_have_room(engine, ticket, VIEW_NOW)) {
             admit(engine, ticket, decision);
             return true;
@@ -185,7 +192,7 @@ bool admission_try(struct engine *engine, struct ticket *ticket, struct decision
         admit(engine, ticket, decision);
     else
         claim(&offer, decision);
-    ticket->decided = true;
+    ticket_note_decided(engine, ticket, true);
     VEC_EACH(assignment, &offer.plan.assignments)
         seat_add(engine, ticket, &ticket->sets[assignment->run - offer.runs], assignment->spot,
                  assignment->position);

@@ -21,6 +21,8 @@ bool admission_try(struct engine *engine, struct ticket *ticket, struct decision
 void admission_settle(struct engine *engine);
 /* Wakes the lines that could evict. */
 void admission_sweep(struct engine *engine);
+/* While some of its victims have yet to be told, a claiming ticket is not admitted. */
+void admission_await_victims(struct engine *engine, struct ticket *ticket, bool pending);
 /* Has a claiming ticket wait again. */
 void admission_drop_claim(struct engine *engine, struct ticket *ticket);
 /* While blocked, nothing is admitted. */

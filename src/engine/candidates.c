@@ -25,10 +25,15 @@ static struct queue *side_of(struct queue *queue, const struct queue *other)
     return queue;
 }
 
-static bool borrows_contested(const struct candidates *candidates, struct queue *queue)
+/* With a `victim`, the other admissions that are not stored yet do not count. */
+static bool borrows_contested(const struct candidates *candidates, struct queue *queue,
+                              const struct ticket *victim)
 {
     VEC_EACH(charge, &candidates->contested) {
-        if (quota_borrows(quota_account(queue, charge->account->flavor, charge->account->resource)))
+        const struct quota_account *account =
+            quota_account(queue, charge->account->flavor, charge->account->resource);
+
+        if (victim ? ticket_surely_borrows(victim, account) : quota_borrows(account))
             return true;
     }
     return false;
@@ -132,7 +137,7 @@ void candidates_gather(struct candidates *candidates)
         enum reach reach = queue == queue_of(own) ? quota->spec.rules.within_queue
                                                   : quota->spec.rules.within_cohort;
 
-        if (!reach || (queue != queue_of(own) && !borrows_contested(candidates, queue)))
+        if (!reach || (queue != queue_of(own) && !borrows_contested(candidates, queue, NULL)))
             continue;
         LIST_EACH(ticket, &queue->quota->holders, struct ticket, holder) {
             engine->steps++;
@@ -195,12 +200,13 @@ void candidates_begin(struct candidates *candidates, bool may_borrow)
         begin_strategy(candidates);
 }
 
-static bool borrows_all_the_way(const struct candidates *candidates, struct queue *queue)
+static bool borrows_all_the_way(const struct candidates *candidates, const struct ticket *victim)
 {
+    struct queue *queue = queue_of(victim);
     const struct queue *meeting = side_of(queue, queue_of(candidates->offer->ticket))->parent;
 
     for (; queue != meeting; queue = queue->parent) {
-        if (!borrows_contested(candidates, queue))
+        if (!borrows_contested(candidates, queue, victim))
             return false;
     }
     return true;
@@ -217,7 +223,7 @@ static struct candidate_ticket *next_classic(struct candidates *candidates)
         candidate->cause = causes[candidate->class];
         if (candidate->class == CLASS_OWN ||
             ((candidate->class != CLASS_NOT_BORROWING || !candidates->may_borrow) &&
-             borrows_all_the_way(candidates, queue_of(candidate->ticket))))
+             borrows_all_the_way(candidates, candidate->ticket)))
             return candidate;
     }
     return NULL;
@@ -294,6 +300,9 @@ static struct candidate_ticket *next_by_strategy(struct candidates *candidates, 
         if (quota->next_candidate == quota->end_of_candidates)
             quota->open = 0;
         if (candidate->taken || (candidates->strategy && !candidate->passed_over))
+            continue;
+        if (candidate->class != CLASS_OWN && borrows_contested(candidates, queue, NULL) &&
+            !borrows_contested(candidates, queue, candidate->ticket))
             continue;
         /* The second strategy takes one from a queue at most. */
         if (candidates->strategy)

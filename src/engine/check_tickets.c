@@ -4,13 +4,15 @@
 #include "engine/party.h"
 #include "engine/seats.h"
 
+/* Its own tickets' part, or with `coming` that of its subtree's tickets that are only decided. */
 static total held_by_tickets(const struct engine *engine, const struct quota_account *account,
-                             enum view view)
+                             enum view view, bool coming)
 {
     total sum = 0;
 
     LIST_EACH(ticket, &engine->tickets.all, struct ticket, listed) {
-        if (ticket->workload.queue != account->queue ||
+        if ((coming ? !ticket->decided || !queue_lies_under(ticket->workload.queue, account->queue)
+                    : ticket->workload.queue != account->queue) ||
             (ticket->state != TICKET_HOLDING &&
              ticket->state != (view == VIEW_NOW ? TICKET_LEAVING : TICKET_CLAIMING)))
             continue;
@@ -30,8 +32,8 @@ static bool check_account(const struct engine *engine, const struct quota_accoun
                           struct error *err)
 {
     total subtree = account->nominal;
-    total used[] = {held_by_tickets(engine, account, VIEW_NOW),
-                    held_by_tickets(engine, account, VIEW_SOON)};
+    total used[] = {held_by_tickets(engine, account, VIEW_NOW, false),
+                    held_by_tickets(engine, account, VIEW_SOON, false)};
 
     VEC_EACH(child, &account->queue->children) {
         for (size_t i = 0; (*child)->quota && i < (*child)->quota->accounts.count; i++) {
@@ -46,7 +48,8 @@ static bool check_account(const struct engine *engine, const struct quota_accoun
         }
     }
     return (subtree == account->subtree && used[VIEW_NOW] == account->used[VIEW_NOW] &&
-            used[VIEW_SOON] == account->used[VIEW_SOON]) ||
+            used[VIEW_SOON] == account->used[VIEW_SOON] &&
+            held_by_tickets(engine, account, VIEW_SOON, true) == account->coming) ||
            error_set(err, "queue '%s' has drifted in %s of flavor '%s'", account->queue->name,
                      account->resource, account->flavor);
 }

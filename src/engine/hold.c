@@ -141,13 +141,6 @@ void holds_await_victims(struct engine *engine, struct workload *workload, bool 
     workload->victims_pending = pending;
 }
 
-static void keep(struct engine *engine, const struct pod *pod, int sign)
-{
-    node_book(engine, pod->facts.node, pod->facts.shape, BOOK_LEAVING, -sign);
-    queue_shift(pod->facts.workload->queue->lane, pod->facts.shape,
-                pod->facts.workload->preemptible, sign);
-}
-
 static bool keeps_promises(struct engine *engine, const struct room_hold *hold)
 {
     VEC_EACH(pod, &hold->pods) {
@@ -157,42 +150,42 @@ static bool keeps_promises(struct engine *engine, const struct room_hold *hold)
     return true;
 }
 
-static bool is_in_the_way(struct engine *engine, const struct pod *pod)
+static bool is_beyond_limit(const struct queue *queue)
 {
-    for (size_t i = 0; pod->facts.shape->crowd_count && i < engine->hold_timers.slots.count; i++) {
-        const struct room_hold *hold = HEAP_AT(&engine->hold_timers, i, struct room_hold, timer);
+    METER_EACH(meter) {
+        const struct use *use = &queue->usage.meters[meter];
+        int64_t limit = queue->spec.allowances[meter].limit;
 
-        if (hold->has_rules && !keeps_promises(engine, hold))
+        if (limit != AMOUNT_UNLIMITED && use->heading > GREATER(limit, use->allocated))
             return true;
-    }
-    LIST_EACH(promised, &pod->facts.node->promised, struct pod, on_node) {
-        if (!node_keeps_promise(engine, pod->facts.node, promised->promised_shape))
-            return true;
-    }
-    for (const struct queue *queue = pod->facts.workload->queue; queue->parent;
-         queue = queue->parent) {
-        METER_EACH(meter) {
-            const struct use *use = &queue->usage.meters[meter];
-            int64_t limit = queue->spec.allowances[meter].limit;
-
-            if (limit != AMOUNT_UNLIMITED && use->heading > GREATER(limit, use->allocated))
-                return true;
-        }
     }
     return false;
 }
 
-bool holds_can_spare(struct engine *engine, struct pod *const *pods, size_t count)
+/* The last to expire, or NULL. */
+static struct room_hold *last_hold_under(const struct engine *engine, const struct queue *queue)
 {
-    bool can = true;
+    struct room_hold *last = NULL;
 
-    for (size_t i = 0; i < count; i++)
-        keep(engine, pods[i], 1);
-    for (size_t i = 0; i < count && can; i++)
-        can = !is_in_the_way(engine, pods[i]);
-    for (size_t i = 0; i < count; i++)
-        keep(engine, pods[i], -1);
-    return can;
+    for (size_t i = 0; i < engine->hold_timers.slots.count; i++) {
+        struct room_hold *hold = HEAP_AT(&engine->hold_timers, i, struct room_hold, timer);
+
+        if (queue_lies_under(hold->workload->queue, queue) &&
+            (!last || hold->expires_ms >= last->expires_ms))
+            last = hold;
+    }
+    return last;
+}
+
+void holds_make_way(struct engine *engine, const struct pod *pod)
+{
+    struct room_hold *hold;
+
+    for (const struct queue *queue = pod->facts.workload->queue; queue->parent;
+         queue = queue->parent) {
+        while (is_beyond_limit(queue) && (hold = last_hold_under(engine, queue)))
+            hold_drop(engine, hold);
+    }
 }
 
 void holds_note_nodes(struct engine *engine)

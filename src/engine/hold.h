@@ -32,9 +32,9 @@ void holds_drop_all(struct engine *engine, struct workload *workload);
 
 /* While some of its victims have yet to be told, none of a workload's holds starts. */
 void holds_await_victims(struct engine *engine, struct workload *workload, bool pending);
-/* Whether these leaving pods could stay after all, without breaking a promise or passing
- * a limit. */
-bool holds_can_spare(struct engine *engine, struct pod *const *pods, size_t count);
+/* For a leaving pod that stays after all: drops the holds that counted on it to keep a queue's
+ * limit. Those that counted on its node are reviewed like any others. */
+void holds_make_way(struct engine *engine, const struct pod *pod);
 
 /* Notes the holds that the nodes which changed bear on. */
 void holds_note_nodes(struct engine *engine);

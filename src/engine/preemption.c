@@ -31,7 +31,7 @@ static void lift(struct engine *engine, struct candidate_ticket *candidate, bool
     const struct ticket *ticket = candidate->ticket;
 
     candidate->taken = taken;
-    quota_charge(ticket->charges.items, ticket->charges.count, VIEW_SOON, taken ? -1 : 1);
+    ticket_lift(ticket, taken ? 1 : -1);
     LIST_EACH(pod, &ticket->workload.pods, struct pod, member) {
         if (pod->facts.state == POD_PLACED)
             book_leaving(engine, pod, taken ? 1 : -1);

@@ -160,6 +160,14 @@ void quota_charge(const struct quota_charge *charges, size_t count, enum view vi
     }
 }
 
+void quota_charge_coming(const struct quota_charge *charges, size_t count, int sign)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (struct quota_account *account = charges[i].account; account; account = account->parent)
+            account->coming += sign * charges[i].amount;
+    }
+}
+
 /* Each queue gives its own part and then caps what comes from above, so one walk up will do. */
 static total reachable(const struct quota_account *account, const enum view *view)
 {

@@ -68,6 +68,7 @@ struct quota_account {
     int64_t nominal, borrowing_limit, lending_limit;
     total subtree, kept; /* S and G */
     total used[VIEW_COUNT];
+    total coming; /* what its subtree is charged soon for admissions that are not stored yet */
     char key[];
 };
 
@@ -126,6 +127,7 @@ const struct quota_grant *quota_covering(const struct quota *quota, const char *
 
 /* O(depth) for each charge. */
 void quota_charge(const struct quota_charge *charges, size_t count, enum view view, int sign);
+void quota_charge_coming(const struct quota_charge *charges, size_t count, int sign);
 total quota_available(const struct quota_account *account, enum view view);
 total quota_potential(const struct quota_account *account);
 

@@ -141,8 +141,10 @@ struct blocker claimant_blocker(const struct claimant *claimant)
 /* Whether the queue is above its bound before the largest of its victims leaves, this
  * prey counted. */
 static bool is_above(const struct queue *queue, enum meter meter, enum bound bound,
-                     const total *amounts)
+                     const struct prey *prey)
 {
+    const total *amounts = prey->amounts;
+    total unstored = prey->may_be_running ? queue->usage.meters[meter].coming : 0;
     total largest = GREATER(queue->largest_victim[meter], amounts[meter]);
 
     if (!amounts[meter])
@@ -151,22 +153,22 @@ static bool is_above(const struct queue *queue, enum meter meter, enum bound bou
         if (amounts[earlier] && queue->spec.allowances[meter].quota_waived)
             return false;
     }
-    return !within(queue, meter, bound, largest - amounts[meter]);
+    return !within(queue, meter, bound, largest - amounts[meter] - unstored);
 }
 
 static bool wins_by(const struct claimant *claimant, const struct queue *rival,
-                    const total *amounts, enum bound bound)
+                    const struct prey *prey, enum bound bound)
 {
     const unsigned *claimant_within = rival->parent->marks_of_claim.within;
     unsigned meters = claimant_within[bound] & (claimant->lacking | 1U << claimant->primary);
     bool guaranteed = claimant_within[BOUND_QUOTA] >> claimant->primary & 1;
 
     METER_EACH(meter) {
-        if (meters >> meter & 1 && is_above(rival, meter, bound, amounts))
+        if (meters >> meter & 1 && is_above(rival, meter, bound, prey))
             return true;
         /* What a quota guarantees yields in a later meter only to other work that it guarantees. */
-        if (amounts[meter] && !rival->spec.allowances[meter].quota_waived &&
-            !is_above(rival, meter, BOUND_QUOTA, amounts) &&
+        if (prey->amounts[meter] && !rival->spec.allowances[meter].quota_waived &&
+            !is_above(rival, meter, BOUND_QUOTA, prey) &&
             !(guaranteed && claimant->bid->request[meter]))
             return false;
     }
@@ -180,7 +182,7 @@ static bool could_take_turn(const struct claimant *claimant, const struct claim_
 }
 
 static bool has_turn(const struct claimant *claimant, const struct queue *rival,
-                     const total *amounts)
+                     const struct prey *prey)
 {
     const struct claim_marks *marks = &rival->parent->marks_of_claim;
     enum meter meter = claimant->primary;
@@ -190,7 +192,7 @@ static bool has_turn(const struct claimant *claimant, const struct queue *rival,
 
     return could_take_turn(claimant, marks) &&
            marks->child->spec.priority >= rival->spec.priority &&
-           is_above(rival, meter, BOUND_SHARE, amounts) &&
+           is_above(rival, meter, BOUND_SHARE, prey) &&
            queue_past_for_weight(marks->child, meter, half_turn) <
                queue_past_for_weight(rival, meter, 0);
 }
@@ -224,9 +226,9 @@ static enum tier tier_of_lane(const struct claimant *claimant, const struct prey
     METER_EACH(meter) {
         if (!((claimant->lacking | 1U << claimant->primary) >> meter & 1))
             continue;
-        if (is_above(lane, meter, BOUND_SHARE, prey->amounts))
+        if (is_above(lane, meter, BOUND_SHARE, prey))
             return TIER_OVER_SHARE;
-        if (is_above(lane, meter, BOUND_QUOTA, prey->amounts))
+        if (is_above(lane, meter, BOUND_QUOTA, prey))
             tier = TIER_BORROWING;
     }
     return tier;
@@ -240,21 +242,20 @@ static struct right right_between_queues(const struct claimant *claimant, const 
     while (rival->parent->marks_of_claim.serial != engine->claim_serial)
         rival = rival->parent;
 
-    const total *amounts = prey->amounts;
     struct right right = {tier_of_lane(claimant, prey), EVICT_FOR_SHARE, rival};
-    bool by_share = wins_by(claimant, rival, amounts, BOUND_SHARE);
+    bool by_share = wins_by(claimant, rival, prey, BOUND_SHARE);
     int64_t turn_ends_ms = prey->started_ms + engine->policy.history.turn_ms;
 
     if (!by_share)
         right.tier = GREATER(right.tier, TIER_BORROWING);
-    if (wins_by(claimant, rival, amounts, BOUND_QUOTA))
+    if (wins_by(claimant, rival, prey, BOUND_QUOTA))
         right.cause = EVICT_FOR_QUOTA;
-    else if (by_share && wins_by(claimant, rival, amounts, BOUND_PLAIN_SHARE))
+    else if (by_share && wins_by(claimant, rival, prey, BOUND_PLAIN_SHARE))
         right.cause = EVICT_FOR_SHARE;
     else if (is_loan(claimant, prey) && rival->parent->marks_of_claim.within[BOUND_SHARE] &&
-             is_above(rival, claimant->primary, BOUND_QUOTA, amounts))
+             is_above(rival, claimant->primary, BOUND_QUOTA, prey))
         right.cause = EVICT_LOAN;
-    else if ((by_share || has_turn(claimant, rival, amounts)) && turn_ends_ms <= engine->now_ms)
+    else if ((by_share || has_turn(claimant, rival, prey)) && turn_ends_ms <= engine->now_ms)
         right.cause = EVICT_FOR_TURN;
     else
         return no_right;
@@ -284,7 +285,7 @@ static struct right right_of_ticket(const struct claimant *claimant, const struc
         rival = queue->spec.allowances[claimant->primary].quota != AMOUNT_UNLIMITED ? queue : rival;
     METER_EACH(meter) {
         if (rival && (claimant->lacking | 1U << claimant->primary) >> meter & 1 &&
-            is_above(rival, meter, BOUND_QUOTA, prey->amounts))
+            is_above(rival, meter, BOUND_QUOTA, prey))
             return (struct right){tier_of_lane(claimant, prey), EVICT_FOR_QUOTA, rival};
     }
     return no_right;

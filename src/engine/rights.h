@@ -20,7 +20,8 @@
  * Between queues the test is made in GPUs, or in the first meter that the claimant asks for. A
  * later meter serves only where the node lacks it, and only for a claimant within bounds in the
  * earlier ones. Several victims of one V are lawful if V is still above its bound before the
- * largest leaves.
+ * largest leaves. Work that may be running is taken only if V is above its bound by the starts that
+ * are stored, since a crash or a deletion can still undo the others.
  *
  * Why evictions end while demand is unchanged
  * -------------------------------------------
@@ -90,7 +91,7 @@ struct prey {
     const struct pod *pod; /* the oldest of them */
     total amounts[METER_COUNT];
     int64_t started_ms, won_ms;
-
+    bool may_be_running;
     bool core; /* losing them ends the workload, or a subgroup of it */
 };
 

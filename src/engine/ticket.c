@@ -64,6 +64,22 @@ bool ticket_set_is_adrift(const struct engine *engine, const struct ticket *tick
            !ticket_set_topology(engine, set);
 }
 
+bool ticket_surely_borrows(const struct ticket *ticket, const struct quota_account *account)
+{
+    quota_charge_coming(ticket->charges.items, ticket->charges.count, -ticket->decided);
+
+    bool borrows = account->used[VIEW_SOON] - account->coming > account->subtree;
+
+    quota_charge_coming(ticket->charges.items, ticket->charges.count, ticket->decided);
+    return borrows;
+}
+
+void ticket_lift(const struct ticket *ticket, int sign)
+{
+    quota_charge(ticket->charges.items, ticket->charges.count, VIEW_SOON, -sign);
+    quota_charge_coming(ticket->charges.items, ticket->charges.count, -sign * ticket->decided);
+}
+
 bool ticket_borrows(const struct ticket *ticket, enum meter meter)
 {
     for (const struct ticket_set *set = ticket->sets; set < ticket->sets + ticket->set_count;
@@ -71,8 +87,8 @@ bool ticket_borrows(const struct ticket *ticket, enum meter meter)
         for (const struct demand *demand = set->demands; demand < set->demands + set->demand_count;
              demand++) {
             if (demand->flavor && demand->meters >> meter & 1 &&
-                quota_borrows(
-                    quota_account(ticket->workload.queue, demand->flavor, demand->resource)))
+                ticket_surely_borrows(ticket, quota_account(ticket->workload.queue, demand->flavor,
+                                                            demand->resource)))
                 return true;
         }
     }
@@ -101,6 +117,15 @@ static void charge(struct engine *engine, struct ticket *ticket, enum ticket_sta
             root->quota->freed |= sign < 0;
         }
     }
+}
+
+void ticket_note_decided(struct engine *engine, struct ticket *ticket, bool decided)
+{
+    if (ticket->decided == decided)
+        return;
+    ticket->decided = decided;
+    quota_charge_coming(ticket->charges.items, ticket->charges.count, decided ? 1 : -1);
+    engine->sweep_wanted = true;
 }
 
 /* The queue's own names for them go with its next edit. */
@@ -135,7 +160,7 @@ void ticket_move(struct engine *engine, struct ticket *ticket, enum ticket_state
     if (state == TICKET_HOLDING)
         list_add(&queue->quota->holders, &ticket->holder);
     if (!counts_in(state, VIEW_SOON)) {
-        ticket->decided = false;
+        ticket_note_decided(engine, ticket, false);
         seats_drop_all(engine, ticket);
     }
     list_add(&tickets->stale, &ticket->stale);
@@ -264,7 +289,7 @@ void ticket_set(struct engine *engine, struct ticket *ticket, const struct ticke
     if (ticket->state < TICKET_HOLDING &&
         (ticket->reserved_ms < spec->reserved_ms || spec->state < TICKET_HOLDING))
         ticket->reserved_ms = spec->reserved_ms;
-    ticket->decided = false;
+    ticket_note_decided(engine, ticket, false);
     if (ticket->state != spec->state)
         ticket_move(engine, ticket, spec->state);
 }
@@ -296,6 +321,7 @@ void tickets_recharge(struct engine *engine)
             continue;
         ticket_add_up(ticket, ticket->set_count);
         charge(engine, ticket, TICKET_IDLE, ticket->state);
+        quota_charge_coming(ticket->charges.items, ticket->charges.count, ticket->decided);
     }
     VEC_EACH(queue, &engine->forest) {
         if ((*queue)->quota)

@@ -106,6 +106,7 @@ void ticket_set(struct engine *engine, struct ticket *ticket, const struct ticke
 void ticket_clear(struct engine *engine, struct ticket *ticket);
 /* For the engine's decisions. Its flavors and counts must be those that it is to hold. */
 void ticket_move(struct engine *engine, struct ticket *ticket, enum ticket_state state);
+void ticket_note_decided(struct engine *engine, struct ticket *ticket, bool decided);
 /* Adds up what the first `set_count` sets are granted, in the flavors that they have so far. */
 void ticket_add_up(struct ticket *ticket, size_t set_count);
 /* Sets `confined` from the set's flavors. */
@@ -118,5 +119,9 @@ bool ticket_set_is_adrift(const struct engine *engine, const struct ticket *tick
 /* Charges every ticket to accounts that were made anew. */
 void tickets_recharge(struct engine *engine);
 
+/* For trials: takes what a holder is charged off the accounts (1), or puts it back (-1). */
+void ticket_lift(const struct ticket *ticket, int sign);
+/* Whether an account at or above its queue borrows, with it and the stored admissions alone. */
+bool ticket_surely_borrows(const struct ticket *ticket, const struct quota_account *account);
 /* For the accounts of divided queues: whether it holds some of that meter on loan. */
 bool ticket_borrows(const struct ticket *ticket, enum meter meter);

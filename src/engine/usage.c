@@ -7,18 +7,21 @@ static void use_add(struct use *use, struct use part)
     use->requested += part.requested;
     use->heading += part.heading;
     use->firm += part.firm;
+    use->coming += part.coming;
 }
 
 static bool use_equal(struct use a, struct use b)
 {
     return a.allocated == b.allocated && a.non_preemptible == b.non_preemptible &&
-           a.requested == b.requested && a.heading == b.heading && a.firm == b.firm;
+           a.requested == b.requested && a.heading == b.heading && a.firm == b.firm &&
+           a.coming == b.coming;
 }
 
 static struct use use_of(total amount, struct charge charge)
 {
     return (struct use){amount * charge.allocated, amount * charge.non_preemptible,
-                        amount * charge.requested, amount * charge.heading, amount * charge.firm};
+                        amount * charge.requested, amount * charge.heading,
+                        amount * charge.firm,      amount * charge.coming};
 }
 
 static struct named_use *find(const struct usage *usage, const char *name)
@@ -59,13 +62,13 @@ struct use usage_shared_gpus(const struct usage *usage)
 
     return (struct use){rounded_up(exact.allocated), rounded_up(exact.non_preemptible),
                         rounded_up(exact.requested), rounded_up(exact.heading),
-                        rounded_up(exact.firm)};
+                        rounded_up(exact.firm),      rounded_up(exact.coming)};
 }
 
 static struct use negated(struct use use)
 {
     return (struct use){-use.allocated, -use.non_preemptible, -use.requested, -use.heading,
-                        -use.firm};
+                        -use.firm,      -use.coming};
 }
 
 static void add_shares(struct usage *usage, struct use part)

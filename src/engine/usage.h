@@ -10,6 +10,7 @@ struct use {
     total requested;       /* by running and waiting pods, terminating ones left out */
     total heading; /* allocated, once leaving pods are gone and promised ones have started */
     total firm;    /* the non-preemptible part of that */
+    total coming;  /* the part of `heading` whose start is not stored yet */
 };
 
 struct named_use {
@@ -27,7 +28,7 @@ struct usage {
 
 /* How a pod counts: each field is 1, 0, or -1 to take it away again. */
 struct charge {
-    int allocated, non_preemptible, requested, heading, firm, running, waiting;
+    int allocated, non_preemptible, requested, heading, firm, running, waiting, coming;
 };
 
 /* The names in `request` are interned. */

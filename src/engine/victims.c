@@ -93,6 +93,7 @@ static void add_to_prey(struct prey *prey, const struct pod *pod)
     prey->started_ms =
         prey->pod ? LESSER(prey->started_ms, pod->facts.started_ms) : pod->facts.started_ms;
     prey->won_ms = GREATER(prey->won_ms, pod->won_ms);
+    prey->may_be_running |= !pod->facts.unconfirmed || pod->sent;
     if (!prey->pod || pod->facts.age < prey->pod->facts.age)
         prey->pod = pod;
 }
@@ -160,7 +161,7 @@ static void doom_piece(struct victims *victims, const struct piece *piece, int s
     const struct ticket *ticket = victims->pods.items[piece->first]->facts.workload->ticket;
 
     if (ticket && piece->core)
-        quota_charge(ticket->charges.items, ticket->charges.count, VIEW_SOON, -sign);
+        ticket_lift(ticket, sign);
     for (size_t i = 0; i < piece->count; i++)
         doom(victims->claimant->engine, victims->pods.items[piece->first + i], sign);
 }

@@ -20,6 +20,7 @@ struct charge pod_charge(const struct pod *pod)
         .firm = heading && !pod->facts.workload->preemptible,
         .running = state == POD_PLACED,
         .waiting = waits,
+        .coming = pod->hold || (state == POD_PLACED && pod->facts.unconfirmed),
     };
 }
 
@@ -29,7 +30,7 @@ static struct charge difference(struct charge after, struct charge before)
         after.allocated - before.allocated, after.non_preemptible - before.non_preemptible,
         after.requested - before.requested, after.heading - before.heading,
         after.firm - before.firm,           after.running - before.running,
-        after.waiting - before.waiting};
+        after.waiting - before.waiting,     after.coming - before.coming};
 }
 
 static void charge_queue(struct engine *engine, const struct pod *pod, struct charge after,
@@ -121,7 +122,8 @@ static bool facts_equal(const struct pod_facts *a, const struct pod_facts *b)
            a->age == b->age && a->index == b->index && a->started_ms == b->started_ms &&
            a->limit_ms == b->limit_ms && a->grace_ms == b->grace_ms &&
            a->gone_by_ms == b->gone_by_ms && a->budget == b->budget &&
-           a->recreated == b->recreated && a->evicted == b->evicted;
+           a->recreated == b->recreated && a->evicted == b->evicted &&
+           a->unconfirmed == b->unconfirmed;
 }
 
 /* Books (1) or unbooks (-1) all that the pod is to its node. */
@@ -238,6 +240,8 @@ void pod_set(struct engine *engine, struct pod *pod, const struct pod_facts *fac
     if (new.role)
         new.role = intern(&engine->names, new.role);
     change_facts(engine, pod, &new, false);
+    if (old.state == POD_LEAVING && new.state == POD_PLACED &&new.workload)
+        holds_make_way(engine, pod);
     packing_note_pod(engine, pod);
     shape_drop(engine, old.shape);
     node_drop(engine, old.node);
@@ -253,6 +257,7 @@ void pod_place(struct engine *engine, struct pod *pod, struct spot spot)
     facts.node = spot.node;
     facts.shape = spot.shape;
     facts.started_ms = engine->now_ms;
+    facts.unconfirmed = true;
     reservation_drop(engine, facts.workload->reservation);
     pod_set(engine, pod, &facts);
 }

@@ -39,6 +39,7 @@ struct pod_facts {
     bool recreated;            /* by its owner, if it is evicted */
     bool backs_off;            /* its placement fell through, and it will ask again */
     bool evicted;              /* it is leaving by allot's decision */
+    bool unconfirmed;          /* it is placed by a decision that the cluster has yet to show */
 };
 
 /* A node, and a shape as it would lie there. */
@@ -57,6 +58,7 @@ struct pod {
     struct shape *promised_shape;
     int64_t position;      /* of the seat that it is or took, from 1; or 0 */
     int64_t won_ms;        /* when it was placed in room that others were evicted from, or 0 */
+    bool sent;             /* set by the caller: though unconfirmed, it may be running */
     bool stuck;            /* leaving, but long overdue */
     bool sighted;          /* see packing_note_pod */
     bool seat;             /* the engine's own; see seats.h */

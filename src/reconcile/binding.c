@@ -64,7 +64,7 @@ void binding_forget(struct reconciler *reconciler, struct managed_pod *pod)
         preparers[i]->end(reconciler, pod);
     pod->binding = BINDING_NONE;
     pod->unprepared = 0;
-    pod->barred = false;
+    pod->barred = pod->entry->pod.sent = false;
     chore_cancel(reconciler, &pod->bind);
 }
 
@@ -135,6 +135,7 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
                            space_kind(facts->workload->queue->space)->name);
     }
     sharer_annotate(reconciler, pod, annotations);
+    pod->entry->pod.sent = true;
     return intent_fill(intent, INTENT_BIND, &pod->entry->object, binding);
 }
 
@@ -346,8 +347,7 @@ void bindings_settle(struct reconciler *reconciler)
 
 bool binding_withdraw(struct reconciler *reconciler, struct managed_pod *pod)
 {
-    if (pod->binding != BINDING_PREPARING &&
-        (pod->binding != BINDING_SENDING || pod->bind.in_flight || pod->bind.failures))
+    if (!binding_holds_node(pod->binding) || pod->entry->pod.sent)
         return false;
     binding_forget(reconciler, pod);
     return true;

@@ -101,26 +101,11 @@ struct group *group_remove_victim(struct reconciler *reconciler, struct pod_evic
 
 void group_end_claims(struct reconciler *reconciler, struct group *group)
 {
-    VEC(struct pod *) unsent = {0};
-    struct pod_eviction *eviction;
-
-    LIST_EACH(victim, &group->victims, struct pod_eviction, of_claimant) {
-        struct pod *pod = &victim->pod->entry->pod;
-
-        if (eviction_is_unsent(victim) && pod->facts.workload && pod_counts_as_leaving(pod))
-            VEC_PUSH(&unsent, pod);
-    }
-
-    /* Work may have been placed, or promised room, on the strength of their leaving. */
-    bool needed = !holds_can_spare(reconciler->engine, unsent.items, unsent.count);
-
-    VEC_RELEASE(&unsent);
     ousts_spare(reconciler, &group->ousted);
-    while ((eviction = LIST_POP(&group->victims, struct pod_eviction, of_claimant))) {
-        if (eviction_is_unsent(eviction) && !needed)
+    for (struct pod_eviction *eviction;
+         (eviction = LIST_POP(&group->victims, struct pod_eviction, of_claimant));) {
+        if (eviction_is_unsent(eviction))
             eviction_spare(reconciler, eviction);
-        else if (eviction->state < EVICTION_READY)
-            eviction_release(reconciler, eviction);
     }
     holds_await_victims(reconciler->engine, &group->workload, false);
     group_want_hold_record(reconciler, group);

@@ -262,6 +262,7 @@ void pod_sync(struct reconciler *reconciler, struct managed_pod *pod)
         .recreated = pod->recreated,
         .backs_off = pod->binding == BINDING_REFUSED,
         .evicted = is_evicted(pod),
+        .unconfirmed = binding_holds_node(pod->binding),
     };
 
     facts.limit_ms =

@@ -555,8 +555,8 @@ void group_add_victim(struct reconciler *reconciler, struct group *group,
 /* Returns the group that it was for, or NULL. */
 struct group *group_remove_victim(struct reconciler *reconciler, struct pod_eviction *eviction);
 void group_want_hold_record(struct reconciler *reconciler, struct group *group);
-/* For a group that holds no room any more: spares its victims that have not been evicted, unless
- * others now count on their room. */
+/* For a group that holds no room any more: spares its victims that have not been told. Others
+ * that count on their room must claim it by a right of their own. */
 void group_end_claims(struct reconciler *reconciler, struct group *group);
 /* Keeps it from starting while victims are being told, but not while they wait for the cap. */
 void group_await_victims(struct reconciler *reconciler, struct group *group);

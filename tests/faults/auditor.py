@@ -20,7 +20,6 @@ PROTECTED = 100
 LAG_SECONDS = 10
 # Every gang is below its minimum for a moment, as it starts and as it is evicted.
 BROKEN_SECONDS = 5
-AHEAD = "evictions that counted a start which was decided, but not yet stored"
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,6 @@ class Pod:
     device: str
     phase: str
     deleted: bool
-    promised: bool  # It says that room is held for it.
 
     @property
     def holds_node(self) -> bool:
@@ -70,30 +68,16 @@ class Claim:
 
 @dataclass
 class Admission:
-    name: str
-    asked: Fraction
     work: str
     queue: str
     gpus: Fraction
     evicted: bool
 
 
-@dataclass
-class Doubt:
-    """A victim whose queue was not seen to borrow."""
-
-    seconds: float
-    queue: str
-    victim: str
-    spare: dict[str, Fraction]  # Of its queue's quota then, and of its Department's.
-    waiting: set[str]  # The pods and Workloads that had yet to start.
-
-
 def _read_pod(obj: Json) -> Pod:
     meta, spec = obj["metadata"], obj["spec"]
     labels, resources = meta.get("labels", {}), spec["containers"][0].get("resources", {})
     asked = resources.get("limits", {}) | resources.get("requests", {})
-    conditions = obj.get("status", {}).get("conditions") or []
     return Pod(
         name=meta["name"],
         work=labels.get(WORK, ""),
@@ -106,7 +90,6 @@ def _read_pod(obj: Json) -> Pod:
         device=labels.get("runai-gpu-group", ""),
         phase=obj.get("status", {}).get("phase", "Pending"),
         deleted="deletionTimestamp" in meta,
-        promised=any(each.get("reason") == "WaitingForRoom" for each in conditions),
     )
 
 
@@ -120,10 +103,6 @@ def condition(obj: Json, kind: str) -> Json:
 class Auditor:
     """Each of `faults` starts with its kind: node, device, quota, gang or eviction."""
 
-    held_up: set[str] = field(default_factory=set)  # Whose Binding or admission did not arrive.
-    # allot charges a queue with a start from when it is decided. Where writes take time, an
-    # eviction that rests on one may be stored first.
-    writes_lag: bool = False
     faults: list[str] = field(default_factory=list)
     tally: Counter[str] = field(default_factory=Counter)
     now: float = 0
@@ -137,11 +116,8 @@ class Auditor:
     # Until when each of these was last true.
     waited: dict[str, float] = field(default_factory=dict)
     borrowed: dict[str, float] = field(default_factory=dict)
-    excused: dict[str, float] = field(default_factory=dict)  # Its queue was about to borrow.
     broken: dict[str, float] = field(default_factory=dict)
     evicted: set[str] = field(default_factory=set)
-    doubts: list[Doubt] = field(default_factory=list)
-    first_doubts: dict[str, Doubt] = field(default_factory=dict)  # By work.
 
     def advance(self, seconds: float) -> None:
         if seconds > self.now:
@@ -195,7 +171,7 @@ class Auditor:
             self._fault("eviction", f"pod {pod.name} went, though it is not preemptible")
         else:
             self.tally["evictions for other work"] += 1
-            self._check_eviction(f"pod {pod.name}", pod.work, pod.queue, pod.priority, nodes)
+            self._check_eviction(f"pod {pod.name}", pod.queue, pod.priority, nodes)
 
     def half_started(self) -> list[str]:
         """Gangs that hold nodes, and are below their minimum."""
@@ -207,9 +183,6 @@ class Auditor:
         """To be called when the cluster is at rest."""
         for work in set(self.half_started()) - self.ended:
             self._fault("gang", f"{work} is half-started")
-        for each in self.doubts:
-            words = f"{each.victim} went, within {each.queue}'s quota"
-            self.faults.append(f"eviction: at {each.seconds:.0f} s {words}")
         used = {pod.device for pod in self._holders() if pod.work}
         for pod in self._holders():
             if not pod.work and pod.device not in used and not pod.deleted:
@@ -248,16 +221,13 @@ class Auditor:
         self.waited |= dict.fromkeys(waiting, self.now)
         used: defaultdict[str, Fraction] = defaultdict(Fraction)
         for pod in self._holders():
-            used[pod.queue] += pod.gpus
-        for name, quota in self.quotas.items():
-            if (self._admitted(name) if quota.admits else used[name]) > quota.guarantee:
-                self.borrowed[name] = self.now
-                lately = self.now - LAG_SECONDS
-                self.doubts = [d for d in self.doubts if d.queue != name or d.seconds < lately]
-        if self.writes_lag:
-            explained = [each for each in self.doubts if self._explains(each)]
-            self.doubts = [each for each in self.doubts if each not in explained]
-            self.tally[AHEAD] += len(explained)
+            if pod.work and not self.quotas[pod.queue].admits:
+                used[pod.queue] += pod.gpus
+                used[self.quotas[pod.queue].parent] += pod.gpus
+        # A Workload has its quota until it says that its Job has ended.
+        for each in self.admissions.values():
+            used[each.queue] += each.gpus
+        self.borrowed |= {n: self.now for n, q in self.quotas.items() if used[n] > q.guarantee}
         self.half_since = {
             work: self.half_since.get(work, self.now) for work in self.half_started()
         }
@@ -265,11 +235,10 @@ class Auditor:
             if self.now - since >= BROKEN_SECONDS:
                 self.broken[work] = self.now
 
-    def _check_eviction(
-        self, victim: str, work: str, queue: str, priority: int, nodes: set[str]
-    ) -> None:
+    def _check_eviction(self, victim: str, queue: str, priority: int, nodes: set[str]) -> None:
         """Waiting work with a right against the victim must have stored its hold."""
-        parent, reclaimed = self.quotas[queue].parent, False
+        parent = self.quotas[queue].parent
+        reclaimed: set[str] = set()  # The queues of which one must have borrowed.
         for claim in self.claims.values():
             if claim.ended < self.now - LAG_SECONDS or not self._lately(self.waited, claim.work):
                 continue
@@ -278,62 +247,12 @@ class Auditor:
             # Under one limit, a victim anywhere makes room.
             related = parent and parent == self.quotas[claim.queue].parent
             helps = related or not nodes or not claim.nodes or nodes.intersection(claim.nodes)
-            reclaimed |= claim.queue != queue and bool(helps)
+            if claim.queue != queue and helps:
+                reclaimed |= {queue} if related else {queue, parent}
         if not reclaimed:
             self._fault("eviction", f"{victim} of {queue} went for nobody")
-        elif self._lately(self.borrowed, queue):
-            pass
-        elif self._would_borrow(queue) or (self.writes_lag and self._lately(self.excused, work)):
-            self.excused[work] = self.now
-            self.tally[AHEAD] += 1
-        else:
-            self._doubt(queue, work, victim)
-
-    def _doubt(self, queue: str, work: str, victim: str) -> None:
-        # A gang goes whole, so its later pods are judged as things stood before the first left.
-        if (first := self.first_doubts.get(work)) and first.seconds >= self.now - BROKEN_SECONDS:
-            self.doubts.append(Doubt(self.now, queue, victim, first.spare, first.waiting))
-            return
-        quota = self.quotas[queue]
-        # A Workload keeps its quota until it says that its Job has ended.
-        admitted = sum(each.gpus for each in self.admissions.values() if each.queue == queue)
-        spare = {queue: quota.guarantee - (admitted if quota.admits else self.used(queue))}
-        if quota.parent in self.quotas:
-            spare[quota.parent] = self.quotas[quota.parent].guarantee - self.used(quota.parent)
-        waiting = {uid for uid, pod in self.pods.items() if pod.waits}
-        waiting |= {uid for uid, each in self.admissions.items() if not each.gpus}
-        self.first_doubts[work] = Doubt(self.now, queue, victim, spare, waiting)
-        self.doubts.append(self.first_doubts[work])
-
-    def _explains(self, doubt: Doubt) -> bool:
-        """Whether work that then waited, and has just been given room, used up what was spare."""
-        if doubt.seconds < self.now - LAG_SECONDS:
-            return False
-        given: dict[str, Pod | Admission] = {
-            uid: pod
-            for uid, pod in self.pods.items()
-            if pod.work and (pod.node or pod.promised) and not self.quotas[pod.queue].admits
-        }
-        given |= {uid: each for uid, each in self.admissions.items() if each.gpus}
-        for uid in doubt.waiting & given.keys():
-            doubt.waiting.remove(uid)
-            for name in {given[uid].queue, self.quotas[given[uid].queue].parent} & set(doubt.spare):
-                doubt.spare[name] -= given[uid].gpus
-        return min(doubt.spare.values()) < 0
-
-    def _would_borrow(self, queue: str) -> bool:
-        """With the work that is known to have been given room, though it has not started."""
-        in_use = {pod.device for pod in self._holders() if pod.work}
-        reserving = any(pod.device not in in_use for pod in self._holders() if not pod.work)
-        gpus = self._admitted(queue) if self.quotas[queue].admits else self.used(queue)
-        for pod in self.pods.values():
-            prepared = pod.gpus < 1 and (pod.device or reserving)
-            if pod.queue == queue and pod.waits and (prepared or pod.name in self.held_up):
-                gpus += pod.gpus
-        for each in self.admissions.values():
-            if each.queue == queue and not each.gpus and each.name in self.held_up:
-                gpus += each.asked
-        return gpus > self.quotas[queue].guarantee
+        elif not any(self._lately(self.borrowed, each) for each in reclaimed):
+            self._fault("eviction", f"{victim} went, within {queue}'s quota")
 
     def _see_claim(self, gone: bool, obj: Json, queue: str, priority: int) -> None:
         meta = obj["metadata"]
@@ -417,15 +336,13 @@ class Auditor:
         done = sum(each["count"] for each in status.get("reclaimablePods") or [])
         (pods,) = obj["spec"]["podSets"]
         gpus -= gpus * done / pods["count"]
-        limits = pods["template"]["spec"]["containers"][0]["resources"]["limits"]
-        asked = pods["count"] * Fraction(limits[GPU])
         work = (meta.get("ownerReferences") or [meta])[0]["name"]
         evicted = bool(condition(obj, "Evicted"))
         if evicted and before and not before.evicted:
             self._note_standing()
             self.tally["Workloads evicted"] += 1
-            self._check_eviction(f"Workload {meta['name']}", work, queue, 0, set())
-        self.admissions[meta["uid"]] = Admission(meta["name"], asked, work, queue, gpus, evicted)
+            self._check_eviction(f"Workload {meta['name']}", queue, 0, set())
+        self.admissions[meta["uid"]] = Admission(work, queue, gpus, evicted)
         if gpus and not (before and before.gpus):
             self._check_admission(meta["name"], queue)
 

@@ -44,7 +44,6 @@ class Proxy(ThreadingHTTPServer):
         self.rate = 0.0
         self.tally: Counter[str] = Counter()
         self.deletions: list[str] = []  # The paths that allot has asked to delete.
-        self.held_up: set[str] = set()  # Whose Binding or admission it has turned away.
         self._dice = random.Random(seed)
         self._lock = threading.Lock()
 
@@ -103,8 +102,6 @@ class _Handler(BaseHTTPRequestHandler):
         weight = 0.25 if "/leases/" in self.path else 1 if writes else 0.05
         fault, size = self.server.choose(("delay", *REFUSALS, *DECEPTIONS * writes), weight)
         if fault in REFUSALS:
-            if "/binding" in self.path or b'"podSetAssignments"' in body:
-                self.server.held_up.add(self.path.split("/")[-2])
             self._fail(fault)
             return
         if fault == "delay":

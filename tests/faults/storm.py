@@ -183,7 +183,7 @@ class Storm:
         self.await_rest()
 
     def audit(self, since: str) -> None:
-        outcome, auditor = self.outcome, Auditor(self.proxy.held_up, writes_lag=True)
+        outcome, auditor = self.outcome, Auditor()
         outcome.changes = history.read(self.cluster.api, since)
         for change in outcome.changes:
             auditor.see(*change)

@@ -6,7 +6,7 @@ import pytest
 
 from faults.auditor import HOLD
 from faults.test_each_write import DAY, audit, histories
-from faults.work import MINIMUM, WORK, Work
+from faults.work import MINIMUM, WORK
 from testbed import GPU
 
 
@@ -78,25 +78,3 @@ def cut_after(history, prefix):
 )
 def test_a_history_that_ends_too_soon_fails(sound, prefix, words):
     assert any(words in fault for fault in audit(cut_after(sound, prefix)).faults)
-
-
-@pytest.mark.parametrize(
-    ("reason", "writes_lag", "lawful"),
-    [
-        ("WaitingForRoom", True, True),
-        ("Unschedulable", True, False),
-        ("WaitingForRoom", False, False),
-    ],
-)
-def test_waiting_work_excuses_an_eviction_only_once_it_has_room(sound, reason, writes_lag, lawful):
-    history, falsify = copy.deepcopy(sound), put(("spec", "resources", "gpu", "quota"), 4, "Queue")
-    for each in history:
-        if len(each) == 4:
-            falsify(*each[1::2])
-    (waiting,) = Work("waiting", "red", owned=False).objects()
-    waiting["metadata"]["uid"] = "waiting"
-    waiting["status"] = {
-        "conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]
-    }
-    faults = audit([[0, "Pod", False, waiting], *history], writes_lag).faults
-    assert any("within red's quota" in fault for fault in faults) != lawful

@@ -58,8 +58,8 @@ def histories(day, fault, folder):
     assert child.returncode == 0
 
 
-def audit(history, writes_lag=False):
-    auditor = Auditor(writes_lag=writes_lag)
+def audit(history):
+    auditor = Auditor()
     for seconds, *change in history:
         auditor.advance(seconds)
         if len(change) == 1:

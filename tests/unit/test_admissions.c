@@ -488,6 +488,45 @@ TEST(cohorts_beside_a_queue_keep_their_promises)
     assert_true(count < HISTORIES || (evictions > count && across > 0));
 }
 
+static int fail_admission_of_late(struct world *world, const struct intent *intent)
+{
+    (void)world;
+    return str_starts(intent->subject.name, "job-late") && intent->type == INTENT_SET_STATUS ? 500
+                                                                                             : 0;
+}
+
+/* "late" is decided, and by its priority "early" would be the first victim. */
+TEST(an_admission_that_is_not_stored_costs_no_running_work)
+{
+    for (int fair = 0; fair < 2; fair++) {
+        AUTO(world) struct world *world = world_new(1);
+
+        add_basics(world);
+        add_node(world, 0, 8);
+        world_apply(world, "ConfigMap", "kai-scheduler-config", "data: {kueue.yaml: '%s'}",
+                    fair ? "fairSharing: {preemptionStrategies: [LessThanInitialShare]}" : "{}");
+        for (int i = 0; i < 2; i++) {
+            const char *name = name_of(world, 'q', i);
+
+            world_apply(world, "ClusterQueue", name,
+                        "spec: {namespaceSelector: {}, cohortName: all, preemption: "
+                        "{reclaimWithinCohort: Any}, "
+                        "resourceGroups: [{coveredResources: [" GPU "], flavors: ["
+                        "{name: f0, resources: [{name: " GPU ", nominalQuota: 4}]}]}]}");
+            world_apply(world, "LocalQueue", name, "spec: {clusterQueue: %s}", name);
+        }
+        jobs_submit(world, "early", "q0", 1, 4, 0);
+        jobs_run(world, SECOND_MS);
+        world->interfere = fail_admission_of_late;
+        jobs_submit(world, "late", "q0", 1, 4, 1);
+        jobs_run(world, SECOND_MS);
+        jobs_submit(world, "owner", "q1", 1, 4, 0);
+        jobs_run(world, 2 * MINUTE_MS);
+        assert_int_equal(jobs_running_pods(world, "early"), 1);
+        assert_int_equal(jobs_running_pods(world, "owner"), 1);
+    }
+}
+
 /* That of a finished job is idle, while its Workload still names its flavors. */
 TEST(an_idle_ticket_borrows_nothing_from_its_workload)
 {
@@ -509,6 +548,7 @@ TEST(an_idle_ticket_borrows_nothing_from_its_workload)
 }
 
 RUN_TESTS(cmocka_unit_test(an_idle_ticket_borrows_nothing_from_its_workload),
+          cmocka_unit_test(an_admission_that_is_not_stored_costs_no_running_work),
           cmocka_unit_test(a_crash_between_any_two_writes_changes_nothing),
           cmocka_unit_test(a_deactivation_and_a_partial_admission_outlive_any_crash),
           cmocka_unit_test(names_are_derived_with_sha1),

@@ -192,6 +192,116 @@ TEST(victims_are_spared_if_the_claimant_goes_first)
     assert_int_equal(world->evictions, 0);
 }
 
+/* a1 has all of a's quota, and b1 can run only in its place. */
+static struct world *owner_of_the_wanted_node(void)
+{
+    struct world *world = world_new(0);
+
+    world_node(world, "wanted", 4);
+    world_apply(world, "Node", "wanted", "metadata: {labels: {wanted: 'yes'}}");
+    world_queue(world, "a", 4, -1);
+    world_queue(world, "b", 4, -1);
+    world_pod(world, "a1", "a", 4);
+    world_run(world, SECOND_MS);
+    world_node(world, "other", 4);
+    return world;
+}
+
+static void want_the_node(struct world *world)
+{
+    world_pod(world, "b1", "b", 4);
+    world_apply(world, "Pod", "b1", "spec: {nodeSelector: {wanted: 'yes'}}");
+}
+
+static int fail_bindings(struct world *world, const struct intent *intent)
+{
+    (void)world;
+    return intent->type == INTENT_BIND ? 500 : 0;
+}
+
+TEST(a_binding_makes_a_queue_a_borrower_only_once_it_is_stored)
+{
+    AUTO(world) struct world *world = owner_of_the_wanted_node();
+
+    world->interfere = fail_bindings;
+    world_pod(world, "a2", "a", 4);
+    world_settle(world);
+    want_the_node(world);
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(world->evictions, 0);
+    world->interfere = NULL;
+    world_run(world, MINUTE_MS);
+    expect_text("the borrower", world_node_of(world, "a2"), "other");
+    assert_true(is_leaving(world, "a1"));
+}
+
+TEST(held_room_makes_a_queue_a_borrower_only_once_it_is_used)
+{
+    AUTO(world) struct world *world = owner_of_the_wanted_node();
+
+    world_apply(world, "Queue", "c", "spec: {resources: {gpu: {quota: 0, overQuotaWeight: 0}}}");
+    world_pod(world, "c1", "c", 4);
+    world_run(world, SECOND_MS);
+    world_pod(world, "a2", "a", 4);
+    world_run(world, SECOND_MS);
+    expect_text("the borrower", world_reason_of(world, "a2"), "WaitingForRoom");
+    want_the_node(world);
+    world_run(world, 10 * SECOND_MS);
+    assert_false(is_leaving(world, "a1"));
+    world_delete(world, "Pod", "c1");
+    world_run(world, SECOND_MS);
+    assert_true(is_leaving(world, "a1"));
+}
+
+/* b2's claim is never stored. b3 counts on what its victim leaves over, and then b2 is deleted. */
+TEST(victims_are_spared_though_others_count_on_their_room)
+{
+    AUTO(world) struct world *world = world_new(0);
+
+    world_node(world, "node", 8);
+    world_queue(world, "a", 0, -1);
+    world_queue(world, "b", 8, -1);
+    world_pod(world, "a1", "a", 8);
+    world_run(world, SECOND_MS);
+    world->interfere = refuse_updates;
+    world_pod(world, "b2", "b", 4);
+    world_pod(world, "b3", "b", 4);
+    world_run(world, SECOND_MS);
+    expect_text("the second", world_reason_of(world, "b3"), "WaitingForRoom");
+    world_delete(world, "Pod", "b2");
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(world->evictions, 0);
+    world->interfere = NULL;
+    world_run(world, 20 * SECOND_MS);
+    assert_true(is_leaving(world, "a1"));
+    assert_non_null(meta_annotation(world_get(world, "PodGroup", "pg-b3-b3"), HOLD_ANNOTATION));
+}
+
+/* The same, where the victim is in the way only by its queue's limit. */
+TEST(work_that_counted_on_a_spared_victim_for_its_limit_claims_anew)
+{
+    AUTO(world) struct world *world = world_new(0);
+
+    world_node(world, "n0", 8);
+    world_queue(world, "a", 0, 8);
+    world_pod(world, "low", "a", 8);
+    world_run(world, SECOND_MS);
+    world_node(world, "n1", 8);
+    world->interfere = refuse_updates;
+    for (const char *const *name = (const char *const[]){"first", "second", NULL}; *name; name++) {
+        world_pod(world, *name, "a", 4);
+        world_apply(world, "Pod", *name, "spec: {priorityClassName: build-preemptible}");
+    }
+    world_run(world, SECOND_MS);
+    expect_text("the second", world_reason_of(world, "second"), "WaitingForRoom");
+    world_delete(world, "Pod", "first");
+    world_run(world, 10 * SECOND_MS);
+    assert_int_equal(world->evictions, 0);
+    world->interfere = NULL;
+    world_run(world, 20 * SECOND_MS);
+    assert_true(is_leaving(world, "low"));
+}
+
 TEST(g2_a_finishing_gang_is_whole_after_a_restart)
 {
     AUTO(world) struct world *world = world_new(0);
@@ -265,6 +375,10 @@ RUN_TESTS(cmocka_unit_test(a_start_that_keeps_failing_sets_off_no_endless_moves)
           cmocka_unit_test(a_claimant_starts_elsewhere_if_room_appears_sooner),
           cmocka_unit_test(a_refused_eviction_ends_the_claim_and_is_tried_again_later),
           cmocka_unit_test(victims_are_spared_if_the_claimant_goes_first),
+          cmocka_unit_test(a_binding_makes_a_queue_a_borrower_only_once_it_is_stored),
+          cmocka_unit_test(held_room_makes_a_queue_a_borrower_only_once_it_is_used),
+          cmocka_unit_test(victims_are_spared_though_others_count_on_their_room),
+          cmocka_unit_test(work_that_counted_on_a_spared_victim_for_its_limit_claims_anew),
           cmocka_unit_test(g2_a_finishing_gang_is_whole_after_a_restart),
           cmocka_unit_test(history_outlives_a_restart),
           cmocka_unit_test(history_of_a_later_version_is_left_alone))

@@ -202,9 +202,8 @@ const char *admission_beyond_mending(struct situation *situation, const struct s
 
 /* Notes that the claimant's hold is being stored. Returns whether any victim waited for that. */
 bool admission_victims_begin(struct admission *claimant);
-/* The hold is stored, or is no longer needed. */
-void admission_victims_release(struct reconciler *reconciler, struct admission *claimant,
-                               bool only_recorded);
+/* The hold is stored. */
+void admission_victims_release(struct reconciler *reconciler, struct admission *claimant);
 void admission_victims_spare(struct reconciler *reconciler, struct admission *claimant);
 /* Its eviction has been written, or is moot. */
 void admission_oust_done(struct reconciler *reconciler, struct admission *admission);

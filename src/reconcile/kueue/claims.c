@@ -52,6 +52,14 @@ static void tell_claimant(struct reconciler *reconciler, const struct admission 
     chores_tell(reconciler, &claimant->entry->object, false, "PreemptedWorkload", note);
 }
 
+/* Victims that have no pods leave their nodes at once, and must still be told first. */
+static void await_ousted(struct reconciler *reconciler, struct admission *claimant)
+{
+    admission_await_victims(reconciler->engine, &claimant->ticket,
+                            claimant->ousted.count && !reconciler->shadow);
+    reconciler->settled = false;
+}
+
 void admission_oust_done(struct reconciler *reconciler, struct admission *admission)
 {
     struct oust *oust = &admission->oust;
@@ -59,10 +67,18 @@ void admission_oust_done(struct reconciler *reconciler, struct admission *admiss
 
     oust->pending = false;
     list_remove(&oust->of_claimant);
-    if (awaited_by && oust->for_group)
+    if (!awaited_by)
+        return;
+    if (oust->for_group) {
         group_await_victims(reconciler, CONTAINER_OF(awaited_by, struct group, ousted));
-    else if (awaited_by && oust->state == EVICTION_READY)
-        tell_claimant(reconciler, CONTAINER_OF(awaited_by, struct admission, ousted), admission);
+        return;
+    }
+
+    struct admission *claimant = CONTAINER_OF(awaited_by, struct admission, ousted);
+
+    await_ousted(reconciler, claimant);
+    if (oust->state == EVICTION_READY)
+        tell_claimant(reconciler, claimant, admission);
 }
 
 bool admission_victims_begin(struct admission *claimant)
@@ -76,13 +92,11 @@ bool admission_victims_begin(struct admission *claimant)
     return any;
 }
 
-void admission_victims_release(struct reconciler *reconciler, struct admission *claimant,
-                               bool only_recorded)
+void admission_victims_release(struct reconciler *reconciler, struct admission *claimant)
 {
-    ousts_release(reconciler, &claimant->ousted, only_recorded);
+    ousts_release(reconciler, &claimant->ousted, true);
     LIST_EACH(eviction, &claimant->evicted, struct pod_eviction, of_admission) {
-        if (eviction->state == EVICTION_RECORDING ||
-            (eviction->state == EVICTION_PLANNED && !only_recorded))
+        if (eviction->state == EVICTION_RECORDING)
             eviction_release(reconciler, eviction);
     }
 }
@@ -93,13 +107,8 @@ void admission_victims_spare(struct reconciler *reconciler, struct admission *cl
 
     ousts_spare(reconciler, &claimant->ousted);
     while ((eviction = LIST_POP(&claimant->evicted, struct pod_eviction, of_admission))) {
-        struct pod *pod = &eviction->pod->entry->pod;
-
-        if (eviction_is_unsent(eviction) && pod->facts.workload && pod_counts_as_leaving(pod) &&
-            holds_can_spare(reconciler->engine, &pod, 1))
+        if (eviction_is_unsent(eviction))
             eviction_spare(reconciler, eviction);
-        else if (eviction->state < EVICTION_READY)
-            eviction_release(reconciler, eviction);
     }
 }
 
@@ -129,10 +138,8 @@ static void follow_admission(struct reconciler *reconciler, struct admission *ad
 {
     struct list *local = admission->of_local_queue.list;
 
-    /* Its victims had no pods to wait for, and must go all the same. */
-    admission_victims_release(reconciler, admission, false);
-    while (list_pop_link(&admission->ousted) || list_pop_link(&admission->evicted))
-        continue;
+    /* Any victim that has not been told by now is not needed. */
+    admission_victims_spare(reconciler, admission);
     if (local)
         local_usage_penalise(reconciler, CONTAINER_OF(local, struct local_queue_entry, admissions),
                              &admission->ticket);
@@ -184,6 +191,8 @@ void kueue_follow_decision(struct reconciler *reconciler, const struct decision 
             list_add(&victim->unsynced, &pod->unsynced);
         admission_touch(reconciler, victim);
     }
+    if (claimant)
+        await_ousted(reconciler, claimant);
     if (group && decision->ousted.count) {
         group_await_victims(reconciler, group);
         group_want_hold_record(reconciler, group);

@@ -349,7 +349,7 @@ static void follow_claim(struct situation *situation, struct doc *edited)
         const char *record = record_write_claim(situation->arena, admission->ticket.expires_ms);
 
         if (str_equal(record, meta_annotation(edited, HOLD_ANNOTATION)))
-            admission_victims_release(situation->reconciler, admission, true);
+            admission_victims_release(situation->reconciler, admission);
         doc_put_string(situation->arena, annotations, HOLD_ANNOTATION, record);
     }
 }
