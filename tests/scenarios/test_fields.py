@@ -247,10 +247,6 @@ def verdict_of(entry, findings):
     return "without effect" if entry.path[-1] in ignored[0] else ignored[0]
 
 
-# lint does not show remarks on a Workload's fields.
-SILENT = {("Workload", "spec.preemptionGates")}
-
-
 @each_version
 def test_lint_agrees_with_each_verdict(kind, version):
     entries = [each for each in page()[kind, version] if each.verdict in SPEC_VERDICTS]
@@ -260,7 +256,4 @@ def test_lint_agrees_with_each_verdict(kind, version):
         str(entry): verdict_of(entry, [(each[0], each[2]) for each in findings if each[1] == name])
         for name, entry in named.items()
     }
-    assert found == {
-        str(entry): "honoured" if (kind, str(entry)) in SILENT else entry.verdict
-        for entry in entries
-    }
+    assert found == {str(entry): entry.verdict for entry in entries}

@@ -33,9 +33,12 @@ class Container:
     ready: bool = False
     logged: int = 0
 
+    def ports(self) -> dict[str, int]:
+        declared = self.pod["spec"]["containers"][0]["ports"]
+        return {each["name"]: int(each["containerPort"]) for each in declared}
+
     def port(self, name: str) -> int:
-        ports = self.pod["spec"]["containers"][0]["ports"]
-        return next(int(each["containerPort"]) for each in ports if each["name"] == name)
+        return self.ports()[name]
 
     def get(self, path: str, port: str = "http") -> tuple[int, str]:
         web = http.client.HTTPConnection(self.address, self.port(port), timeout=10)
@@ -142,7 +145,11 @@ class Runtime:
         (port,) = service["ports"]
 
         def choose() -> tuple[str, int] | None:
-            ready = [each for each in self.containers(service["selector"]) if each.ready]
+            ready = [
+                each
+                for each in self.containers(service["selector"])
+                if each.ready and port["targetPort"] in each.ports()
+            ]
             chosen = random.choice(ready) if ready else None
             return (chosen.address, chosen.port(port["targetPort"])) if chosen else None
 

@@ -51,6 +51,18 @@ void kueue_audit_configuration(struct reconciler *reconciler, struct findings *f
     }
 }
 
+/* Its errors are reported as the reason why it waits. */
+static void audit_fields(struct findings *findings, const struct workload_entry *entry)
+{
+    SCOPED(remarks) struct remarks remarks = {0};
+
+    workload_check(entry->doc, &remarks);
+    VEC_EACH(item, &remarks.list) {
+        if (item->severity != SEVERITY_ERROR)
+            find(findings, item->severity, &entry->object, item->message, false);
+    }
+}
+
 void kueue_audit_work(struct reconciler *reconciler, struct findings *findings)
 {
     MAP_EACH(admission, &reconciler->kueue.admissions, struct admission) {
@@ -64,6 +76,8 @@ void kueue_audit_work(struct reconciler *reconciler, struct findings *findings)
             admission->entry && !reconciler->shelves[KIND_LOCAL_QUEUE].objects.count;
         struct situation situation;
 
+        if (admission->entry)
+            audit_fields(findings, admission->entry);
         if (words.lasting) {
             situation_of(reconciler, admission, &situation);
             find(findings,
