@@ -38,6 +38,11 @@ subdir('src/cli')
 allot = executable('allot', cli_sources, c_args: cli_arguments, dependencies: cli_needs,
   install: true)
 
+# An image is built without that folder.
+if import('fs').is_dir('bench')
+  executable('bench-engine', 'bench/engine.c', dependencies: engine_dep)
+endif
+
 # The other names that the program answers to. `runai` is not installed, since it may be Run:ai's own.
 foreach name : ['runai', 'kubectl-allot', 'kubectl_complete-allot']
   custom_target(name + '-link', output: name, depends: allot, build_by_default: true,

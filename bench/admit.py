@@ -17,7 +17,8 @@ from collections import Counter
 from typing import NamedTuple
 
 import contest
-from contest import GPUS_PER_NODE, REQUESTS, BenchError, Write
+from contest import GPUS_PER_NODE, REQUESTS, Write
+from figures import BenchError
 from testbed import GPU, Cluster, Json, Process, free_port, pod
 from testbed.process import LOOPBACK
 from testbed.table import format_table
@@ -221,7 +222,7 @@ def main() -> None:
     arguments = contest.parse_arguments("bench/admit", __doc__, CONTENDERS, "jobs", 2000, 250)
     size = Size(arguments.jobs, arguments.nodes, arguments.queues)
     runs = contest.take_turns(
-        arguments, "jobs", lambda name: measure(name, size), lambda result: result.jobs_per_second
+        arguments, "jobs", lambda name: measure(name, size), "{0.jobs_per_second:.0f} jobs/s"
     )
     report(runs)
 

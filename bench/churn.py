@@ -20,6 +20,7 @@ from pathlib import Path
 from faults.auditor import RESERVATIONS
 from faults.users import DEVICE
 from faults.work import PROJECTS, namespace_of, random_work, site
+from figures import BenchError
 from light_api import Key, LightApi, key_of, merged, now
 from testbed import Json, Process, allot_binary, free_port, node, queue
 from testbed.process import LOOPBACK, exit_on_signals
@@ -27,10 +28,6 @@ from testbed.process import LOOPBACK, exit_on_signals
 MOST_GROWTH = 1.10
 POPULATION = 110
 PATIENCE = 60
-
-
-class BenchError(RuntimeError):
-    pass
 
 
 class Churn:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from figures import BenchError
 from testbed import ApiError, Cluster, Json, Process, ProcessError, Scheduler, wait_for
 from testbed.control_plane import VERSION, UnavailableError
 from testbed.process import exit_on_signals
@@ -20,10 +21,6 @@ REQUESTS = {"cpu": "4", "memory": "32Gi"}
 TIMEOUT_SECONDS = 600
 
 R = TypeVar("R")
-
-
-class BenchError(RuntimeError):
-    pass
 
 
 class Write(NamedTuple):
@@ -107,8 +104,9 @@ def parse_arguments(
     count: int,
     nodes: int,
     switches: Sequence[str] = (),
+    per_node: int = GPUS_PER_NODE,
 ) -> argparse.Namespace:
-    """`unit` names the flag for the number of things to do, each of which takes one GPU."""
+    """`unit` names the flag for the number of things to do, of which a node may have `per_node`."""
     parser = argparse.ArgumentParser(
         name, description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -123,9 +121,9 @@ def parse_arguments(
     arguments.only = [each for each in contenders if each in arguments.only]
     if min(arguments.nodes, arguments.queues, arguments.repeats) < 1:
         parser.error("--nodes, --queues and --repeats must be at least 1")
-    gpus = arguments.nodes * GPUS_PER_NODE
-    if not 2 <= getattr(arguments, unit) <= gpus:
-        parser.error(f"--{unit} must be from 2 to {gpus}, the GPUs in all")
+    most = arguments.nodes * per_node
+    if not 2 <= getattr(arguments, unit) <= most:
+        parser.error(f"--{unit} must be from 2 to {most}, which is {per_node} a node")
     return arguments
 
 
@@ -133,9 +131,12 @@ def take_turns(
     arguments: argparse.Namespace,
     unit: str,
     measure: Callable[[str], R],
-    rate: Callable[[R], float],
+    wording: str,
 ) -> dict[str, list[R]]:
-    """In turns, so that a slow spell of the machine does not fall on one contender alone."""
+    """In turns, so that a slow spell of the machine does not fall on one contender alone.
+
+    Each result is printed by the format `wording`.
+    """
     print(
         f"{getattr(arguments, unit)} {unit} in {arguments.queues} queues, {arguments.nodes} nodes, "
         f"Kubernetes {VERSION}, {len(os.sched_getaffinity(0))} cores for everything"
@@ -144,7 +145,7 @@ def take_turns(
     for repeat in range(1, arguments.repeats + 1):
         for name, results in runs.items():
             results.append(measure(name))
-            print(f"run {repeat}: {name}, {rate(results[-1]):.0f} {unit}/s")
+            print(f"run {repeat}: {name}, {wording.format(results[-1])}")
     return runs
 
 

@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 import pack_fgd
 import pack_trace
+from figures import BenchError
 from pack_trace import DERIVED, LOAD_PERCENT, PUBLISHED, WHOLE, Pod, Room
 from testbed import ROOT, Json, allot_binary, node, pod, queue
 from testbed.table import format_table
@@ -29,10 +30,6 @@ OURS, FGD = "fragmentation-aware", "FGD"
 PACKERS = ("binpack", FGD, OURS)
 MODEL_LABEL = "nvidia.com/gpu.product"
 ACTIONS_OFF = ("reclaim", "preempt", "consolidation", "reserve", "stalegangeviction")
-
-
-class BenchError(RuntimeError):
-    pass
 
 
 class Ratios(NamedTuple):

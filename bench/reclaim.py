@@ -17,6 +17,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from figures import BenchError
 from testbed import Json, allot_binary, node, pod, queue
 from testbed.table import format_table
 
@@ -25,10 +26,6 @@ GPUS_PER_NODE = 8
 FILL_AT, CLAIM_AT = 10, 100
 # The last is late enough for a waiting gang to try for a reservation too.
 STOPS = (FILL_AT - 1, CLAIM_AT - 1, CLAIM_AT + 600)
-
-
-class BenchError(RuntimeError):
-    pass
 
 
 class Case(NamedTuple):

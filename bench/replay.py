@@ -12,6 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from figures import BenchError
 from testbed import ROOT, Json, allot_binary
 
 TRACES = {"itp": ("itp-2021", "176x8"), "helios": ("helios-2020", "80x8")}
@@ -29,10 +30,6 @@ HEADINGS = [
     "Lost GPU-hours",
     "Unfinished",
 ]
-
-
-class BenchError(RuntimeError):
-    pass
 
 
 def replay(trace: Path, nodes: str, policy: str, checkpoint: str | None) -> Json:

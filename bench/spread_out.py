@@ -4,7 +4,8 @@ and as many in each zone."""
 import math
 from collections import Counter, defaultdict
 
-from contest import GPUS_PER_NODE, BenchError
+from contest import GPUS_PER_NODE
+from figures import BenchError
 from testbed import Json
 
 ZONES = 5

@@ -54,6 +54,12 @@ static inline struct link *list_pop_link(struct list *list)
     return link;
 }
 
+static inline void list_clear(struct list *list)
+{
+    while (list->first)
+        list_remove(list->first);
+}
+
 #define LINK_ENTRY(link, type, member) ((type *)link_entry(link, offsetof(type, member)))
 #define LIST_POP(list, type, member) LINK_ENTRY(list_pop_link(list), type, member)
 

@@ -80,6 +80,7 @@ static void rank(struct engine *engine, struct ticket_line *line)
     SCOPED(offer) struct offer offer = {engine, ticket_line_head(line), EFFORT_RANK};
     bool possible = offer_make(&offer);
 
+    engine->tickets_ranked++;
     line->ranked = true;
     line->ranked_version = version;
     line->borrow_level = possible ? offer.borrow_level : 0;
@@ -128,27 +129,36 @@ static bool goes_before(const struct engine *engine, const struct queue *cohort,
         order = of_a.borrows != of_b.borrows ? COMPARE(of_a.borrows, of_b.borrows)
                                              : quota_compare_shares(of_a.share, of_b.share);
     }
-    order =
-        a->resumes_claim != b->resumes_claim ? COMPARE(b->resumes_claim, a->resumes_claim) : order;
-    order = order ? order : COMPARE(b->workload.priority, a->workload.priority);
-    order = order ? order : COMPARE(a->queued_ns, b->queued_ns);
-    return (order ? order : strcmp(a->workload.name, b->workload.name)) < 0;
+    return order && a->resumes_claim == b->resumes_claim ? order < 0 : ticket_outranks(a, b);
 }
 
-struct ticket *admission_next(struct engine *engine)
+/* The first of `best`, which may be NULL, and of the ready queues' tickets from that place in their
+ * heap down. One that does not borrow goes before all that it outranks, so those go unranked. */
+static struct ticket *first_from(struct engine *engine, size_t place, struct ticket *best)
+{
+    const struct quota *quota = HEAP_AT(&engine->tickets.ready_queues, place, struct quota, ready);
+
+    if (!quota || (best && !best->line->borrow_level && ticket_outranks(best, quota->next)))
+        return best;
+    rank(engine, quota->next->line);
+    if (!best || goes_before(engine, &engine->top, quota->next, best))
+        best = quota->next;
+    return first_from(engine, 2 * place + 2, first_from(engine, 2 * place + 1, best));
+}
+
+/* Two tickets are compared where their paths meet, so every queue takes part. */
+static struct ticket *first_by_fair_sharing(struct engine *engine)
 {
     struct ticket *first = NULL;
 
-    if (!engine->tickets.ready_queues.count || engine->tickets.blocked)
-        return NULL;
     /* Children come before their parents, and take the champion with them. */
     for (size_t i = engine->forest.count; i-- > 0;) {
         struct queue *queue = engine->forest.items[i];
         struct ticket *champion = queue->quota ? STEAL(queue->quota->champion) : NULL;
 
-        if (queue->quota && queue->quota->ready.list) {
-            rank(engine, ticket_line_next(queue));
-            champion = ticket_line_head(ticket_line_next(queue));
+        if (queue->quota && queue->quota->next) {
+            champion = queue->quota->next;
+            rank(engine, champion->line);
         }
         if (!champion)
             continue;
@@ -159,6 +169,14 @@ struct ticket *admission_next(struct engine *engine)
             *best = champion;
     }
     return first;
+}
+
+struct ticket *admission_next(struct engine *engine)
+{
+    if (!engine->tickets.ready_queues.slots.count || engine->tickets.blocked)
+        return NULL;
+    return engine->policy.fair_sharing.enabled ? first_by_fair_sharing(engine)
+                                               : first_from(engine, 0, NULL);
 }
 
 static void claim(struct offer *offer, struct decision *decision)

@@ -1,5 +1,6 @@
 #include "engine/constraint.h"
 
+#include "engine/census.h"
 #include "engine/engine.h"
 
 static void add_alternatives_key(struct text *key, const struct selector *alternatives,
@@ -111,6 +112,7 @@ void constraint_drop(struct engine *engine, struct constraint *constraint)
     engine->marks_in_use &= ~constraint->mark;
     bitset_release(&constraint->nodes);
     VEC_RELEASE(&constraint->likings);
+    censuses_release(constraint);
     text_release(&constraint->key);
     arena_release(&constraint->arena);
     free(constraint);

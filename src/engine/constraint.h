@@ -96,10 +96,12 @@ struct constraint {
     struct text key;
     size_t users;
     struct link cached;
-    struct bitset nodes;  /* by id, while cached */
-    VEC(int32_t) likings; /* the same, if it has preferences */
-    int64_t most_liking;  /* that a node can have */
-    uint64_t mark;        /* one bit that its nodes carry in the index, or 0 */
+    struct bitset nodes;           /* by id, while cached */
+    VEC(int32_t) likings;          /* the same, if it has preferences */
+    int64_t most_liking;           /* that a node can have */
+    uint64_t mark;                 /* one bit that its nodes carry in the index, or 0 */
+    VEC(struct census *) censuses; /* see census.h */
+    uint64_t census_version;
 };
 
 struct constraint *constraint_hold(struct engine *engine, const struct constraint_spec *spec);

@@ -299,6 +299,7 @@ void devices_close(struct engine *engine, struct node *node, bool closed)
     if (node->devices_closed == closed)
         return;
     node->devices_closed = closed;
+    node_refresh_free(engine, node);
     node_note_change(engine, node, !closed);
     seats_review_node(engine, node);
 }

@@ -77,15 +77,42 @@ static int nearness(const struct topology *topology, const struct node *a, const
     return level;
 }
 
-static void measure(const struct attempt *attempt, struct domain *domain, const struct needs *needs)
+static int64_t count_room(const struct scope *scope, const struct shape *shape, enum view view)
+{
+    int64_t room = 0;
+
+    for (size_t i = 0; i < scope->count; i++)
+        room += node_room_for(scope->nodes[i], shape, view, INT32_MAX);
+    return room;
+}
+
+/* For a scope that lies in one domain of that level. */
+static int64_t room_in(const struct scope *scope, int level, const struct shape *shape,
+                       enum view view)
+{
+    struct domain_memo *memo =
+        level == LEVEL_NONE ? NULL : topology_memo(scope->topology, scope->nodes[0], level);
+    uint64_t question = shape->serial * VIEW_COUNT + view;
+
+    /* The room for volumes also depends on what is not on these nodes. */
+    if (!memo || memo->node_count != scope->count || shape->storage || shape != shape->base)
+        return count_room(scope, shape, view);
+    for (size_t i = 0; i < ARRAY_LEN(memo->known); i++) {
+        if (memo->known[i].question == question)
+            return memo->known[i].room;
+    }
+    memmove(memo->known + 1, memo->known, sizeof(memo->known) - sizeof(*memo->known));
+    memo->known[0] = (struct known_room){question, count_room(scope, shape, view)};
+    return memo->known[0].room;
+}
+
+static void measure(const struct attempt *attempt, struct domain *domain, int level,
+                    const struct needs *needs)
 {
     domain->holds_needed = domain->holds_wanted = true;
     VEC_EACH(need, &needs->list) {
-        int64_t room = 0;
+        int64_t room = room_in(&domain->scope, level, need->part.run->shape, attempt->view);
 
-        for (size_t i = 0; i < domain->scope.count; i++)
-            room += node_room_for(domain->scope.nodes[i], need->part.run->shape, attempt->view,
-                                  INT32_MAX);
         domain->room = need == needs->list.items ? room : domain->room;
         domain->holds_needed &= room >= need->part.count;
         domain->holds_wanted &= room >= need->wanted;
@@ -122,6 +149,23 @@ static size_t count_before(const struct scope *scope, int level, uint32_t id)
     return low;
 }
 
+/* Where the domain ends whose first node in the scope is that one. */
+static size_t end_of_domain(const struct scope *scope, int level, size_t first)
+{
+    const struct topology *topology = scope->topology;
+    uint32_t id = topology_domain(topology, scope->nodes[first], level);
+
+    if (level == LEVEL_NONE)
+        return scope->count;
+
+    size_t end = first + topology_memo(topology, scope->nodes[first], level)->node_count;
+
+    /* Most scopes hold their domains whole. */
+    if (end <= scope->count && topology_domain(topology, scope->nodes[end - 1], level) == id)
+        return end;
+    return count_before(scope, level, id + 1);
+}
+
 struct domains domains_of(const struct attempt *attempt, const struct scope *scope, int level,
                           const struct needs *needs, const struct node *near)
 {
@@ -129,13 +173,12 @@ struct domains domains_of(const struct attempt *attempt, const struct scope *sco
     struct domains domains = {0};
 
     for (size_t first = 0, end = 0; first < scope->count; first = end) {
-        uint32_t id = topology_domain(topology, scope->nodes[first], level);
         int shared = nearness(topology, scope->nodes[first], near);
 
-        end = count_before(scope, level, id + 1);
+        end = end_of_domain(scope, level, first);
         VEC_PUSH(&domains.list,
                  {{scope->nodes + first, end - first, topology}, LESSER(shared, level + 1)});
-        measure(attempt, &VEC_LAST(&domains.list), needs);
+        measure(attempt, &VEC_LAST(&domains.list), level, needs);
     }
     VEC_SORT(&domains.list, by_fitness);
     return domains;

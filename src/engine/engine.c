@@ -23,6 +23,7 @@ struct engine *engine_new(void)
     engine->to_divide.before = share_shallower;
     engine->to_order.before = order_deeper;
     engine->leavers.before = order_leaver_before;
+    engine->tickets.ready_queues.before = ticket_queue_before;
     engine->hold_timers.before = hold_expires_first;
     engine->sweep_at_ms = engine->tickets.first_expiry_ms = NEVER;
     engine->forest_stale = true;
@@ -83,6 +84,7 @@ void engine_free(struct engine *engine)
     heap_release(&engine->to_order);
     heap_release(&engine->leavers);
     heap_release(&engine->hold_timers);
+    heap_release(&engine->tickets.ready_queues);
     free(engine);
 }
 

@@ -16,12 +16,14 @@ struct engine {
     bool passive;   /* set by the caller from the start: nothing is ever decided */
     int64_t now_ms; /* set by the caller */
     uint64_t steps; /* of searches: what is bounded and paced, in place of time */
+    /* Work that is not a search: for reasons, shares and the order of tickets. */
+    uint64_t nodes_asked, stakes_weighed, tickets_ranked;
 
     struct interns names;
     struct disks disks;
     struct map constraints, storages, shapes;
     struct list cached_constraints;
-    uint64_t marks_in_use;
+    uint64_t marks_in_use, shapes_made;
     struct list pods;
 
     struct map nodes;
@@ -33,6 +35,7 @@ struct engine {
     uint64_t prices_version;
     total pool[METER_COUNT]; /* usable capacity, less what other schedulers' pods hold */
     uint64_t ledger_version, nodes_version;
+    uint64_t room_version; /* which trials change too */
     struct map topologies, crowds, tallies;
     VEC(struct device_size) device_sizes; /* from the smallest */
     uint64_t device_sizes_version;

@@ -14,9 +14,11 @@ static void take_apart(struct engine *engine)
     heap_release(&engine->to_order);
     heap_release(&engine->top.ready);
     engine->top.children.count = 0;
+    list_clear(&engine->top.restaked);
     MAP_EACH(queue, &engine->queues, struct queue) {
         heap_release(&queue->ready);
         queue->children.count = 0;
+        list_clear(&queue->restaked);
         queue->walked_from = NULL;
         queue->parent = queue->declared_parent ? queue->declared_parent : &engine->top;
         queue->fault = queue->quota           ? QUEUE_SOUND

@@ -181,7 +181,6 @@ void lines_settle(struct engine *engine)
             list_remove(&shape->awaited);
         }
     }
-    while (list_pop_link(&engine->gained_nodes))
-        continue;
+    list_clear(&engine->gained_nodes);
     crowds_calm(engine);
 }

@@ -3,7 +3,7 @@ engine_dep = declare_dependency(
   dependencies: engine_needs,
   link_with: static_library('engine',
     'attempt.c', 'crowd.c', 'depth.c', 'device.c', 'domains.c', 'fit.c', 'layout.c', 'party.c', 'pick.c',
-    'bid.c', 'check.c', 'claim.c', 'constraint.c', 'engine.c', 'evict.c', 'forest.c', 'gang.c',
+    'bid.c', 'census.c', 'check.c', 'claim.c', 'constraint.c', 'engine.c', 'evict.c', 'forest.c', 'gang.c',
     'history.c', 'hold.c', 'line.c', 'node.c', 'node_index.c', 'order.c', 'placement.c', 'queue.c',
     'reason.c', 'reservation.c', 'rights.c', 'scout.c', 'selector.c', 'shape.c', 'share.c', 'txn.c',
     'topology.c', 'usage.c', 'victims.c', 'workload.c',

@@ -53,7 +53,9 @@ static void count_in_pool(struct engine *engine, const struct node *node, int si
 
 void node_refresh_free(struct engine *engine, struct node *node)
 {
+    engine->room_version++;
     packing_note_node(engine, node);
+    topologies_note_node(engine, node);
     for (int i = 0; i < DIMENSION_COUNT; i++) {
         node->free[VIEW_NOW][i] = account_free(node->accounts[i], VIEW_NOW);
         node->free[VIEW_SOON][i] = account_free(node->accounts[i], VIEW_SOON);

@@ -106,7 +106,7 @@ void queue_charge(struct engine *engine, struct queue *lane, const struct resour
         if (queue->parent &&
             (queue->kind != QUEUE_DIVIDED ? charge.heading
                                           : charge.requested || (queue->fault && charge.allocated)))
-            share_touch(engine, queue->parent);
+            share_note_stake(engine, queue);
     }
     engine->sweep_wanted = true;
     while (charge.allocated < 0 && engine->holds_awaiting_queues.first)

@@ -70,6 +70,18 @@ struct claim_marks {
     bool without_surplus;
 };
 
+/* What a queue's parent last divided by, in one meter; see share.h. */
+struct stake {
+    int64_t demand;
+    total withheld; /* from the pool */
+};
+
+/* And what the parent had, and what all its children's stakes came to. */
+struct division {
+    int64_t pool, plain_pool;
+    total staked;
+};
+
 /* Each kind has names of its own. The last two make up cohort trees (quota.h), which have no
  * allowances and are never faulty. What they hold is not there to be divided. */
 enum queue_kind {
@@ -102,6 +114,11 @@ struct queue {
     struct usage usage;
     int64_t share[METER_COUNT], plain_share[METER_COUNT];
     int64_t favoured[METER_COUNT]; /* the demand that credit puts first in line */
+    struct stake stakes[METER_COUNT];
+    struct division divisions[METER_COUNT];
+    struct list restaked; /* the children whose stakes may have changed since */
+    struct link of_restaked;
+    bool divides_afresh;
     struct history history;
     struct heap evictable; /* a lane's running preemptible pods, the lowest priority first */
     struct claim_marks marks_of_claim;

@@ -43,7 +43,6 @@ void quota_free(struct quota *quota)
     if (!quota)
         return;
     free_accounts(quota);
-    list_remove(&quota->ready);
     heap_release(&quota->lines);
     arena_release(&quota->arena);
     free(quota);

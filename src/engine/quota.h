@@ -99,7 +99,8 @@ struct quota {
     struct heap lines;
     struct list all_lines, holders;
     size_t claims;
-    struct link ready;
+    struct ticket *next; /* while it is among the ready queues */
+    struct heap_slot ready;
 
     /* In a root. */
     struct list parked;

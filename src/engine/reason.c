@@ -1,9 +1,9 @@
 #include "engine/reason.h"
 
+#include "engine/census.h"
 #include "engine/engine.h"
 
-/* Of several names the least is kept, so that the order of nodes does not show. */
-static void keep_least(char kept[REASON_NAME_BYTES], const char *name)
+void reason_keep_least(char kept[REASON_NAME_BYTES], const char *name)
 {
     if (!*kept || strcmp(name, kept) < 0) {
         memset(kept, 0, REASON_NAME_BYTES);
@@ -11,67 +11,13 @@ static void keep_least(char kept[REASON_NAME_BYTES], const char *name)
     }
 }
 
-/* A node may have GPUs, and none of the kind that is asked for. Only the usual kind goes unnamed.
- */
-static const char *lacking_kind(const struct node *node, const struct shape *shape)
-{
-    const char *lacking = NULL;
-
-    for (size_t i = 0; i < shape->request.named_count; i++) {
-        const struct named_amount *named = &shape->request.named[i];
-        struct account account = node_named_account(node, named->name);
-
-        if (named->name == node->device_spec.resource && account.capacity)
-            return NULL;
-        lacking = named->amount > account_free(account, VIEW_NOW) ? named->name : lacking;
-    }
-    return lacking;
-}
-
-static void count_refusals(struct engine *engine, const struct shape *shape,
-                           const struct plan *plan, struct reason *reason)
+static void count_refusals(struct engine *engine, const struct plan *plan, struct reason *reason)
 {
     SCOPED(txn) struct txn txn = {.engine = engine};
 
     VEC_EACH(assignment, &plan->assignments)
         txn_book(&txn, assignment->spot.node, assignment->spot.shape, BOOK_USED);
-    LIST_EACH(node, &engine->present_nodes, struct node, listed) {
-        const struct taint *taint = NULL;
-        const char *name = NULL;
-        enum refusal refusal = bitset_has(&shape->constraint->nodes, node->id)
-                                   ? node_shortage(node, shape, VIEW_NOW, &name)
-                                   : constraint_refusal(shape->constraint, node, &taint);
-
-        if (refusal == REFUSAL_LACKS + METER_GPU && node->accounts[METER_GPU].capacity &&
-            (name = lacking_kind(node, shape)))
-            refusal = REFUSAL_LACKS_NAMED;
-        reason->node_count++;
-        reason->refusals[refusal]++;
-        if (refusal == REFUSAL_FULL_DEVICES)
-            reason->most_share = GREATER(reason->most_share, node->free[VIEW_NOW][INDEXED_SHARE]);
-        if (refusal == REFUSAL_TAINT && taint)
-            keep_least(reason->taint, taint->key);
-        if (refusal == REFUSAL_LACKS_NAMED && name)
-            keep_least(reason->resource, name);
-    }
-}
-
-/* `name` is NULL for one of the dimensions. */
-static void measure(const struct engine *engine, const struct shape *shape, int dimension,
-                    const char *name, struct supply *supply)
-{
-    LIST_EACH(node, &engine->present_nodes, struct node, listed) {
-        if (!bitset_has(&shape->constraint->nodes, node->id))
-            continue;
-
-        struct account account = name ? node_named_account(node, name) : node->accounts[dimension];
-
-        supply->capacity += account.capacity;
-        supply->used += LESSER(account.booked[BOOK_USED], account.capacity);
-        supply->promised += account.booked[BOOK_PROMISED];
-        supply->most_free = GREATER(supply->most_free, account_free(account, VIEW_NOW));
-        supply->largest = GREATER(supply->largest, account.capacity);
-    }
+    census_count_refusals(engine, plan->homeless, reason);
 }
 
 static void explain_misfit(const struct misfit *misfit, struct reason *reason)
@@ -84,9 +30,9 @@ static void explain_misfit(const struct misfit *misfit, struct reason *reason)
     reason->misfit_pods = misfit->pods;
     reason->most_pods = misfit->most;
     reason->domains = misfit->domains;
-    keep_least(reason->resource, slash ? slash + 1 : topology);
-    keep_least(reason->level, str_or(misfit->level, ""));
-    keep_least(reason->part, str_or(misfit->set, ""));
+    reason_keep_least(reason->resource, slash ? slash + 1 : topology);
+    reason_keep_least(reason->level, str_or(misfit->level, ""));
+    reason_keep_least(reason->part, str_or(misfit->set, ""));
 }
 
 void reason_of_failed_plan(struct engine *engine, const struct plan *plan, struct reason *reason)
@@ -100,26 +46,19 @@ void reason_of_failed_plan(struct engine *engine, const struct plan *plan, struc
     reason->fraction = shape->fraction;
     reason->kind = REASON_NO_ROOM;
     reason->pods_found = plan->assignments.count;
-    count_refusals(engine, shape, plan, reason);
-    for (int i = 0; i < DIMENSION_COUNT; i++) {
-        if (reason->refusals[REFUSAL_LACKS + i]) {
-            reason->supplies[i].asked = shape->request.basic[i];
-            measure(engine, shape, i, NULL, &reason->supplies[i]);
-        }
+    count_refusals(engine, plan, reason);
+    for (size_t i = 0; i < DIMENSION_COUNT; i++) {
+        if (reason->refusals[REFUSAL_LACKS + i])
+            census_measure(engine, shape, i, &reason->supplies[i]);
     }
     for (size_t i = 0; i < shape->request.named_count; i++) {
-        const struct named_amount *named = &shape->request.named[i];
-
-        if (str_equal(named->name, reason->resource)) {
-            reason->supplies[DIMENSION_COUNT].asked = named->amount;
-            measure(engine, shape, 0, named->name, &reason->supplies[DIMENSION_COUNT]);
-        }
+        if (str_equal(shape->request.named[i].name, reason->resource))
+            census_measure(engine, shape, DIMENSION_COUNT + i, &reason->supplies[DIMENSION_COUNT]);
     }
 }
 
 static void explain_blocker(const struct bid *bid, struct blocker blocker, struct reason *reason)
 {
-
     reason->kind = blocker.by_quota ? REASON_QUOTA : REASON_LIMIT;
     reason->queue = blocker.queue;
     reason->meter = blocker.meter;
@@ -150,7 +89,7 @@ static void reason_of_line(struct engine *engine, const struct line *line, struc
     } else if (plan.barred_by) {
         reason->kind = REASON_RESERVED;
         reason->expected_ms = plan.barred_by->expected_ms;
-        keep_least(reason->resource, plan.barred_by->workload->name);
+        reason_keep_least(reason->resource, plan.barred_by->workload->name);
     } else if (plan.blocker.queue) {
         explain_blocker(bid, plan.blocker, reason);
     } else {

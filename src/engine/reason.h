@@ -71,8 +71,11 @@ struct reason {
 void reason_of_pod(struct engine *engine, const struct pod *pod, struct reason *reason);
 /* Has the next reason of that pod worked out afresh, without a review of all. */
 void reason_refresh(struct engine *engine, const struct pod *pod);
-/* Adds why some pod of a plan for now found no node. O(nodes). */
+/* Adds why some pod of a plan for now found no node. */
 void reason_of_failed_plan(struct engine *engine, const struct plan *plan, struct reason *reason);
 /* Works out again every reason that was asked for, and adds the workloads whose reason changed to
- * `engine->changed_workloads`. O(nodes) for each line that waits for room. */
+ * `engine->changed_workloads`. */
 void reasons_review(struct engine *engine);
+
+/* Of several names the least is kept, so that the order of nodes does not show. */
+void reason_keep_least(char kept[REASON_NAME_BYTES], const char *name);

@@ -57,6 +57,7 @@ static struct shape *shape_new(struct engine *engine, const struct shape_spec *s
     shape->fraction = spec->fraction;
     shape->size_hash = hash_bytes(hash_bytes(0, shape->least, sizeof(shape->least)),
                                   &spec->fraction, sizeof(spec->fraction));
+    shape->serial = ++engine->shapes_made;
     shape->base = shape;
     shape->crowd_count = spec->crowd_count;
     shape->rule_count = spec->rule_count;

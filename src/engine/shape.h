@@ -39,6 +39,7 @@ struct shape {
     struct storage *storage; /* or NULL */
     struct fraction fraction;
     uint64_t size_hash; /* of the basic request and the fraction */
+    uint64_t serial;    /* no other base ever has it, unlike its address */
     struct crowd **crowds;
     struct rule *rules; /* by kind */
     size_t crowd_count, rule_count;

@@ -72,7 +72,10 @@ static bool offer(int64_t *surplus, int64_t unit, double k, struct claim **bucke
 static void divide_surplus(int64_t surplus, int64_t unit, double k, struct claim **hungry,
                            size_t count)
 {
-    qsort(hungry, count, sizeof(*hungry), by_priority_then_remainder);
+    for (size_t i = 1; i < count; i++) {
+        if (hungry[i - 1]->priority < hungry[i]->priority)
+            qsort(hungry, count, sizeof(*hungry), by_priority_then_remainder);
+    }
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && hungry[end]->priority == hungry[first]->priority)
             end++;
@@ -142,6 +145,35 @@ static int64_t demand_of(const struct queue *queue, enum meter meter)
                                         : LESSER(requested, queue->spec.allowances[meter].limit);
 }
 
+static int64_t unit_of(enum meter meter)
+{
+    return meter == METER_GPU ? GPU_UNIT : 1;
+}
+
+static void schedule(struct engine *engine, struct queue *queue)
+{
+    if (queue->children.count && !queue->quota && !queue->to_divide.position)
+        heap_put(&engine->to_divide, &queue->to_divide);
+}
+
+static void set_share(struct engine *engine, struct queue *queue, int64_t *share, int64_t amount)
+{
+    if (*share == amount)
+        return;
+    *share = amount;
+    schedule(engine, queue);
+    order_touch(engine, queue);
+    list_add(&engine->changed_queues, &queue->changed);
+}
+
+static struct stake stake_of(const struct queue *queue, enum meter meter)
+{
+    const struct use *use = &queue->usage.meters[meter];
+
+    return (struct stake){demand_of(queue, meter),
+                          (queue->fault ? use->allocated : 0) + (queue->quota ? use->heading : 0)};
+}
+
 static void fill_claims(const struct queue *parent, enum meter meter, bool plain, double k,
                         struct claim *claims)
 {
@@ -152,36 +184,92 @@ static void fill_claims(const struct queue *parent, enum meter meter, bool plain
         const struct allowance *allowance = &child->spec.allowances[meter];
 
         claims[i] = (struct claim){allowance->quota,
-                                   demand_of(child, meter),
+                                   child->stakes[meter].demand,
                                    allowance->weight,
                                    child->spec.priority,
                                    plain ? 0 : child->favoured[meter],
                                    plain ? 0 : child->history.past_part[meter]};
-        pool -= child->fault ? child->usage.meters[meter].allocated : 0;
-        pool -= child->quota ? child->usage.meters[meter].heading : 0;
+        pool -= child->stakes[meter].withheld;
     }
-    share_divide((int64_t)GREATER(pool, 0), meter == METER_GPU ? GPU_UNIT : 1, k, claims,
-                 parent->children.count);
+    share_divide((int64_t)GREATER(pool, 0), unit_of(meter), k, claims, parent->children.count);
 }
 
-static void divide_meter(struct engine *engine, struct queue *parent, enum meter meter,
-                         struct claim *claims)
+static void divide_meter(struct engine *engine, struct queue *parent, enum meter meter)
 {
+    AUTO_FREE struct claim *claims = xreallocarray(NULL, parent->children.count, sizeof(*claims));
+
+    engine->stakes_weighed += parent->children.count;
     for (int plain = 1; plain >= 0; plain--) {
         /* Without history the second division would be the first over again. */
         if (plain || engine->history_kept_ms)
             fill_claims(parent, meter, plain, engine->policy.history.k, claims);
         for (size_t i = 0; i < parent->children.count; i++) {
             struct queue *child = parent->children.items[i];
-            int64_t *share = plain ? &child->plain_share[meter] : &child->share[meter];
 
-            if (*share == claims[i].share)
-                continue;
-            *share = claims[i].share;
-            share_touch(engine, child);
-            order_touch(engine, child);
-            list_add(&engine->changed_queues, &child->changed);
+            set_share(engine, child, plain ? &child->plain_share[meter] : &child->share[meter],
+                      claims[i].share);
         }
+    }
+}
+
+static void divide_afresh(struct engine *engine, struct queue *parent, enum meter meter)
+{
+    struct division *division = &parent->divisions[meter];
+
+    *division = (struct division){parent->share[meter], parent->plain_share[meter]};
+    VEC_EACH(child, &parent->children) {
+        struct stake stake = (*child)->stakes[meter] = stake_of(*child, meter);
+
+        division->staked += stake.demand + stake.withheld;
+    }
+    divide_meter(engine, parent, meter);
+}
+
+static bool has_enough_for_all(const struct division *division)
+{
+    return division->staked <= LESSER(division->pool, division->plain_pool);
+}
+
+static void grant_demand(struct engine *engine, struct queue *queue, enum meter meter)
+{
+    const struct allowance *allowance = &queue->spec.allowances[meter];
+    int64_t demand = queue->stakes[meter].demand;
+    int64_t share = allowance->weight ? demand : LESSER(demand, allowance->quota);
+
+    set_share(engine, queue, &queue->plain_share[meter], share);
+    set_share(engine, queue, &queue->share[meter], share);
+}
+
+/* Returns whether that could change a division. A demand that every offer falls short of has no
+ * bearing on the offers. */
+static bool restake(struct queue *queue, enum meter meter)
+{
+    struct stake former = queue->stakes[meter], stake = stake_of(queue, meter);
+    total reach = (total)GREATER(queue->share[meter], queue->plain_share[meter]) + unit_of(meter);
+
+    queue->stakes[meter] = stake;
+    queue->parent->divisions[meter].staked +=
+        stake.demand + stake.withheld - (former.demand + former.withheld);
+    return stake.withheld != former.withheld ||
+           (stake.demand != former.demand && LESSER(stake.demand, former.demand) <= reach);
+}
+
+static void follow_stakes(struct engine *engine, struct queue *parent, enum meter meter)
+{
+    struct division *division = &parent->divisions[meter];
+    bool had_enough = has_enough_for_all(division);
+    bool changed = division->pool != parent->share[meter] ||
+                   division->plain_pool != parent->plain_share[meter];
+
+    division->pool = parent->share[meter];
+    division->plain_pool = parent->plain_share[meter];
+    LIST_EACH(child, &parent->restaked, struct queue, of_restaked)
+        changed |= restake(child, meter);
+    if (had_enough && has_enough_for_all(division)) {
+        LIST_EACH(child, &parent->restaked, struct queue, of_restaked)
+            grant_demand(engine, child, meter);
+    } else if (changed) {
+        divide_meter(engine, parent, meter);
     }
 }
 
@@ -229,8 +317,15 @@ bool share_shallower(const struct heap_slot *a, const struct heap_slot *b)
 
 void share_touch(struct engine *engine, struct queue *queue)
 {
-    if (queue->children.count && !queue->quota && !queue->to_divide.position)
-        heap_put(&engine->to_divide, &queue->to_divide);
+    queue->divides_afresh = true;
+    schedule(engine, queue);
+}
+
+void share_note_stake(struct engine *engine, struct queue *queue)
+{
+    schedule(engine, queue->parent);
+    if (queue->parent->to_divide.position)
+        list_add(&queue->parent->restaked, &queue->of_restaked);
 }
 
 static void follow_pool(struct engine *engine)
@@ -244,7 +339,7 @@ static void follow_pool(struct engine *engine)
     }
     if (!changed)
         return;
-    share_touch(engine, &engine->top);
+    schedule(engine, &engine->top);
     /* An unlimited queue's standing is measured against the whole pool. */
     VEC_EACH(queue, &engine->forest) {
         if ((*queue)->slot.position)
@@ -258,10 +353,10 @@ void share_settle(struct engine *engine)
     if (engine->has_creditors && engine->to_divide.slots.count)
         follow_credit(engine);
     for (struct queue *queue; (queue = HEAP_TOP(&engine->to_divide, struct queue, to_divide));) {
-        AUTO_FREE struct claim *claims = xcalloc(queue->children.count, sizeof(*claims));
-
         heap_remove(&engine->to_divide, &queue->to_divide);
         METER_EACH(meter)
-            divide_meter(engine, queue, meter, claims);
+            (queue->divides_afresh ? divide_afresh : follow_stakes)(engine, queue, meter);
+        queue->divides_afresh = false;
+        list_clear(&queue->restaked);
     }
 }

@@ -34,6 +34,9 @@ void share_divide(int64_t pool, int64_t unit, double k, struct claim *claims, si
 
 /* Has the queue's share divided again between its children. */
 void share_touch(struct engine *engine, struct queue *queue);
+/* For a queue whose use has changed. Its siblings are left alone where there is enough for all,
+ * and where it wanted more than it could get both before and after. */
+void share_note_stake(struct engine *engine, struct queue *queue);
 /* Redoes the divisions that were touched, and those below them whose pool changed. */
 void share_settle(struct engine *engine);
 bool share_shallower(const struct heap_slot *a, const struct heap_slot *b);

@@ -89,7 +89,8 @@ struct ticket {
 /* The engine's tickets. */
 struct tickets {
     struct map flavors, lines_by_key;
-    struct list all, lines, ready_queues;
+    struct list all, lines;
+    struct heap ready_queues; /* by their next tickets, as if none borrowed */
     struct list stale, short_of_seats, to_seat, unseated;
     struct list claims, claims_to_review; /* each claim is in one of the two */
     struct list lapsed; /* for the caller to empty: those whose claim has come to nothing */

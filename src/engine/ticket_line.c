@@ -3,18 +3,29 @@
 
 #include "engine/engine.h"
 
-bool ticket_before(const struct ticket *a, const struct ticket *b)
+bool ticket_outranks(const struct ticket *a, const struct ticket *b)
 {
     if (a->resumes_claim != b->resumes_claim)
         return a->resumes_claim;
-    if (a->workload.queue->quota->spec.rules.by_usage && a->entrance && b->entrance &&
-        a->entrance->usage != b->entrance->usage)
-        return a->entrance->usage < b->entrance->usage;
     if (a->workload.priority != b->workload.priority)
         return a->workload.priority > b->workload.priority;
     if (a->queued_ns != b->queued_ns)
         return a->queued_ns < b->queued_ns;
     return strcmp(a->workload.name, b->workload.name) < 0;
+}
+
+bool ticket_queue_before(const struct heap_slot *a, const struct heap_slot *b)
+{
+    return ticket_outranks(CONTAINER_OF(a, struct quota, ready)->next,
+                           CONTAINER_OF(b, struct quota, ready)->next);
+}
+
+bool ticket_before(const struct ticket *a, const struct ticket *b)
+{
+    if (a->resumes_claim == b->resumes_claim && a->workload.queue->quota->spec.rules.by_usage &&
+        a->entrance && b->entrance && a->entrance->usage != b->entrance->usage)
+        return a->entrance->usage < b->entrance->usage;
+    return ticket_outranks(a, b);
 }
 
 static bool slot_before(const struct heap_slot *a, const struct heap_slot *b)
@@ -42,10 +53,10 @@ struct ticket_line *ticket_line_next(const struct queue *queue)
 
 void ticket_lines_review(struct engine *engine, struct queue *queue)
 {
-    if (ticket_line_next(queue))
-        list_add(&engine->tickets.ready_queues, &queue->quota->ready);
-    else
-        list_remove(&queue->quota->ready);
+    const struct ticket_line *line = ticket_line_next(queue);
+
+    queue->quota->next = line ? ticket_line_head(line) : NULL;
+    (line ? heap_put : heap_remove)(&engine->tickets.ready_queues, &queue->quota->ready);
 }
 
 /* In a strict queue a parked line keeps its place, and so holds back those behind it. */

@@ -38,12 +38,16 @@ void ticket_line_keep_shape(struct ticket_line *line, struct shape *shape);
 void ticket_line_park(struct engine *engine, struct ticket_line *line, bool lacks_room);
 void ticket_line_wake(struct engine *engine, struct ticket_line *line);
 
+/* Leaves aside what they borrow, and what their entrances have used. */
+bool ticket_outranks(const struct ticket *a, const struct ticket *b);
+/* The order of the ready queues. */
+bool ticket_queue_before(const struct heap_slot *a, const struct heap_slot *b);
 /* For two of one queue. */
 bool ticket_before(const struct ticket *a, const struct ticket *b);
 bool ticket_line_before(const struct heap_slot *a, const struct heap_slot *b);
 /* The line that the queue tries next, or NULL. */
 struct ticket_line *ticket_line_next(const struct queue *queue);
-/* Keeps the list of the queues that have such a line true of this one. */
+/* Keeps the heap of the queues that have such a line true of this one. */
 void ticket_lines_review(struct engine *engine, struct queue *queue);
 void ticket_lines_reorder(struct engine *engine, struct queue *queue);
 /* Before a rebuild: takes every line out of its queue, unparked. */

@@ -2,12 +2,24 @@
 
 #include "engine/engine.h"
 
+static void forget_domains(struct topology *topology)
+{
+    VEC_RELEASE(&topology->nodes);
+    free(STEAL(topology->domains));
+    for (int level = 0; level < topology->level_count; level++)
+        VEC_RELEASE(&topology->memos[level]);
+}
+
+static bool is_fresh(const struct engine *engine, const struct topology *topology)
+{
+    return topology->domains && topology->nodes_version == engine->nodes_version;
+}
+
 static void topology_free(struct topology *topology)
 {
     if (!topology)
         return;
-    VEC_RELEASE(&topology->nodes);
-    free(topology->domains);
+    forget_domains(topology);
     arena_release(&topology->arena);
     free(topology);
 }
@@ -76,9 +88,8 @@ void topology_refresh(struct engine *engine, struct topology *topology)
 {
     VEC(struct path) paths = {0};
     size_t levels = (size_t)topology->level_count;
-    uint32_t domains[TOPOLOGY_MAX_LEVELS] = {0};
 
-    if (topology->domains && topology->nodes_version == engine->nodes_version)
+    if (is_fresh(engine, topology))
         return;
     LIST_EACH(node, &engine->present_nodes, struct node, listed) {
         struct path path = {node};
@@ -91,18 +102,39 @@ void topology_refresh(struct engine *engine, struct topology *topology)
             VEC_PUSH(&paths, path);
     }
     VEC_SORT(&paths, by_path);
-    free(topology->domains);
+    forget_domains(topology);
     topology->domains = xcalloc(engine->nodes_by_id.count * levels + 1, sizeof(uint32_t));
-    topology->nodes.count = 0;
     topology->nodes_version = engine->nodes_version;
     VEC_EACH(path, &paths) {
         for (size_t level = path == paths.items ? 0 : (size_t)shared_levels(path - 1, path);
              level < levels; level++)
-            domains[level]++;
-        memcpy(&topology->domains[path->node->id * levels], domains, levels * sizeof(*domains));
+            VEC_PUSH(&topology->memos[level], {0});
+        for (size_t level = 0; level < levels; level++) {
+            VEC_LAST(&topology->memos[level]).node_count++;
+            topology->domains[path->node->id * levels + level] = topology->memos[level].count;
+        }
         VEC_PUSH(&topology->nodes, path->node);
     }
     VEC_RELEASE(&paths);
+}
+
+void topologies_note_node(struct engine *engine, const struct node *node)
+{
+    MAP_EACH(topology, &engine->topologies, struct topology) {
+        if (!is_fresh(engine, topology) || !topology_domain(topology, node, LEVEL_NONE))
+            continue;
+        for (int level = 0; level < topology->level_count; level++) {
+            struct domain_memo *memo = topology_memo(topology, node, level);
+
+            *memo = (struct domain_memo){memo->node_count};
+        }
+    }
+}
+
+struct domain_memo *topology_memo(const struct topology *topology, const struct node *node,
+                                  int level)
+{
+    return &topology->memos[level].items[topology_domain(topology, node, level) - 1];
 }
 
 uint32_t topology_domain(const struct topology *topology, const struct node *node, int level)

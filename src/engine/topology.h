@@ -52,6 +52,15 @@ static inline bool set_wish_asks(const struct set_wish *wish)
     return set_wish_binds(wish) || wish->preferred || wish->unconstrained;
 }
 
+/* How many pods of the latest few shapes a domain had room for, since any of its nodes changed. */
+struct domain_memo {
+    size_t node_count;
+    struct known_room {
+        uint64_t question; /* or 0 */
+        int64_t room;
+    } known[3];
+};
+
 struct topology {
     const char *name;
     struct topology_level levels[TOPOLOGY_MAX_LEVELS];
@@ -61,6 +70,7 @@ struct topology {
     /* Valid after topology_refresh. */
     VEC(struct node *) nodes;
     uint32_t *domains; /* by node id and level; from 1, in the order of `nodes` */
+    VEC(struct domain_memo) memos[TOPOLOGY_MAX_LEVELS]; /* by domain, from 0 */
     uint64_t nodes_version;
 };
 
@@ -73,9 +83,14 @@ struct topology *topology_find(const struct engine *engine, const char *name);
 int topology_level(const struct topology *topology, const char *name);
 /* Sorts the nodes again if any has changed. */
 void topology_refresh(struct engine *engine, struct topology *topology);
+/* For a node whose room has changed, if only in a trial. */
+void topologies_note_node(struct engine *engine, const struct node *node);
 
 /* 0 for a node that is in none. */
 uint32_t topology_domain(const struct topology *topology, const struct node *node, int level);
+/* Of the node's domain, which it must have. */
+struct domain_memo *topology_memo(const struct topology *topology, const struct node *node,
+                                  int level);
 
 struct set_wish set_wish_copy(struct arena *arena, const struct set_wish *wish);
 uint64_t set_wish_hash(uint64_t seed, const struct set_wish *wish);

@@ -249,11 +249,15 @@ void reconciler_report(struct reconciler *reconciler)
     }
     if (!reconciler->settled || reconciler->now_ms < reconciler->report_at_ms)
         return;
+
+    uint64_t visits_before = engine->nodes_asked + engine->steps;
+
     reasons_review(engine);
 
-    /* A review visits every node for each line. A thousand visits count as one object. */
-    size_t effort = engine->lines.count * engine->present_nodes.count / 1000 +
-                    queues_report(reconciler) + groups_report(reconciler);
+    /* A thousand visits to nodes count as one object, and so do ten lines. */
+    size_t effort = (engine->nodes_asked + engine->steps - visits_before) / 1000 +
+                    engine->lines.count / 10 + queues_report(reconciler) +
+                    groups_report(reconciler);
 
     effort += kueue_report(reconciler);
     reconciler->reviewed_ledger_version = engine->ledger_version;
