@@ -36,10 +36,10 @@ def time_pod(cluster: Cluster, bound: Iterator[tuple[str, Json]], made: Json, no
     return time.perf_counter() - started
 
 
-def measure(contender: str, size: burst.Size) -> float:
+def time_pods(cluster: Cluster, contender: str, size: burst.Size) -> float:
     """The median, in milliseconds."""
-    with Cluster(controllers=False, kubelet=False) as cluster, contextlib.ExitStack() as stack:
-        nodes = burst.furnish(cluster, size)
+    nodes = [each["metadata"]["name"] for each in cluster.api.list("nodes")]
+    with contextlib.ExitStack() as stack:
         by_hand = contender == "create-and-bind"
         if not by_hand:
             contest.wait_until_idle(cluster, stack.enter_context(burst.running(cluster, contender)))
@@ -49,10 +49,16 @@ def measure(contender: str, size: burst.Size) -> float:
         bound, seconds = iter(watch), []
         for i in range(size.pods):
             team, scheduler = f"team-{i % size.queues}", burst.scheduler_name(contender)
-            made = pod(f"pod-{i}", 1, team, "default", scheduler, REQUESTS)
+            made = pod(f"lone-{i}", 1, team, "default", scheduler, REQUESTS)
             seconds.append(time_pod(cluster, bound, made, nodes[i % size.nodes] if by_hand else ""))
             time.sleep(PAUSE_SECONDS)
     return statistics.median(seconds) * 1000
+
+
+def measure(contender: str, size: burst.Size) -> float:
+    with Cluster(controllers=False, kubelet=False) as cluster:
+        burst.furnish(cluster, size)
+        return time_pods(cluster, contender, size)
 
 
 def report(runs: dict[str, list[float]]) -> None:

@@ -9,6 +9,7 @@ takes more than an eighth of kube-scheduler's memory, or binds later.
 
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import burst
@@ -35,7 +36,8 @@ def populate(cluster: Cluster, size: burst.Size, scheduler: str) -> None:
 
     def make(i: int) -> Json:
         gpus = int(i < size.nodes * GPUS_PER_NODE)
-        made = pod(f"pod-{i}", gpus, f"team-{i % size.queues}", "default", scheduler, REQUESTS)
+        team = f"team-{i % size.queues}" if scheduler == "allot" else None
+        made = pod(f"pod-{i}", gpus, team, "default", scheduler, REQUESTS)
         made["spec"]["nodeName"] = nodes[i % size.nodes]
         return made
 
@@ -52,6 +54,13 @@ def measure(cluster: Cluster, contender: str) -> Result:
         (bound,) = contest.arrival_times(cluster, process, "pods", before, 1, fieldSelector=only)
         contest.wait_until_idle(cluster, process)
         return Result(bound - started, process.peak_rss_bytes() / 2**20, process.cpu_seconds())
+
+
+def time_lists(cluster: Cluster) -> float:
+    started = time.monotonic()
+    with ThreadPoolExecutor() as pool:
+        [*pool.map(cluster.api.download, ["nodes", "pods", "podgroups.scheduling.run.ai"])]
+    return time.monotonic() - started
 
 
 def report(name: str, runs: dict[str, list[Result]]) -> None:
@@ -84,6 +93,8 @@ def main() -> None:
         runs = contest.take_turns(
             arguments, "pods", lambda name: measure(cluster, name), "{0.first_bound_seconds:.2f} s"
         )
+        floor = statistics.median(time_lists(cluster) for _ in range(arguments.repeats))
+    print(f"only downloading the nodes, pods and PodGroups: {floor:.2f} s")
     report("start-others" if arguments.others else "start", first | runs)
 
 

@@ -73,14 +73,17 @@ char *arena_strdup(struct arena *arena, const char *string)
 
 char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
 {
+    char brief[256];
     va_list again;
 
     va_copy(again, arguments);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    size_t size = (size_t)vsnprintf(brief, sizeof(brief), format, again) + 1;
     va_end(again);
 
     char *string = take(arena, size, 1);
 
+    if (size <= sizeof(brief))
+        return memcpy(string, brief, size);
     vsnprintf(string, size, format, arguments);
     return string;
 }

@@ -29,6 +29,25 @@ uint64_t hash_string(uint64_t seed, const char *string)
     return string ? hash_bytes(seed, string, strlen(string)) : hash_number(seed, UINT64_MAX);
 }
 
+/* Quicker than hash_bytes, whose values must never change since names derive from them. */
+static uint32_t hash_key(const char *key, size_t length)
+{
+    uint64_t hash = length, word = 0;
+
+    if (length < sizeof(word)) {
+        for (size_t i = 0; i < length; i++)
+            word = word << 8 | (uint8_t)key[i];
+        return (uint32_t)hash_number(hash, word);
+    }
+    for (size_t i = 0; i + sizeof(word) < length; i += sizeof(word)) {
+        memcpy(&word, key + i, sizeof(word));
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    memcpy(&word, key + length - sizeof(word), sizeof(word));
+    return (uint32_t)hash_number(hash, word);
+}
+
 /* The slot that holds the key, or the empty one where it belongs. */
 static struct map_slot *probe(const struct map *map, const void *key, size_t length, uint32_t hash)
 {
@@ -60,7 +79,7 @@ void *map_get_bytes(const struct map *map, const void *key, size_t length)
 {
     if (!map->count)
         return NULL;
-    return probe(map, key, length, (uint32_t)hash_bytes(0, key, length))->value;
+    return probe(map, key, length, hash_key(key, length))->value;
 }
 
 void map_put_bytes(struct map *map, const void *key, size_t length, void *value)
@@ -68,7 +87,7 @@ void map_put_bytes(struct map *map, const void *key, size_t length, void *value)
     if (4 * (map->count + 1) > 3 * map->capacity)
         grow(map);
 
-    uint32_t hash = (uint32_t)hash_bytes(0, key, length);
+    uint32_t hash = hash_key(key, length);
     struct map_slot *slot = probe(map, key, length, hash);
 
     map->count += !slot->value;
@@ -80,7 +99,7 @@ void *map_remove_bytes(struct map *map, const void *key, size_t length)
     if (!map->count)
         return NULL;
 
-    struct map_slot *slot = probe(map, key, length, (uint32_t)hash_bytes(0, key, length));
+    struct map_slot *slot = probe(map, key, length, hash_key(key, length));
     size_t mask = map->capacity - 1, hole = (size_t)(slot - map->slots);
     void *value = slot->value;
 

@@ -6,44 +6,25 @@
 #include <errno.h>
 #include <stdio.h>
 
-static void reserve(struct text *text, size_t more)
+void text_grow(struct text *text, size_t more)
 {
     if (text->bytes && text->length + more < text->capacity)
         return;
-    text->capacity = GREATER(2 * text->capacity, text->length + more + 64);
+    text->capacity = GREATER(2 * text->capacity, text->length + more + 100);
     text->bytes = xreallocarray(text->bytes, text->capacity, 1);
-}
-
-void text_add_bytes(struct text *text, const void *bytes, size_t length)
-{
-    reserve(text, length);
-    if (length)
-        memcpy(text->bytes + text->length, bytes, length);
-    text->length += length;
-    text->bytes[text->length] = '\0';
-}
-
-void text_add(struct text *text, const char *string)
-{
-    text_add_bytes(text, string, strlen(string));
-}
-
-void text_add_char(struct text *text, char c)
-{
-    text_add_bytes(text, &c, 1);
 }
 
 void text_vprintf(struct text *text, const char *format, va_list arguments)
 {
     va_list again;
 
-    reserve(text, 0);
+    text_grow(text, 0);
     va_copy(again, arguments);
     size_t room = text->capacity - text->length;
     size_t length = (size_t)vsnprintf(text->bytes + text->length, room, format, again);
     va_end(again);
     if (length >= room) {
-        reserve(text, length);
+        text_grow(text, length);
         vsnprintf(text->bytes + text->length, length + 1, format, arguments);
     }
     text->length += length;
@@ -122,6 +103,20 @@ char *str_printf(const char *format, ...)
     text_vprintf(&text, format, arguments);
     va_end(arguments);
     return text_take(&text);
+}
+
+char *str_join(const char *const *parts)
+{
+    size_t size = 1;
+
+    for (const char *const *part = parts; *part; part++)
+        size += strlen(*part);
+
+    char *string = xmalloc(size), *end = string;
+
+    for (*end = '\0'; *parts; parts++)
+        end = stpcpy(end, *parts);
+    return string;
 }
 
 bool str_to_int64(const char *string, int64_t *value)

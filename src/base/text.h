@@ -11,9 +11,29 @@ struct text {
     size_t length, capacity;
 };
 
-void text_add_bytes(struct text *text, const void *bytes, size_t length);
-void text_add(struct text *text, const char *string);
-void text_add_char(struct text *text, char c);
+/* Makes room for so many more bytes and the NUL. */
+void text_grow(struct text *text, size_t more);
+
+static inline void text_add_bytes(struct text *text, const void *bytes, size_t length)
+{
+    if (!text->bytes || text->length + length >= text->capacity)
+        text_grow(text, length);
+    if (length)
+        memcpy(text->bytes + text->length, bytes, length);
+    text->length += length;
+    text->bytes[text->length] = '\0';
+}
+
+static inline void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+static inline void text_add_char(struct text *text, char c)
+{
+    text_add_bytes(text, &c, 1);
+}
+
 PRINTF_LIKE(2, 3) void text_printf(struct text *text, const char *format, ...);
 PRINTF_LIKE(2, 0) void text_vprintf(struct text *text, const char *format, va_list arguments);
 /* Adds `string` with control characters, marks of direction and bytes that are not UTF-8 spelled
@@ -29,6 +49,9 @@ void text_release(struct text *text);
 
 /* The caller frees the result. */
 PRINTF_LIKE(1, 2) char *str_printf(const char *format, ...);
+/* The same for strings end to end, at a fraction of the cost. */
+#define STR_JOIN(...) str_join((const char *const[]){__VA_ARGS__, NULL})
+char *str_join(const char *const *parts);
 /* The longest prefix of the string, at most `limit` bytes, that ends between UTF-8 characters. */
 size_t str_fitting_length(const char *string, size_t limit);
 /* The whole string as a decimal integer, with an optional sign. False for NULL. */

@@ -12,7 +12,7 @@ enum {
     TURN_MS = 10,
     /* Enough to keep the client's connections busy. The rest stay undrafted, and so coalesce. */
     MOST_DECISIONS_OUT = 128,
-    MOST_OTHER_WRITES_OUT = 12,
+    MOST_OTHER_WRITES_OUT = 48,
     NOTE_INTERVAL_MS = 250,
     FAILURE_LOG_INTERVAL_MS = 10000,
 };

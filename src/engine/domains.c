@@ -77,32 +77,34 @@ static int nearness(const struct topology *topology, const struct node *a, const
     return level;
 }
 
-static int64_t count_room(const struct scope *scope, const struct shape *shape, enum view view)
+static int64_t count_room(const struct attempt *attempt, const struct scope *scope,
+                          const struct shape *shape)
 {
     int64_t room = 0;
 
+    attempt->txn.engine->nodes_asked += scope->count;
     for (size_t i = 0; i < scope->count; i++)
-        room += node_room_for(scope->nodes[i], shape, view, INT32_MAX);
+        room += node_room_for(scope->nodes[i], shape, attempt->view, INT32_MAX);
     return room;
 }
 
 /* For a scope that lies in one domain of that level. */
-static int64_t room_in(const struct scope *scope, int level, const struct shape *shape,
-                       enum view view)
+static int64_t room_in(const struct attempt *attempt, const struct scope *scope, int level,
+                       const struct shape *shape)
 {
     struct domain_memo *memo =
         level == LEVEL_NONE ? NULL : topology_memo(scope->topology, scope->nodes[0], level);
-    uint64_t question = shape->serial * VIEW_COUNT + view;
+    uint64_t question = shape->serial * VIEW_COUNT + attempt->view;
 
     /* The room for volumes also depends on what is not on these nodes. */
     if (!memo || memo->node_count != scope->count || shape->storage || shape != shape->base)
-        return count_room(scope, shape, view);
+        return count_room(attempt, scope, shape);
     for (size_t i = 0; i < ARRAY_LEN(memo->known); i++) {
         if (memo->known[i].question == question)
             return memo->known[i].room;
     }
     memmove(memo->known + 1, memo->known, sizeof(memo->known) - sizeof(*memo->known));
-    memo->known[0] = (struct known_room){question, count_room(scope, shape, view)};
+    memo->known[0] = (struct known_room){question, count_room(attempt, scope, shape)};
     return memo->known[0].room;
 }
 
@@ -111,7 +113,7 @@ static void measure(const struct attempt *attempt, struct domain *domain, int le
 {
     domain->holds_needed = domain->holds_wanted = true;
     VEC_EACH(need, &needs->list) {
-        int64_t room = room_in(&domain->scope, level, need->part.run->shape, attempt->view);
+        int64_t room = room_in(attempt, &domain->scope, level, need->part.run->shape);
 
         domain->room = need == needs->list.items ? room : domain->room;
         domain->holds_needed &= room >= need->part.count;

@@ -16,7 +16,7 @@ struct engine {
     bool passive;   /* set by the caller from the start: nothing is ever decided */
     int64_t now_ms; /* set by the caller */
     uint64_t steps; /* of searches: what is bounded and paced, in place of time */
-    /* Work that is not a search: for reasons, shares and the order of tickets. */
+    /* What reasons and domains, shares, and the order of tickets have cost. */
     uint64_t nodes_asked, stakes_weighed, tickets_ranked;
 
     struct interns names;

@@ -19,7 +19,8 @@ static void add_quota(struct queue *queue)
 static struct queue *hold(struct engine *engine, enum queue_kind kind, unsigned space,
                           const char *name)
 {
-    AUTO_FREE char *key = str_printf("%c%c%s", '0' + kind, '0' + space, name);
+    const char prefix[] = {(char)('0' + kind), (char)('0' + space), '\0'};
+    AUTO_FREE char *key = STR_JOIN(prefix, name);
     struct queue *queue = map_get(&engine->queues, key);
 
     if (!queue) {

@@ -12,30 +12,34 @@ size_t doc_count(const struct doc *doc)
     return count;
 }
 
-static struct doc *member(const struct doc *doc, const char *key, size_t length)
+/* The member named by *key up to `stop` or its end. If there is one, *key moves to there. */
+static struct doc *member(const struct doc *doc, const char **key, char stop)
 {
     if (!doc_is(doc, DOC_OBJECT))
         return NULL;
     DOC_EACH(child, doc) {
-        if ((!length || child->key[0] == key[0]) && strncmp(child->key, key, length) == 0 &&
-            !child->key[length])
+        const char *own = child->key, *wanted = *key;
+
+        for (; *own && *own == *wanted && *own != stop; wanted++)
+            own++;
+        if (!*own && (!*wanted || *wanted == stop)) {
+            *key = wanted;
             return child->type == DOC_NULL ? NULL : child;
+        }
     }
     return NULL;
 }
 
 struct doc *doc_get(const struct doc *doc, const char *key)
 {
-    return member(doc, key, strlen(key));
+    return member(doc, &key, '\0');
 }
 
 struct doc *doc_at(const struct doc *doc, const char *path)
 {
     while (doc && *path) {
-        const char *end = strchrnul(path, '.');
-
-        doc = member(doc, path, (size_t)(end - path));
-        path = *end ? end + 1 : end;
+        doc = member(doc, &path, '.');
+        path += *path == '.';
     }
     return (struct doc *)doc;
 }

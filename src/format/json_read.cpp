@@ -3,6 +3,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,14 @@ struct json_reader {
 
 namespace
 {
+
+constexpr std::array<int, UINT8_MAX + 1> depth_steps = [] {
+    std::array<int, UINT8_MAX + 1> steps{};
+
+    steps['{'] = steps['['] = 1;
+    steps['}'] = steps[']'] = -1;
+    return steps;
+}();
 
 size_t skip_digits(std::string_view text, size_t at)
 {
@@ -160,22 +169,21 @@ error_code parse(json_reader *reader, builder *tree, size_t length, doc **result
 
 size_t json_value_length(const char *bytes, size_t length)
 {
-    size_t depth = 0;
+    size_t start = std::string_view(bytes, length).find_first_not_of(" \t\r\n");
+    int64_t depth = 0, outside_string = 1;
 
-    for (size_t i = 0; i < length; i++) {
-        char c = bytes[i];
+    if (start == std::string_view::npos || depth_steps[static_cast<uint8_t>(bytes[start])] != 1)
+        return 0;
+    // Quotes and brackets come too irregularly to branch on.
+    for (size_t i = start; i < length; i++) {
+        auto c = static_cast<uint8_t>(bytes[i]);
 
-        if (c == '{' || c == '[') {
-            depth++;
-        } else if (depth == 0) {
-            if (c != ' ' && c != '\t' && c != '\r' && c != '\n')
-                return 0;
-        } else if (c == '"') {
-            while (++i < length && bytes[i] != '"')
-                i += bytes[i] == '\\' ? 1 : 0;
-        } else if ((c == '}' || c == ']') && --depth == 0) {
+        if (c == '\\' && outside_string == 0)
+            i++;
+        outside_string ^= static_cast<int64_t>(c == '"');
+        depth += outside_string * depth_steps[c];
+        if (depth == 0)
             return i + 1;
-        }
     }
     return 0;
 }

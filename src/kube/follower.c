@@ -18,6 +18,7 @@ enum {
     PAGE_ITEMS = 500,
     /* Each further one would need a connection, whose handshake costs more than most lists. */
     MAX_PAGES_OUT = 6,
+    MAX_HEAD_BYTES = 4096,
     MAX_EVENT_BYTES = 16 << 20,
     /* Expired versions and the like are routine, and reported only after so many in a row. */
     MAX_QUIET_SETBACKS = 4,
@@ -212,7 +213,7 @@ static void on_path_not_found(struct follower *follower)
 }
 
 /* Whatever is not plainly a list must not pass for an empty one. Empty items may be null. */
-static bool check_page(const struct follower *follower, const struct doc *page, struct error *err)
+static bool check_page(const struct doc *page, const char *own_token, struct error *err)
 {
     const struct doc *items = doc_get(page, "items");
     bool is_list =
@@ -220,24 +221,59 @@ static bool check_page(const struct follower *follower, const struct doc *page, 
 
     if (!is_list || str_empty(doc_string(page, "metadata.resourceVersion")))
         return error_set(err, "the answer is not a list with a resourceVersion");
-    if (follower->continue_token &&
-        str_equal(follower->continue_token, doc_string(page, "metadata.continue")))
+    if (own_token && str_equal(own_token, doc_string(page, "metadata.continue")))
         return error_set(err, "the server gave the same continue token twice");
     return true;
+}
+
+/* The page of a built-in kind has its metadata before its items. So the server can work on the next
+ * while this one is parsed. Returns whether it asked. */
+static bool ask_ahead(struct follower *follower, struct arena *arena, const struct text *body,
+                      const char *own_token)
+{
+    struct transport *transport = follower->followers->transport;
+    const char *bytes = text_string(body), *items = strstr(bytes, ",\"items\":");
+    struct error ignored;
+
+    if (!items || items - bytes > MAX_HEAD_BYTES ||
+        outbox_is_nearly_congested(follower->followers->outbox))
+        return false;
+
+    const char *head = arena_printf(arena, "%.*s}", (int)(items - bytes), bytes);
+    const char *token = doc_string(
+        json_read(transport->reader, arena, head, strlen(head), &ignored), "metadata.continue");
+
+    if (str_empty(token) || str_equal(token, own_token))
+        return false;
+    xstrset(&follower->continue_token, token);
+    request_page(follower);
+    http_hurry(&transport->http);
+    return true;
+}
+
+static void stop_asking(struct follower *follower)
+{
+    list_remove(&follower->paging_link);
+    transfer_abandon(&follower->transfer);
 }
 
 static void accept_page(struct follower *follower)
 {
     struct followers *followers = follower->followers;
     SCOPED(arena) struct arena arena = {0};
+    SCOPED(text) struct text body = transfer_take_body(&follower->transfer);
+    AUTO_FREE char *own_token = STEAL(follower->continue_token);
+    bool asked = ask_ahead(follower, &arena, &body, own_token);
     struct outcome unusable = {0};
-    const struct doc *page = transfer_parse(&follower->transfer, &arena, &unusable.problem);
+    const struct doc *page = json_read(followers->transport->reader, &arena, text_string(&body),
+                                       body.length, &unusable.problem);
 
-    if (!page || !check_page(follower, page, &unusable.problem)) {
+    if (!page || !check_page(page, own_token, &unusable.problem)) {
+        stop_asking(follower);
         set_back(follower, &unusable, false);
         return;
     }
-    if (!follower->continue_token)
+    if (!own_token)
         post(follower, KUBE_LIST_BEGIN);
     follower->absent = follower->failed = false;
     xstrset(&follower->continue_token, str_or(doc_string(page, "metadata.continue"), NULL));
@@ -254,9 +290,9 @@ static void accept_page(struct follower *follower)
         end->version = arena_strdup(&end->arena, follower->resource_version);
         if (!follower->source.list_only)
             start_watch(follower);
-    } else if (outbox_is_congested(followers->outbox)) {
+    } else if (!asked && outbox_is_congested(followers->outbox)) {
         list_add(&followers->held, &follower->paging_link);
-    } else {
+    } else if (!asked) {
         request_page(follower);
     }
 }
@@ -421,9 +457,8 @@ void followers_relist(struct followers *followers)
     LIST_EACH(follower, &followers->all, struct follower, link) {
         if (follower->source.list_only)
             continue;
-        list_remove(&follower->paging_link);
+        stop_asking(follower);
         reactor_cancel(reactor_of(follower), &follower->timer);
-        transfer_abandon(&follower->transfer);
         text_release(&follower->partial_event);
         xstrset(&follower->resource_version, NULL);
         follower->absent = false;

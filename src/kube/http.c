@@ -171,6 +171,13 @@ void http_start(struct http *http, CURL *handle)
         abort(); /* out of memory, or started twice */
 }
 
+void http_hurry(struct http *http)
+{
+    int running;
+
+    curl_multi_socket_action(http->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+}
+
 void http_abandon(struct http *http, CURL *handle)
 {
     curl_multi_remove_handle(http->multi, handle);

@@ -32,6 +32,8 @@ CURL *http_new_handle(struct http *http, void *owner);
 /* Sets a CURLOPT_*_BLOB option to a copy of `pem`, or clears it for NULL. */
 void http_set_pem(CURL *handle, CURLoption option, const char *pem);
 void http_start(struct http *http, CURL *handle);
+/* Within `done`: sends what was just started now, and not at the end of this turn. */
+void http_hurry(struct http *http);
 /* Closes the handle's connection, if it is under way. `done` is not called. */
 void http_abandon(struct http *http, CURL *handle);
 /* Handles an event that the reactor reported on one of libcurl's sockets. */

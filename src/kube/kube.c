@@ -93,6 +93,7 @@ static void *run(void *context)
         reactor_fire_due(&kube->reactor);
         leases_tend(&kube->leases);
         outbox_flush(&kube->outbox);
+        reactor_rest(&kube->reactor, write_queue_rest_ms(&kube->writes));
     }
 
     /* What is still in the mail is taken only to be freed. Connections close on this thread,

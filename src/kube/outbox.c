@@ -64,6 +64,11 @@ bool outbox_is_congested(struct outbox *outbox)
     return atomic_load(&outbox->unread_pages) >= MAX_UNREAD_PAGES;
 }
 
+bool outbox_is_nearly_congested(struct outbox *outbox)
+{
+    return atomic_load(&outbox->unread_pages) + 1 >= MAX_UNREAD_PAGES;
+}
+
 int64_t outbox_neglected_ms(struct outbox *outbox, int64_t now_ms)
 {
     uint64_t received = atomic_load(&outbox->received);

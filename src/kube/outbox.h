@@ -29,6 +29,8 @@ struct kube_message *outbox_add_take(struct outbox *outbox, enum kube_message_ty
 void outbox_flush(struct outbox *outbox);
 /* Whether the receiver is so many list pages behind that no more should be fetched. */
 bool outbox_is_congested(struct outbox *outbox);
+/* Whether one more page could make it so. */
+bool outbox_is_nearly_congested(struct outbox *outbox);
 
 /* For how long, going by the calls of this, messages have waited and none was received. */
 int64_t outbox_neglected_ms(struct outbox *outbox, int64_t now_ms);

@@ -83,6 +83,12 @@ bool reactor_watch(struct reactor *reactor, int descriptor, uint32_t events)
            (errno == EEXIST && epoll_ctl(reactor->epoll, EPOLL_CTL_MOD, descriptor, &event) == 0);
 }
 
+void reactor_rest(const struct reactor *reactor, int64_t ms)
+{
+    if (ms > 0)
+        usleep((useconds_t)(ms * 1000 / reactor->speed));
+}
+
 int reactor_wait(struct reactor *reactor, struct epoll_event *events, int capacity)
 {
     const struct timer *next = HEAP_TOP(&reactor->timers, struct timer, slot);

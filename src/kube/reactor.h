@@ -36,6 +36,8 @@ void reactor_fire_due(struct reactor *reactor);
 
 /* Sets the epoll events to wait for; 0 forgets the descriptor. */
 bool reactor_watch(struct reactor *reactor, int descriptor, uint32_t events);
+/* Sleeps for so long, whatever happens meanwhile. */
+void reactor_rest(const struct reactor *reactor, int64_t ms);
 /* Sleeps until a descriptor is ready or a timer is due. Returns how many `events` it filled. */
 int reactor_wait(struct reactor *reactor, struct epoll_event *events, int capacity);
 

@@ -199,13 +199,19 @@ static size_t on_body(char *bytes, size_t one, size_t length, void *context)
     return length;
 }
 
+struct text transfer_take_body(struct transfer *transfer)
+{
+    struct text body = transfer->body;
+
+    transfer->body = (struct text){0};
+    return body;
+}
+
 struct doc *transfer_parse(struct transfer *transfer, struct arena *arena, struct error *err)
 {
-    struct doc *doc = json_read(transfer->transport->reader, arena, text_string(&transfer->body),
-                                transfer->body.length, err);
+    SCOPED(text) struct text body = transfer_take_body(transfer);
 
-    text_release(&transfer->body);
-    return doc;
+    return json_read(transfer->transport->reader, arena, text_string(&body), body.length, err);
 }
 
 /* The API server refuses with a Status; its outer filters and proxies do so in plain text. */

@@ -91,6 +91,8 @@ void transfer_release(struct transfer *transfer);
 void transfer_abandon(struct transfer *transfer);
 /* `done` is called exactly once, and never from within here. */
 void transfer_start(struct transfer *transfer, const struct transfer_request *request);
+/* Within `done`: the kept body, which is then the caller's. */
+struct text transfer_take_body(struct transfer *transfer);
 /* Within `done`: parses the kept body, and lets go of it. NULL if it is not JSON. */
 struct doc *transfer_parse(struct transfer *transfer, struct arena *arena, struct error *err);
 

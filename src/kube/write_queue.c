@@ -3,7 +3,12 @@
 static const size_t lane_widths[KUBE_PRIORITY_COUNT] = {
     [KUBE_URGENT] = 32,
     [KUBE_DECISION] = 32,
-    [KUBE_BACKGROUND] = 6,
+    [KUBE_BACKGROUND] = 16,
+};
+
+enum {
+    CROWD_OF_WRITES = 8,
+    LONGEST_REST_MS = 10
 };
 
 /* One allocation, because tens of thousands may wait. */
@@ -85,6 +90,10 @@ static void on_done(struct transfer *transfer, const struct outcome *outcome)
 {
     struct sender *sender = CONTAINER_OF(transfer, struct sender, transfer);
 
+    int64_t *usual_ms = &sender->queue->usual_ms;
+    int64_t took_ms = reactor_now_ms(transfer->transport->http.reactor) - transfer->launched_ms;
+
+    *usual_ms += COMPARE(took_ms, *usual_ms);
     finish(sender, outcome);
     start_due(sender->queue);
 }
@@ -163,6 +172,15 @@ void write_queue_add_take(struct write_queue *queue, struct list *writes)
     for (struct queued_write *write; (write = LIST_POP(writes, struct queued_write, link));)
         list_add(&queue->lanes[write->request.priority].queued, &write->link);
     start_due(queue);
+}
+
+int64_t write_queue_rest_ms(const struct write_queue *queue)
+{
+    size_t under_way = 0;
+
+    for (size_t i = 0; i < KUBE_PRIORITY_COUNT; i++)
+        under_way += queue->lanes[i].busy.count;
+    return under_way < CROWD_OF_WRITES ? 0 : LESSER(queue->usual_ms / 2, LONGEST_REST_MS);
 }
 
 bool write_queue_is_sending(const struct write_queue *queue, uint64_t term)

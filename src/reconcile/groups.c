@@ -23,12 +23,14 @@ static bool more_senior(const struct heap_slot *left, const struct heap_slot *ri
 static struct group *group_for(struct reconciler *reconciler, const char *namespace,
                                const char *name)
 {
-    AUTO_FREE char *key = str_printf("%s/%s", namespace, name);
+    AUTO_FREE char *key = STR_JOIN(namespace, "/", name);
     struct group *group = map_get(&reconciler->groups, key);
 
     if (!group) {
-        group = NEW(struct group);
-        group->key = xstrdup(key);
+        size_t key_size = strlen(key) + 1;
+
+        group = xcalloc(1, sizeof(*group) + key_size);
+        memcpy(group->key, key, key_size);
         group->workload.name = group->key;
         group->members.before = more_senior;
         map_put(&reconciler->groups, group->key, group);
@@ -47,7 +49,6 @@ static void group_free(struct reconciler *reconciler, struct group *group)
     chore_cancel(reconciler, &group->event);
     hold_clear(&group->hold);
     heap_release(&group->members);
-    free(group->key);
     free(group);
 }
 

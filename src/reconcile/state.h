@@ -340,7 +340,6 @@ struct pod_group_entry {
 
 /* Lives while it has members or a PodGroup. */
 struct group {
-    char *key; /* "namespace/name" */
     struct workload workload;
     struct pod_group_entry *entry; /* or NULL */
     struct heap members;           /* the first speaks for the group */
@@ -353,6 +352,8 @@ struct group {
     enum work_class work_class;
 
     uint32_t bound_members;
+    uint32_t reasons_announced;
+    bool hold_stored, creation_sent;
     bool elsewhere; /* its workload is then zeroed */
     bool departing; /* it will be, once the watch shows the Bindings that are under way */
     struct arrival arrival;
@@ -363,13 +364,10 @@ struct group {
 
     struct list victims; /* evictions for it that have yet to be answered */
     struct list ousted;  /* the same, of tickets */
-    bool hold_stored;
-    struct chore hold_record;
 
-    bool creation_sent;
     uint64_t patch_sent;
-    uint32_t reasons_announced;
-    struct chore record, status, event;
+    struct chore record, hold_record, status, event;
+    char key[]; /* "namespace/name" */
 };
 
 /* What a group is, by its first member's owners and its PodGroup. Borrows from both. */

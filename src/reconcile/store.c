@@ -129,19 +129,22 @@ static void discard(struct reconciler *reconciler, struct object *object)
     finalizers_observe(reconciler, object, NULL);
     keeper_of(object->kind)->release(reconciler, object);
     counts_free(object->counts);
-    free(object->key);
     free(object);
 }
 
 static struct object *object_new(const struct kind *kind, const struct reference *identity)
 {
-    struct object *object = xcalloc(1, keeper_of(kind)->entry_size);
+    size_t entry_size = keeper_of(kind)->entry_size;
     const char *namespace = kind->cluster_scoped ? "" : str_or(identity->namespace, "");
     SCOPED(text) struct text key = {0};
 
     add_key(&key, kind, namespace, identity->name);
+
+    struct object *object =
+        xcalloc(1, entry_size + key.length + strlen(namespace) + strlen(identity->uid) + 3);
+
     object->kind = kind;
-    object->key = xmalloc(key.length + strlen(namespace) + strlen(identity->uid) + 3);
+    object->key = (char *)object + entry_size;
 
     char *end = stpcpy(object->key, key.bytes);
 

@@ -11,10 +11,10 @@ struct reconciler;
 /* The first member of every entry. A name that comes back with another UID is another object. */
 struct object {
     const struct kind *kind;
-    char *key; /* "namespace/name", or the name alone; the next three point into its allocation */
+    char *key; /* "namespace/name", or the name alone. It and the next three follow the entry. */
     const char *namespace, *name, *uid;
-    uint32_t listing; /* the last list of its kind that had it */
     int64_t version;  /* its resourceVersion, if that is a number */
+    uint32_t listing; /* the last list of its kind that had it */
     bool ahead;       /* of its watch, by the answer to a write */
     bool elsewhere;   /* another pool's to write and to warn of; never set on a pod or an owner */
     struct finalizer_removal *removal; /* or NULL */

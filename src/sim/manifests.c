@@ -31,7 +31,7 @@ struct loader {
 
 char *manifest_key(const struct kind *kind, const char *namespace, const char *name)
 {
-    return str_printf("%s/%s/%s", str_or(kind->full_name, kind->name), str_or(namespace, ""), name);
+    return STR_JOIN(str_or(kind->full_name, kind->name), "/", str_or(namespace, ""), "/", name);
 }
 
 static int64_t duration_at(const struct doc *object, const char *key, int64_t fallback)

@@ -54,7 +54,8 @@ class Request:
             self._handler.connection.sendall(data)
 
     def reply(self, code=200, body=b"{}", **headers):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        if not isinstance(body, bytes):
+            body = json.dumps(body, separators=(",", ":")).encode()
         lines = [f"HTTP/1.1 {code} X", f"Content-Length: {len(body)}"]
         lines += [f"{name.replace('_', '-')}: {value}" for name, value in headers.items()]
         self._write("\r\n".join([*lines, "", ""]).encode() + body)

@@ -170,15 +170,15 @@ def test_at_the_deadline_nothing_starts_or_goes_on(connect, server, store):
     server.next().reply(429, status(429), Retry_After=2)
     retry_due = time.monotonic() + 2.5
     # Five more than the lane is wide.
-    probe.send("POST", "/queued", term=term, times=11, priority=BACKGROUND)
-    under_way = [server.next() for _ in range(6)]
+    probe.send("POST", "/queued", term=term, times=21, priority=BACKGROUND)
+    under_way = [server.next() for _ in range(16)]
     for request in under_way:
         assert 0 < int(request.query["timeout"].removesuffix("ms")) <= 850
     store.refusal = 500
 
     assert lose(probe) == "it was not renewed in time"
     probe.send("POST", "/late", term=term, tag="late")
-    replies = [until(probe, "REPLY") for _ in range(13)]
+    replies = [until(probe, "REPLY") for _ in range(23)]
     assert {(each["status"], each["problem"]) for each in replies} == {(0, FENCED)}
     wait_for(lambda: all(each.is_abandoned() for each in under_way), "the connections to close")
 
@@ -189,14 +189,14 @@ def test_at_the_deadline_nothing_starts_or_goes_on(connect, server, store):
     probe.send("POST", "/fresh", term=later)
     assert server.next().path == "/fresh"
     time.sleep(max(0, retry_due - time.monotonic()))
-    assert len(others(server)) == 8
+    assert len(others(server)) == 18
 
 
 def test_a_frozen_holder_wakes_up_to_send_nothing(connect, server, store):
     probe = connect()
     term = lead(probe, **BRIEF)
-    probe.send("POST", "/things", term=term, times=20, priority=BACKGROUND)
-    under_way = [server.next() for _ in range(6)]
+    probe.send("POST", "/things", term=term, times=30, priority=BACKGROUND)
+    under_way = [server.next() for _ in range(16)]
     probe.process.send_signal(signal.SIGSTOP)
     try:
         time.sleep(0.8)
@@ -206,9 +206,9 @@ def test_a_frozen_holder_wakes_up_to_send_nothing(connect, server, store):
         store.put("other", 600)
     finally:
         probe.process.send_signal(signal.SIGCONT)
-    assert sum(until(probe, "REPLY").get("problem") == FENCED for _ in range(20)) >= 14
+    assert sum(until(probe, "REPLY").get("problem") == FENCED for _ in range(30)) >= 14
     assert server.is_quiet()
-    assert (len(others(server)), store.holder()) == (6, "other")
+    assert (len(others(server)), store.holder()) == (16, "other")
 
 
 @pytest.mark.parametrize("answered", [True, False])

@@ -119,6 +119,26 @@ def test_an_expired_continue_token_restarts_the_list(probe, server):
     expect_relist(probe, server)
 
 
+def test_the_next_page_is_asked_for_early_and_dropped_if_this_one_is_broken(probe, server):
+    probe.follow("/things")
+    server.next().reply(200, b'{"metadata":{"resourceVersion":"1","continue":"x"},"items":[nul]}')
+    early = server.next()
+    assert early.query["continue"] == "x"
+    assert "malformed JSON" in probe.expect("FAILED")["problem"]
+    wait_for(early.is_abandoned, "the early request to be dropped")
+    expect_relist(probe, server)
+
+
+def test_a_token_after_the_items_is_followed(probe, server):
+    probe.follow("/things")
+    metadata = {"continue": "x", "resourceVersion": "10"}
+    server.next().reply(200, {"apiVersion": "v1", "items": [thing("a")], "metadata": metadata})
+    second = server.next()
+    assert second.query["continue"] == "x"
+    second.page([thing("b")])
+    assert names(probe.expect_list()) == ["a", "b"]
+
+
 def test_a_repeated_continue_token_is_a_failure(probe, server):
     probe.follow("/things")
     for _ in range(2):

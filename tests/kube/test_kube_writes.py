@@ -130,7 +130,7 @@ def test_priorities(connect, server):
         probe.send("POST", f"/decision/{i}", priority=DECISION)
     running = [server.next() for _ in range(32)]
     assert {request.path for request in running} == {f"/decision/{i}" for i in range(32)}
-    for i in range(8):
+    for i in range(18):
         probe.send("POST", f"/background/{i}", priority=BACKGROUND)
     probe.send("PUT", "/lease", priority=URGENT)
     assert server.next().path == "/lease"
@@ -140,11 +140,11 @@ def test_priorities(connect, server):
     assert server.next().path == "/decision/32"
     assert server.is_quiet()
     running.pop().reply()
-    started = {request.path: request for request in [server.next() for _ in range(7)]}
-    assert started.keys() == {"/decision/33", *(f"/background/{i}" for i in range(6))}
+    started = {request.path: request for request in [server.next() for _ in range(17)]}
+    assert started.keys() == {"/decision/33", *(f"/background/{i}" for i in range(16))}
     assert server.is_quiet()
     started["/background/3"].reply()
-    assert server.next().path == "/background/6"
+    assert server.next().path == "/background/16"
 
 
 def test_a_long_queue_drains_over_few_connections(connect):
@@ -157,7 +157,7 @@ def test_a_long_queue_drains_over_few_connections(connect):
         assert Counter(probe.expect("REPLY", status=200)["tag"] for _ in range(10000)) == wanted
         assert probe.is_quiet()
         assert len(server.seen) == 10000
-        assert len(server.sockets) <= 38
+        assert len(server.sockets) <= 32 + 16
 
 
 def test_closing_abandons_everything(connect, server):

@@ -101,6 +101,19 @@ class Api:
         found = self.request("GET", f"{self._find(resource).path(namespace)}?{urlencode(query)}")
         return found["items"], found["metadata"]["resourceVersion"]
 
+    def download(self, resource: str) -> int:
+        """List it in pages, as allot does, without parsing. Returns the number of bytes."""
+        path, token, size = f"{self._find(resource).path(None)}?limit=500&continue=", "", 0
+        while True:
+            status, page = self._exchange("GET", path + token, None, self._headers(JSON, JSON))
+            if status != 200:
+                raise ApiError(status, f"GET {path}: {page.decode(errors='replace')}")
+            size += len(page)
+            # The list's metadata comes first or, for a custom resource, last.
+            if not (found := re.search(rb'"continue":"([^"]+)"', page[:1000] + page[-1000:])):
+                return size
+            token = found[1].decode()
+
     def create(self, obj: Json) -> Json:
         resource = self._find(f"{obj['apiVersion']}/{obj['kind']}")
         return self.request("POST", resource.path(obj["metadata"].get("namespace", "default")), obj)

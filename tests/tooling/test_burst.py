@@ -7,8 +7,11 @@ import spread_out
 from testbed import node, pod
 
 
-def runs(rates):
-    return {name: [burst.Result(rate, 1, 1, 1, 1, 1) for rate in rates[name]] for name in rates}
+def runs(rates, cpu_ms=1):
+    return {
+        "allot": [burst.Result(rate, 1, 1, cpu_ms, 1, 1) for rate in rates],
+        "kube-scheduler": [burst.Result(200, 1, 1, 10, 1, 1)] * 3,
+    }
 
 
 @pytest.mark.usefixtures("allot")
@@ -21,10 +24,22 @@ def test_each_contender_fills_a_small_cluster(contender):
 
 
 def test_the_median_decides(capsys):
-    burst.report(runs({"allot": [10, 400, 410], "kube-scheduler": [200, 200, 200]}))
-    assert "allot / kube-scheduler: 2.00" in capsys.readouterr().out
-    with pytest.raises(burst.BenchError, match="not 2 times as fast"):
-        burst.report(runs({"allot": [390, 399, 900], "kube-scheduler": [200, 200, 200]}))
+    burst.report(runs([10, 700, 710]), burst.Size(5000, 1000, 20), engine_ms=0.02)
+    assert "allot / kube-scheduler: 3.50" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("found", "nodes", "engine_ms", "complaint"),
+    [
+        (runs([680, 690, 900]), 1000, None, r"speed .*: 3.45 \(at least 3.5\)$"),
+        (runs([780] * 3), 5000, None, r"speed .*: 3.9 \(at least 4\)$"),
+        (runs([900] * 3, cpu_ms=1.25), 1000, None, r"CPU / allot's: 8 \(at least 10\)$"),
+        (runs([900] * 3), 1000, 0.025, r"the engine's: 400 \(at least 500\)$"),
+    ],
+)
+def test_a_missed_mark_is_an_error(found, nodes, engine_ms, complaint):
+    with pytest.raises(burst.BenchError, match=complaint):
+        burst.report(found, burst.Size(5000, nodes, 20), engine_ms)
 
 
 def test_an_overcommitted_node_is_an_error():

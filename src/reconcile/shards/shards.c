@@ -365,6 +365,11 @@ bool shards_take_runs(struct shards *shards, bool census, struct run_batch *batc
 
         if (!reconciler_take_runs(shard->reconciler, census, &part))
             continue;
+        /* A census is large, so the first part is not copied. */
+        if (!batch->records.items) {
+            batch->records = part.records;
+            part.records = (struct run_batch){0}.records;
+        }
         VEC_EACH(record, &part.records)
             VEC_PUSH(&batch->records, *record);
         arena_absorb(&batch->arena, &part.arena);
