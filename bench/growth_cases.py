@@ -141,20 +141,30 @@ def backlog(nodes: int, dice: random.Random) -> Iterator[Json]:
         yield annotated(made, {"allot.scheduler/submit-at": 10})
 
 
-def stream(nodes: int, dice: random.Random) -> Iterator[Json]:
-    """Unlike pods that come one by one over an hour, and run for up to half an hour."""
-    yield from teams(nodes)
-    for i in range(nodes * 8):
+def arrivals(nodes: int, pods: int, least: int, most: int, dice: random.Random) -> Iterator[Json]:
+    for i in range(pods):
         times: dict[str, object] = {
-            "allot.scheduler/submit-at": f"{i * HOUR * 1000 // (nodes * 8)}ms",
-            "allot.scheduler/run-time": dice.randint(60, HOUR // 2),
+            "allot.scheduler/submit-at": f"{i * HOUR * 1000 // pods}ms",
+            "allot.scheduler/run-time": dice.randint(least, most),
         }
         yield annotated(unlike_pod(f"p{i}", any_team(nodes, dice), dice), times)
 
 
+def stream(nodes: int, dice: random.Random) -> Iterator[Json]:
+    """Unlike pods that come one by one over an hour, and run for up to half an hour."""
+    yield from teams(nodes)
+    yield from arrivals(nodes, nodes * 8, 60, HOUR // 2, dice)
+
+
+def rush(nodes: int, dice: random.Random) -> Iterator[Json]:
+    """The same, but for 1.5 times the GPUs and for hours, so that many wait and look for victims."""
+    yield from teams(nodes)
+    yield from arrivals(nodes, nodes * 12, HOUR, 2 * HOUR, dice)
+
+
 CASES: dict[str, Case] = {
     each.__name__: each
-    for each in (unlike, wide, deep, gang, fractions, topology, cohorts, backlog, stream)
+    for each in (unlike, wide, deep, gang, fractions, topology, cohorts, backlog, stream, rush)
 }
 
 

@@ -335,9 +335,12 @@ static void try_each_victim_first(struct claimant *claimant, struct claim_plan *
     if (!could_gain_enough(claimant))
         return;
     claimant->lacking = 0;
-    LIST_EACH(pod, &engine->pods, struct pod, listed) {
-        if (victims_quote(claimant, pod).tier != TIER_NO_RIGHT)
-            VEC_PUSH(&victims, pod);
+
+    SCOPED(suspects) struct suspects suspects = rights_suspects(claimant);
+
+    VEC_EACH(pod, &suspects.pods) {
+        if (victims_quote(claimant, *pod).tier != TIER_NO_RIGHT)
+            VEC_PUSH(&victims, *pod);
     }
     VEC_SORT(&victims, by_stake);
 

@@ -234,14 +234,17 @@ static enum tier tier_of_lane(const struct claimant *claimant, const struct prey
     return tier;
 }
 
+static struct queue *rival_above(const struct engine *engine, struct queue *lane)
+{
+    while (lane->parent->marks_of_claim.serial != engine->claim_serial)
+        lane = lane->parent;
+    return lane;
+}
+
 static struct right right_between_queues(const struct claimant *claimant, const struct prey *prey)
 {
     struct engine *engine = claimant->engine;
-    struct queue *rival = prey->pod->facts.workload->queue->lane;
-
-    while (rival->parent->marks_of_claim.serial != engine->claim_serial)
-        rival = rival->parent;
-
+    struct queue *rival = rival_above(engine, prey->pod->facts.workload->queue->lane);
     struct right right = {tier_of_lane(claimant, prey), EVICT_FOR_SHARE, rival};
     bool by_share = wins_by(claimant, rival, prey, BOUND_SHARE);
     int64_t turn_ends_ms = prey->started_ms + engine->policy.history.turn_ms;
@@ -361,6 +364,83 @@ struct right rights_over(const struct claimant *claimant, const struct prey *pre
         rights_min_runtime_ms(claimant->engine, own->queue->lane, victim->queue->lane);
 
     return !safe_ms || has_passed(claimant->engine, prey->started_ms + safe_ms) ? right : no_right;
+}
+
+/* False only where right_between_queues refuses every pod. */
+static bool could_lose(const struct claimant *claimant, const struct queue *rival)
+{
+    const struct claim_marks *marks = &rival->parent->marks_of_claim;
+    unsigned loan = claimant->starving_ms != NEVER && marks->within[BOUND_SHARE];
+    unsigned turn = could_take_turn(claimant, marks);
+    const unsigned meters[] = {
+        [BOUND_QUOTA] = marks->within[BOUND_QUOTA] | loan << claimant->primary,
+        [BOUND_SHARE] = marks->within[BOUND_SHARE] | turn << claimant->primary};
+
+    for (enum bound bound = BOUND_QUOTA; bound <= BOUND_SHARE; bound++) {
+        METER_EACH(meter) {
+            if (meters[bound] >> meter & 1 &&
+                !within(rival, meter, bound, rival->largest_victim[meter]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_open(const struct claimant *claimant, struct queue *lane)
+{
+    const struct workload *own = claimant->bid->workload;
+
+    if (own->ticket || lane->kind != QUEUE_DIVIDED || claimant->actions & ACTION_MOVE)
+        return true;
+    if (lane == own->queue->lane)
+        return claimant->actions & ACTION_PREEMPT;
+    return could_lose(claimant, rival_above(claimant->engine, lane));
+}
+
+static bool is_suspect(const struct claimant *claimant, const struct pod *pod)
+{
+    const struct workload *own = claimant->bid->workload, *victim = pod->facts.workload;
+
+    if (claimant->actions & ACTION_MOVE)
+        return pod->facts.recreated;
+    return victim->queue != own->queue || victim->priority < own->priority ||
+           pod->facts.started_ms >= claimant->starving_ms;
+}
+
+static void add_suspects(const struct claimant *claimant, struct queue *lane,
+                         struct suspects *suspects)
+{
+    claimant->engine->steps++;
+    if (!lane->evictable.slots.count || !is_open(claimant, lane))
+        return;
+    claimant->engine->steps += lane->evictable.slots.count;
+    for (size_t i = 0; i < lane->evictable.slots.count; i++) {
+        struct pod *pod = HEAP_AT(&lane->evictable, i, struct pod, slot);
+
+        if (is_suspect(claimant, pod))
+            VEC_PUSH(&suspects->pods, pod);
+    }
+}
+
+struct suspects rights_suspects(const struct claimant *claimant)
+{
+    struct suspects suspects = {0};
+
+    if (claimant->actions & ACTION_WAIT) {
+        LIST_EACH(pod, &claimant->engine->pods, struct pod, listed)
+            VEC_PUSH(&suspects.pods, pod);
+    } else if (claimant->actions & (ACTION_RECLAIM | ACTION_MOVE)) {
+        VEC_EACH(queue, &claimant->engine->forest)
+            add_suspects(claimant, *queue, &suspects);
+    } else {
+        add_suspects(claimant, claimant->bid->workload->queue->lane, &suspects);
+    }
+    return suspects;
+}
+
+void suspects_release(struct suspects *suspects)
+{
+    VEC_RELEASE(&suspects->pods);
 }
 
 static bool has_borrowing_sibling(struct engine *engine, const struct claim_marks *marks,

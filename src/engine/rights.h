@@ -119,6 +119,16 @@ bool rights_may_evict_at_all(struct engine *engine, const struct workload *workl
 /* Whoever others were evicted for does start. `won_ms` is 0 for other work. */
 bool rights_has_started(struct engine *engine, int64_t won_ms);
 struct right rights_over(const struct claimant *claimant, const struct prey *prey);
+
+struct suspects {
+    VEC(struct pod *) pods;
+};
+
+/* Every pod that the claimant's actions could take, and few more: it skips whole lanes over which
+ * it has no right. In no particular order. */
+struct suspects rights_suspects(const struct claimant *claimant);
+void suspects_release(struct suspects *suspects);
+
 /* How long the victim's work is safe from that claimant's. */
 int64_t rights_min_runtime_ms(const struct engine *engine, const struct queue *claimant_lane,
                               const struct queue *victim_lane);

@@ -258,14 +258,43 @@ static void visit(struct scout *scout, struct hunt *hunt, struct node *node)
     }
 }
 
+/* The nodes that would have the GPUs if every suspect went. */
+static void add_promising_nodes(const struct hunt *hunt, struct bitset *nodes)
+{
+    const struct claimant *claimant = hunt->victims->claimant;
+    SCOPED(suspects) struct suspects suspects = rights_suspects(claimant);
+
+    if (!suspects.pods.count)
+        return;
+
+    AUTO_FREE int64_t *gains = xcalloc(claimant->engine->nodes_by_id.count, sizeof(*gains));
+
+    VEC_EACH(pod, &suspects.pods) {
+        const struct node *node = (*pod)->facts.node;
+        total gain = (total)gains[node->id] + (*pod)->facts.shape->request.basic[METER_GPU];
+
+        gains[node->id] = amount_clamp(gain);
+        /* A device that is shared is freed whole. */
+        if (node->devices.count ||
+            node->free[VIEW_SOON][METER_GPU] + gain >= hunt->shape->least[METER_GPU])
+            bitset_set(nodes, node->id, true);
+    }
+}
+
 static void survey(struct scout *scout, struct hunt *hunt)
 {
-    struct engine *engine = hunt->victims->claimant->engine;
+    const struct claimant *claimant = hunt->victims->claimant;
+    struct engine *engine = claimant->engine;
     const struct bitset *allowed = &hunt->shape->constraint->nodes;
     const struct scope *scope = scout->scope;
+    SCOPED(bitset) struct bitset promising = {0};
 
     scout_release(scout);
     constraint_cache(engine, hunt->shape->constraint);
+    if (!scope && !(claimant->actions & ACTION_WAIT)) {
+        add_promising_nodes(hunt, &promising);
+        allowed = &promising;
+    }
     *scout = (struct scout){hunt->shape,
                             xcalloc(scope ? scope->count : allowed->count, sizeof(struct lead)),
                             {.before = cheaper},
@@ -340,8 +369,11 @@ bool scout_clear_queues(struct victims *victims)
     claimant->lacking = 1U << blocker.meter;
     if (blocker.meter == METER_GPU)
         hunt.lacking_gpus = blocker.held + claimant->bid->request[METER_GPU] - blocker.bound;
-    LIST_EACH(pod, &claimant->engine->pods, struct pod, listed)
-        consider(&hunt, pod);
+
+    SCOPED(suspects) struct suspects suspects = rights_suspects(claimant);
+
+    VEC_EACH(pod, &suspects.pods)
+        consider(&hunt, *pod);
     if (!run(&hunt))
         return false;
     take_best(&hunt);
