@@ -157,7 +157,7 @@ def stream(nodes: int, dice: random.Random) -> Iterator[Json]:
 
 
 def rush(nodes: int, dice: random.Random) -> Iterator[Json]:
-    """The same, but for 1.5 times the GPUs and for hours, so that many wait and look for victims."""
+    """The same, but for 1.5 times the GPUs and for hours: many wait and look for victims."""
     yield from teams(nodes)
     yield from arrivals(nodes, nodes * 12, HOUR, 2 * HOUR, dice)
 
