@@ -105,8 +105,6 @@ void finding_add_subject(struct text *out, const struct finding *finding);
 
 void help_write_overview(struct text *out, const char *program);
 void help_write_command(struct text *out, const char *program, const struct command *command);
-/* Adds a command's examples as users of `program` would type them. */
-void help_write_examples(struct text *out, const char *program, const char *examples);
 
 /* output.c */
 

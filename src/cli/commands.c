@@ -1,38 +1,19 @@
 #include "cli/command.h"
 
-extern const struct command completion_command, config_command, describe_command, list_command,
-    manual_command, top_command;
-extern const struct command lint_command, reserve_gpu_command, scheduler_command, simulate_command,
-    snapshot_command;
-extern const struct command explain_command, usage_command;
-extern const struct command attach_command, delete_command, exec_command, logs_command,
-    port_forward_command, resume_command, submit_command, submit_jupyter_command, suspend_command;
+/* In the order of the help. Each NAME is a NAME_command that some file of this folder defines. */
+// clang-format off
+#define EACH_COMMAND(X) \
+    X(submit) X(submit_jupyter) X(list) X(describe) X(explain) X(logs) \
+    X(suspend) X(resume) X(delete) X(exec) X(attach) X(port_forward) \
+    X(top) X(config) X(completion) X(manual) \
+    X(scheduler) X(simulate) X(snapshot) X(lint) X(usage) X(reserve_gpu)
+// clang-format on
+#define DECLARE(name) extern const struct command name##_command;
+#define ADDRESS(name) &name##_command,
 
-const struct command *const commands[] = {
-    &submit_command,
-    &submit_jupyter_command,
-    &list_command,
-    &describe_command,
-    &explain_command,
-    &logs_command,
-    &suspend_command,
-    &resume_command,
-    &delete_command,
-    &exec_command,
-    &attach_command,
-    &port_forward_command,
-    &top_command,
-    &config_command,
-    &completion_command,
-    &manual_command,
-    &scheduler_command,
-    &simulate_command,
-    &snapshot_command,
-    &lint_command,
-    &usage_command,
-    &reserve_gpu_command,
-    NULL,
-};
+EACH_COMMAND(DECLARE)
+
+const struct command *const commands[] = {EACH_COMMAND(ADDRESS) NULL};
 
 bool command_is_named(const struct command *command, const char *word)
 {

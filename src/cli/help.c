@@ -33,7 +33,8 @@ static void write_commands(struct text *out, const char *heading, bool for_opera
     table_write(out, &table);
 }
 
-void help_write_examples(struct text *out, const char *program, const char *examples)
+/* Adds a command's examples as users of `program` would type them. */
+static void help_write_examples(struct text *out, const char *program, const char *examples)
 {
     const char *rest = examples;
 

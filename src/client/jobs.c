@@ -27,7 +27,7 @@ static void census_release(struct census *census)
     VEC_RELEASE(&census->jobs);
 }
 
-void objects_add(struct arena *arena, struct objects *objects, const struct doc *object)
+static void objects_add(struct arena *arena, struct objects *objects, const struct doc *object)
 {
     size_t count = objects->count;
 

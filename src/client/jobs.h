@@ -72,7 +72,6 @@ struct job *job_find(struct client *client, const struct place *place, const cha
 bool job_events(struct client *client, const struct job *job, struct objects *events,
                 struct error *err);
 
-void objects_add(struct arena *arena, struct objects *objects, const struct doc *object);
 /* When it last happened. */
 int64_t event_time_ms(const struct doc *event);
 

@@ -56,7 +56,7 @@ struct engine {
 
     struct tickets tickets;
 
-    /* evict.c */
+    /* evict.c, consolidation.c and restraint.c */
     struct map cascades; /* by family */
     VEC(int64_t) eviction_times;
     size_t next_eviction_time;
@@ -118,6 +118,8 @@ static inline bool engine_may_have_room(const struct engine *engine)
 }
 void engine_sweep_at(struct engine *engine, int64_t at_ms);
 void engine_note_new_demand(struct engine *engine);
+/* Counts an eviction against the cap, and returns when it may be sent. */
+int64_t engine_take_eviction_slot(struct engine *engine);
 /* For when the evictions that wait for the cap are called off. */
 void engine_return_eviction_slots(struct engine *engine);
 int engine_cascade_depth(const struct engine *engine, const struct workload *workload);

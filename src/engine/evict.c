@@ -16,82 +16,6 @@ enum {
     FEW_LINES = 64
 };
 
-/* The sliding window of the cap holds the times of the last `cap` evictions, the oldest
- * at `next`. */
-int64_t engine_next_eviction_ms(const struct engine *engine)
-{
-    size_t cap = (size_t)engine->policy.evictions_per_minute;
-
-    return cap && engine->eviction_times.count >= cap
-               ? engine->eviction_times.items[engine->next_eviction_time] + MINUTE_MS
-               : 0;
-}
-
-static int64_t take_eviction_slot(struct engine *engine)
-{
-    size_t cap = (size_t)engine->policy.evictions_per_minute;
-    int64_t at_ms = GREATER(engine->now_ms, engine_next_eviction_ms(engine));
-
-    if (engine->eviction_times.count < cap) {
-        VEC_PUSH(&engine->eviction_times, at_ms);
-    } else if (cap) {
-        engine->eviction_times.items[engine->next_eviction_time] = at_ms;
-        engine->next_eviction_time = (engine->next_eviction_time + 1) % cap;
-    }
-    return at_ms;
-}
-
-static int by_time(const void *a, const void *b)
-{
-    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-void engine_return_eviction_slots(struct engine *engine)
-{
-    /* Each slot in the future was taken a minute after the one that it replaced. */
-    VEC_EACH(at_ms, &engine->eviction_times) {
-        if (*at_ms > engine->now_ms)
-            *at_ms -= (*at_ms - engine->now_ms + MINUTE_MS - 1) / MINUTE_MS * MINUTE_MS;
-    }
-    VEC_SORT(&engine->eviction_times, by_time);
-    engine->next_eviction_time = 0;
-}
-
-struct cascade {
-    uint64_t family;
-    int depth;
-};
-
-int engine_cascade_depth(const struct engine *engine, const struct workload *workload)
-{
-    const struct cascade *cascade =
-        map_get_bytes(&engine->cascades, &workload->terms.family, sizeof(uint64_t));
-
-    return cascade ? cascade->depth : 0;
-}
-
-void engine_set_cascade_depth(struct engine *engine, const struct workload *workload, int depth)
-{
-    struct cascade *cascade =
-        map_get_bytes(&engine->cascades, &workload->terms.family, sizeof(uint64_t));
-
-    if (!cascade) {
-        cascade = NEW(struct cascade);
-        cascade->family = workload->terms.family;
-        map_put_bytes(&engine->cascades, &cascade->family, sizeof(uint64_t), cascade);
-    }
-    cascade->depth = depth;
-    engine->deepest_cascade = GREATER(engine->deepest_cascade, depth);
-}
-
-void engine_note_new_demand(struct engine *engine)
-{
-    MAP_EACH(cascade, &engine->cascades, struct cascade)
-        free(cascade);
-    map_release(&engine->cascades);
-    engine->sweep_wanted = true;
-}
-
 static void send_off(struct engine *engine, struct pod *pod, int64_t at_ms)
 {
     struct pod_facts facts = pod->facts;
@@ -112,7 +36,7 @@ static void oust(struct engine *engine, struct ticket *ticket)
     ticket_move(engine, ticket, TICKET_LEAVING);
     LIST_EACH(pod, &ticket->workload.pods, struct pod, member) {
         if (pod->facts.state == POD_PLACED) {
-            take_eviction_slot(engine);
+            engine_take_eviction_slot(engine);
             send_off(engine, pod, engine->now_ms);
         }
     }
@@ -120,7 +44,7 @@ static void oust(struct engine *engine, struct ticket *ticket)
 
 static void evict(struct engine *engine, struct eviction eviction, struct decision *decision)
 {
-    eviction.not_before_ms = take_eviction_slot(engine);
+    eviction.not_before_ms = engine_take_eviction_slot(engine);
 
     /* A gang goes at one time, and what it takes beyond the cap delays the evictions after it. */
     if (eviction.core && decision->evicted.count) {
@@ -156,8 +80,8 @@ void evict_for(struct engine *engine, struct workload *claimant, const struct ev
     }
 }
 
-static void commit(struct engine *engine, const struct bid *bid, const struct claim_plan *claim,
-                   struct decision *decision)
+void evict_commit(struct engine *engine, const struct bid *bid, const struct claim_plan *claim,
+                  struct decision *decision)
 {
     evict_for(engine, bid->workload, claim->evictions.items, claim->evictions.count, decision);
     hold_make(engine, bid, &claim->plan)->cost_evictions = claim->evictions.count > 0;
@@ -298,7 +222,7 @@ bool evict_claim(struct engine *engine, struct line *line, struct decision *deci
     bool changes_prospects = claim.evictions.count && (claim.cost.gpus > bid->request[METER_GPU] ||
                                                        engine->lines.count <= FEW_LINES);
 
-    commit(engine, bid, &claim, decision);
+    evict_commit(engine, bid, &claim, decision);
     if (changes_prospects) {
         engine_settle_accounts(engine);
         wake_prospects(engine);
@@ -383,91 +307,4 @@ bool evict_broken_gang(struct engine *engine, struct decision *decision)
         }
     }
     return false;
-}
-
-static bool adds_up(const struct engine *engine, const struct bid *bid)
-{
-    METER_EACH(meter) {
-        if (bid->request[meter] &&
-            bid->request[meter] > engine->pool[meter] - engine->top.usage.meters[meter].heading)
-            return false;
-    }
-    return true;
-}
-
-/* Notes the largest gap. Returns whether the GPUs that reservations leave free suffice, as they
- * must, since moves free nothing. */
-static bool measure_gaps(struct claimant *claimant)
-{
-    const struct bid *bid = claimant->bid;
-    total sum = 0;
-
-    LIST_EACH(node, &claimant->engine->present_nodes, struct node, listed) {
-        sum += node->free[VIEW_SOON][METER_GPU];
-        claimant->largest_gap = GREATER(claimant->largest_gap, node->free[VIEW_SOON][METER_GPU]);
-        claimant->engine->steps++;
-    }
-    return sum >= bid->request[METER_GPU] || bid->first_pod->facts.shape->fraction.count;
-}
-
-static bool moves_few_enough(const struct engine *engine, const struct claim_plan *claim)
-{
-    SCOPED(map) struct map moved = {0};
-
-    VEC_EACH(eviction, &claim->evictions)
-        map_put_bytes(&moved, &eviction->pod->facts.workload, sizeof(void *), eviction->pod);
-    return moved.count && (int64_t)moved.count <= engine->policy.most_moved;
-}
-
-static bool consolidate_for(struct engine *engine, const struct bid *bid, struct decision *decision)
-{
-    struct claimant claimant = claimant_of(engine, bid);
-    SCOPED(claim_plan) struct claim_plan claim = {0};
-    uint64_t steps = engine->steps;
-
-    /* Room is not held for what is moved. If that loses it and strikes back, moving it again would
-     * only repeat the round. */
-    if (!rights_may_evict(&claimant) || engine_cascade_depth(engine, bid->workload) > 1)
-        return false;
-    claimant.actions = ACTION_MOVE;
-    reservations_impose(engine, bid, true, 1);
-
-    bool found = measure_gaps(&claimant) && claim_search(&claimant, NULL, &claim) &&
-                 moves_few_enough(engine, &claim);
-
-    reservations_impose(engine, bid, true, -1);
-    if (!found) {
-        engine->wasted_steps += engine->steps - steps;
-        return false;
-    }
-    commit(engine, bid, &claim, decision);
-    engine->consolidate_after_ms = engine->now_ms + engine->policy.consolidation_interval_ms;
-    engine->consolidating_until_ms = engine->last_gone_by_ms;
-    return true;
-}
-
-/* One at a time, and only once all else has been placed, so that the room which the moved pods
- * count on is wanted by nobody else. */
-bool evict_to_consolidate(struct engine *engine, struct decision *decision)
-{
-    VEC(struct bid *) bids = {0};
-    int64_t from_ms = GREATER(engine->consolidate_after_ms, engine->consolidating_until_ms);
-    bool moved = false;
-
-    if (!engine->policy.consolidate || engine->consolidation_sweep == engine->sweeps)
-        return false;
-    engine->consolidation_sweep = engine->sweeps;
-    LIST_EACH(line, &engine->lines, struct line, listed) {
-        if (!line->key.lane->fault && line->key.lane->kind == QUEUE_DIVIDED &&
-            adds_up(engine, line_head(line)) &&
-            depth_allows(engine, line_head(line), DEPTH_CONSOLIDATE))
-            VEC_PUSH(&bids, line_head(line));
-    }
-    if (bids.count && from_ms > engine->now_ms)
-        engine_sweep_at(engine, from_ms);
-    VEC_SORT(&bids, order_compare_bids);
-    for (size_t i = 0; i < bids.count && !moved && from_ms <= engine->now_ms; i++)
-        moved = consolidate_for(engine, bids.items[i], decision);
-    VEC_RELEASE(&bids);
-    return moved;
 }

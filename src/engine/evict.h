@@ -18,6 +18,9 @@ bool evict_claim(struct engine *engine, struct line *line, struct decision *deci
  * belongs to is ousted too. */
 void evict_for(struct engine *engine, struct workload *claimant, const struct eviction *evictions,
                size_t count, struct decision *decision);
+/* Evicts the claim's victims, and holds their room for the bid. */
+void evict_commit(struct engine *engine, const struct bid *bid, const struct claim_plan *claim,
+                  struct decision *decision);
 /* Sweeps if that is due. Returns whether it was. */
 bool evict_sweep(struct engine *engine);
 

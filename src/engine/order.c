@@ -123,7 +123,7 @@ static double part_of(total held, int64_t entitlement, enum meter meter)
     return (double)held / (double)entitlement;
 }
 
-struct standing order_standing(const struct engine *engine, const struct queue *queue)
+static struct standing order_standing(const struct engine *engine, const struct queue *queue)
 {
     /* The pods of admitted work have been judged already. */
     if (queue->kind != QUEUE_DIVIDED)

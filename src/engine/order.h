@@ -26,7 +26,6 @@ struct pod;
 void order_touch(struct engine *engine, struct queue *queue);
 /* Afterwards `engine->top.next` is the line to try, or NULL. */
 void order_settle(struct engine *engine);
-struct standing order_standing(const struct engine *engine, const struct queue *queue);
 
 bool order_pod_before(const struct pod *a, const struct pod *b);
 

@@ -21,7 +21,9 @@ struct contest {
     int64_t merits[MERIT_COUNT];
 };
 
-struct node_index *pick_index(struct engine *engine, const struct shape *shape, enum view view)
+/* The index that ranks nodes for it. */
+static struct node_index *pick_index(struct engine *engine, const struct shape *shape,
+                                     enum view view)
 {
     return &engine->indexes[(int)view * STRATEGY_METERS +
                             (shape->request.basic[METER_GPU] ? METER_GPU : METER_CPU)];

@@ -25,6 +25,3 @@ struct spot pick_by_visiting(struct engine *engine, struct shape *shape, enum vi
 struct spot pick_on(struct engine *engine, struct shape *shape, enum view view, struct node *node);
 /* Whether some node takes the shape now that may not have when the accounts were last settled. */
 bool pick_has_gained(struct engine *engine, struct shape *shape);
-
-/* The index that ranks nodes for it. */
-struct node_index *pick_index(struct engine *engine, const struct shape *shape, enum view view);

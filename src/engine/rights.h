@@ -10,7 +10,7 @@
  *     turn         with history: P has no surplus and a request too large for E, V is above E,
  *                  and P has had less for its weight than V
  *     loan         the claimant has a reservation, and the victim is smaller, came later, and
- * started after the claimant had begun to starve
+ *                  started after the claimant had begun to starve
  *
  * Between a divided tree and a cohort tree there is one right: work within its quota may take work
  * that borrows. A ticket (ticket.h) borrows while its queue is above its nominal quota.

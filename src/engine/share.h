@@ -4,8 +4,8 @@
  *
  *  1. Each gets its quota, or its demand if that is less. Quotas are not scaled down.
  *  2. Priority by priority, highest first, the surplus is offered by weight. A queue takes the
- *     whole units of its offer, or just what it still wants; what the modest leave is offered
- * again.
+ *     whole units of its offer, or just what it still wants;
+ *     what the modest leave is offered again.
  *  3. The units lost to rounding go one each to the largest remainders, the oldest first on a tie.
  *
  * 16 GPUs, with (quota, weight, demand) of (2, 1, 3), (2, 2, lots) and (4, 3, lots): quotas leave

@@ -40,7 +40,8 @@ bool ticket_line_before(const struct heap_slot *a, const struct heap_slot *b)
                          ticket_line_head(CONTAINER_OF(b, struct ticket_line, slot)));
 }
 
-struct ticket_line *ticket_line_next(const struct queue *queue)
+/* The line that the queue tries next, or NULL. */
+static struct ticket_line *ticket_line_next(const struct queue *queue)
 {
     const struct quota *quota = queue->quota;
     struct ticket_line *line = HEAP_TOP(&quota->lines, struct ticket_line, slot);

@@ -45,9 +45,7 @@ bool ticket_queue_before(const struct heap_slot *a, const struct heap_slot *b);
 /* For two of one queue. */
 bool ticket_before(const struct ticket *a, const struct ticket *b);
 bool ticket_line_before(const struct heap_slot *a, const struct heap_slot *b);
-/* The line that the queue tries next, or NULL. */
-struct ticket_line *ticket_line_next(const struct queue *queue);
-/* Keeps the heap of the queues that have such a line true of this one. */
+/* Keeps the heap of the queues that have a line to try true of this one. */
 void ticket_lines_review(struct engine *engine, struct queue *queue);
 void ticket_lines_reorder(struct engine *engine, struct queue *queue);
 /* Before a rebuild: takes every line out of its queue, unparked. */

@@ -209,11 +209,6 @@ const char *kube_context_namespace(const struct kube *kube)
     return kube->config.context_namespace;
 }
 
-const char *kube_context_user(const struct kube *kube)
-{
-    return kube->config.user;
-}
-
 void kube_follow(struct kube *kube, const struct kube_source *source)
 {
     mailbox_put(&kube->new_sources, follower_new(source));

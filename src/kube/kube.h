@@ -25,10 +25,9 @@ DEFINE_AUTO(kube)
 const char *kube_server(const struct kube *kube);
 /* The namespace of the pod that allot runs in; NULL unless its service account is in use. */
 const char *kube_own_namespace(const struct kube *kube);
-/* The kubeconfig's context, and the namespace and the user that it names. Each may be NULL. */
+/* The kubeconfig's context, and the namespace that it names. Either may be NULL. */
 const char *kube_context(const struct kube *kube);
 const char *kube_context_namespace(const struct kube *kube);
-const char *kube_context_user(const struct kube *kube);
 
 enum {
     KUBE_MAX_VERSIONS = 2

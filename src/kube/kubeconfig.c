@@ -410,7 +410,6 @@ static bool load_context(struct kubeconfig *config, const struct files *files, c
 
     config->context = arena_strdup(&config->arena, name);
     config->context_namespace = arena_strdup(&config->arena, field(context.doc, "namespace"));
-    config->user = arena_strdup(&config->arena, user_name);
     if (!cluster_name)
         return error_set(err, "context '%s' names no cluster", name);
     if (!find_entry(files, "cluster", cluster_name, &cluster, err) ||

@@ -32,7 +32,7 @@ struct kubeconfig {
     VEC(const char *) headers; /* whole lines for every request, such as those that impersonate */
 
     const char *own_namespace;
-    const char *context, *context_namespace, *user; /* as the files name them */
+    const char *context, *context_namespace; /* as the files name them */
 };
 
 /* Fills a zeroed `config`, which is to be released even if this fails. */

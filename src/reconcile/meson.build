@@ -2,7 +2,7 @@ reconcile_dep = declare_dependency(
   dependencies: dialect_dep,
   link_with: static_library('reconcile',
     'audit.c', 'binding.c', 'budgets.c', 'chore.c', 'eviction.c', 'groups.c',
-    'group_holds.c', 'group_pools.c', 'group_reports.c', 'lineage.c', 'nodes.c',
+    'group_facts.c', 'group_holds.c', 'group_pools.c', 'group_reports.c', 'lineage.c', 'nodes.c',
     'owners.c', 'pods.c', 'pod_reports.c', 'queues.c', 'reconciler.c', 'company.c', 'shaping.c', 'settings.c',
     'review_hooks.c', 'review_mutate.c', 'review_scope.c', 'review_validate.c',
     'review_sharing.c', 'sharing/handover.c', 'sharing/lost_gpu.c', 'sharing/prerequisites.c',

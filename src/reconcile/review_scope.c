@@ -56,8 +56,9 @@ static bool serves_another_parent(const struct kind *kind, const struct doc *obj
            !str_equal(parent, kind_admission(kind)->framework);
 }
 
-bool review_may_manage(const struct review_context *context, const struct kind *kind,
-                       const char *namespace, const struct doc *object)
+/* Whether it would be managed if it named a queue. */
+static bool review_may_manage(const struct review_context *context, const struct kind *kind,
+                              const char *namespace, const struct doc *object)
 {
     if (!review_manages_kind(context, kind) || !review_manages_namespace(context, namespace))
         return false;

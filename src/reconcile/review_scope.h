@@ -17,9 +17,6 @@ bool review_has_default_queue(const struct review_context *context, const char *
 
 /* Whether the pod was made from a template that was admitted as part of a job. */
 bool review_pod_is_admitted(const struct doc *pod);
-/* Whether it would be managed if it named a queue. */
-bool review_may_manage(const struct review_context *context, const struct kind *kind,
-                       const char *namespace, const struct doc *object);
 /* Whether it is to be given the queue "default", if it names none at its creation. */
 bool review_takes_default_queue(const struct review_context *context, const struct kind *kind,
                                 const char *namespace, const struct doc *object);

@@ -393,9 +393,6 @@ void group_touch(struct reconciler *reconciler, struct group *group);
 /* Also has the engine told of each member anew. */
 void group_touch_members(struct reconciler *reconciler, struct group *group);
 void groups_settle(struct reconciler *reconciler);
-/* The group must have a member. Uses the scratch arena. */
-void group_derive(struct reconciler *reconciler, const struct group *group,
-                  struct group_facts *facts);
 
 /* The name of its top owner, or of its hand-written PodGroup. */
 const char *group_title(const struct reconciler *reconciler, const struct group *group);
@@ -410,6 +407,12 @@ static inline const char *group_name(const struct group *group)
 {
     return strchr(group->key, '/') + 1;
 }
+
+/* group_facts.c */
+
+/* The group must have a member. Uses the scratch arena. */
+void group_derive(struct reconciler *reconciler, const struct group *group,
+                  struct group_facts *facts);
 
 /* group_pools.c */
 

@@ -1,6 +1,5 @@
 #include "serve/request.h"
 
-#include "base/duration.h"
 #include "format/json.h"
 
 #include <event2/buffer.h>
@@ -91,14 +90,6 @@ bool request_query_int(const struct request *request, const char *name, int64_t 
                      name, least, most, text);
 }
 
-bool request_query_duration(const struct request *request, const char *name, int64_t *value_ms,
-                            struct error *err)
-{
-    const char *text = request_query(request, name);
-
-    return !text || duration_parse(text, value_ms, err) || error_wrap(err, "%s", name);
-}
-
 void request_add_header(struct request *request, const char *name, const char *value)
 {
     evhttp_add_header(evhttp_request_get_output_headers(request->http), name, value);
@@ -128,14 +119,6 @@ void request_reply(struct request *request, int status, const char *type, const 
 void request_reply_json_text(struct request *request, int status, const char *json)
 {
     request_reply(request, status, "application/json", json, strlen(json));
-}
-
-void request_reply_json(struct request *request, const struct doc *body)
-{
-    SCOPED(text) struct text json = {0};
-
-    json_write(&json, body);
-    request_reply_json_text(request, HTTP_OK, json.bytes);
 }
 
 void request_fail(struct request *request, int status, const char *format, ...)

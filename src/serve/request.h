@@ -47,14 +47,10 @@ const char *request_query(const struct request *request, const char *name);
 /* These two leave `*value` as it is if the parameter is absent. */
 bool request_query_int(const struct request *request, const char *name, int64_t least, int64_t most,
                        int64_t *value, struct error *err);
-bool request_query_duration(const struct request *request, const char *name, int64_t *value_ms,
-                            struct error *err);
 
 void request_add_header(struct request *request, const char *name, const char *value);
 void request_reply(struct request *request, int status, const char *type, const void *body,
                    size_t length);
 void request_reply_json_text(struct request *request, int status, const char *json);
-/* With status 200. */
-void request_reply_json(struct request *request, const struct doc *body);
 /* Sends {"error": MESSAGE}. */
 PRINTF_LIKE(3, 4) void request_fail(struct request *request, int status, const char *format, ...);

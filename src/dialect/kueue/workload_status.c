@@ -161,7 +161,7 @@ int64_t status_past_execution_ms(const struct doc *status)
     return seconds_at(status, past_execution_keys[!doc_get(status, past_execution_keys[0])], 0);
 }
 
-void status_put_past_execution(struct status_edit *edit, int64_t ms)
+static void status_put_past_execution(struct status_edit *edit, int64_t ms)
 {
     for (size_t i = 0; i < ARRAY_LEN(past_execution_keys); i++) {
         doc_remove(edit->status, past_execution_keys[i]);

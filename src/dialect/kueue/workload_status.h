@@ -32,4 +32,3 @@ const struct doc *status_check_in(const struct doc *status, const char *state);
 int64_t status_retry_at_ms(const struct doc *status);
 /* In earlier admissions. */
 int64_t status_past_execution_ms(const struct doc *status);
-void status_put_past_execution(struct status_edit *edit, int64_t ms);

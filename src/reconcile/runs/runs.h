@@ -22,7 +22,7 @@ void runs_observe(struct reconciler *reconciler, struct managed_pod *pod, const 
 void runs_touch(struct reconciler *reconciler, const struct managed_pod *pod);
 /* For a pod that is gone, while it still has its group or its admission. */
 void runs_forget(struct reconciler *reconciler, struct managed_pod *pod);
-/* Once every pod is forgotten. */
 /* False while the queues or their work are not up to date. */
 bool runs_can_tell(const struct reconciler *reconciler);
+/* Once every pod is forgotten. */
 void runs_release(struct runs_state *runs);

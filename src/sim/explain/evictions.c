@@ -17,7 +17,9 @@ static void put_parts(struct arena *arena, struct doc *entry, const char *note)
     doc_put_string(arena, entry, "right", arena_strdup(arena, right + strlen("', ")));
 }
 
-void evictions_add(struct arena *arena, struct doc *answer, const char *note, const char *time)
+/* A note that is there already only gets the later time, which may be NULL. */
+static void evictions_add(struct arena *arena, struct doc *answer, const char *note,
+                          const char *time)
 {
     struct doc *list = doc_ensure_array(arena, answer, "evictions");
     struct doc *entry = doc_find(list, "message", note);

@@ -144,8 +144,6 @@ bool suggest(const struct inquiry *inquiry, const struct doc *unchanged, struct 
 
 /* evictions.c */
 
-/* A note that is there already only gets the later time, which may be NULL. */
-void evictions_add(struct arena *arena, struct doc *answer, const char *note, const char *time);
 /* Adds the evictions of what had that name, or of the work if `inquiry` is not NULL. */
 void evictions_recall(const struct scene *scene, const struct inquiry *inquiry,
                       const char *namespace, const char *name, struct doc *answer);
