@@ -17,6 +17,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import contest
+import figures
 from contest import GPUS_PER_NODE, REQUESTS, Write
 from figures import BenchError
 from testbed import GPU, Cluster, Json, Process, free_port, pod
@@ -207,6 +208,8 @@ def report(runs: dict[str, list[Result]]) -> None:
     print(f"\n{format_table(rows)}\n")
     print("Medians. The rate is from the first Workload to the last release. FIRST and LAST are")
     print("releases, timed from process start. Refused writes count too.")
+    titles = {"jobs_per_second": "Jobs released a second", "writes_per_job": "Writes a job"}
+    figures.keep("admit", figures.panels(medians, titles))
     if len(runs) == len(CONTENDERS):
         turns = zip(runs["allot"], runs["admit-loop"], strict=True)
         ratios = [ours.jobs_per_second / loop.jobs_per_second for ours, loop in turns]

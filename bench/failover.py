@@ -13,6 +13,7 @@ import statistics
 import time
 from collections import defaultdict
 
+import figures
 from testbed import Cluster, Scheduler, pod, wait_for
 from testbed.table import format_table
 
@@ -97,6 +98,7 @@ def main() -> None:
         for name, each in seconds.items()
     ]
     print(format_table([["AFTER", "SECONDS", "OF A START", "OF THE LEASE"], *rows]))
+    figures.keep("failover", {"Seconds until a new pod is bound": seconds})
 
 
 if __name__ == "__main__":

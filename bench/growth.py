@@ -2,7 +2,7 @@
 
 Each case is run at a size and at ten times that, in turns. Times are CPU times from reading the
 input to writing the report, and the medians are compared. The exit status is 1 if the larger run
-takes more than 15 times the time or 11 times the memory.
+takes more than 15 times the time or 11 times the memory. "rush" is run at a tenth of both sizes.
 """
 
 import argparse
@@ -23,6 +23,8 @@ from testbed.table import format_table
 
 FACTOR = 10
 ALLOWED_TIME, ALLOWED_MEMORY = 15, 11
+# At full size it would take the better part of an hour.
+TENFOLD_SMALLER = {"rush"}
 
 
 class Cost(NamedTuple):
@@ -48,6 +50,7 @@ def simulate(path: Path) -> Cost:
 
 def measure(case: str, nodes: int, repeats: int) -> list[Cost]:
     """Of the small cluster and the large."""
+    nodes = max(nodes // FACTOR, 10) if case in TENFOLD_SMALLER else nodes
     with tempfile.TemporaryDirectory() as folder:
         paths = [write_input(Path(folder), case, size) for size in (nodes, nodes * FACTOR)]
         turns = [[simulate(path) for path in paths] for _ in range(repeats)]

@@ -19,6 +19,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+import figures
 import pack_fgd
 import pack_trace
 from figures import BenchError
@@ -137,17 +138,21 @@ def measure(nodes: list[Room], pods: list[Pod], packer: str, seed: int) -> Ratio
 
 def report(results: dict[str, dict[str, list[Ratios]]]) -> None:
     rows, lost = [["MIX", "PACKER", "AT 100%", f"AT {LOAD_PERCENT}%", "DEVIATION", "LEAST"]], []
+    unfilled = {}
     for mix, by_packer in results.items():
         means = {}
         for packer, runs in by_packer.items():
             at_capacity, at_end = zip(*runs, strict=True)
             means[packer] = statistics.mean(at_end)
             spread = statistics.pstdev(at_end), min(at_end)
-            figures = statistics.mean(at_capacity), means[packer], *spread
-            rows.append([mix, packer, *(f"{figure:.2f}" for figure in figures)])
+            found = statistics.mean(at_capacity), means[packer], *spread
+            rows.append([mix, packer, *(f"{figure:.2f}" for figure in found)])
+        if mix in PUBLISHED:
+            unfilled[f"{mix}: % unfilled"] = {packer: 100 - mean for packer, mean in means.items()}
         if means.pop(OURS) <= max(*means.values(), PUBLISHED.get(mix, 0)):
             lost.append(mix)
     print(format_table(rows))
+    figures.keep("pack", unfilled)
     if lost:
         raise BenchError(f"{OURS} is not the best on: {', '.join(lost)}")
 

@@ -17,6 +17,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+import figures
 from figures import BenchError
 from testbed import Json, allot_binary, node, pod, queue
 from testbed.table import format_table
@@ -123,6 +124,7 @@ def report(costs: dict[str, Cost]) -> None:
         for name, cost in costs.items()
     ]
     print(format_table([["CLAIMANT", "FILL MS", "CLAIM MS", "RATIO"], *rows]))
+    figures.keep("reclaim", {"The claim's CPU, in fillings of the cluster": ratios})
     if slow := [name for name, ratio in ratios.items() if ratio > ALLOWED_RATIO]:
         raise BenchError(f"more than {ALLOWED_RATIO} times the filling: {', '.join(slow)}")
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import figures
 from figures import BenchError
 from testbed import ROOT, Json, allot_binary
 
@@ -92,6 +93,9 @@ def compare(trace: Path, nodes: str, policies: list[str], checkpoint: str | None
         results.append(replay(trace, nodes, policy, checkpoint))
         print_row(cells(results[-1]))
     check(results)
+    delays = {result["name"]: result["meanDelay"] / 3600 for result in results}
+    lost = {result["name"]: result["lostGpuHours"] for result in results}
+    figures.keep(f"replay-{trace.name}", {"Mean delay in hours": delays, "Lost GPU-hours": lost})
 
 
 def main() -> None:
