@@ -9,6 +9,7 @@ import pytest
 
 from e2e.manifests import shard, with_metadata, with_spec
 from e2e.site import Site, eventually
+from manual import json_block
 from testbed import Cluster, Json, Scheduler, node, pod, queue
 from testbed.helm import CHART, helm
 
@@ -83,6 +84,9 @@ def test_it_writes_nothing_and_reports_each_kind_of_difference(shadowed: Site) -
         site.api.bind("overlooked", "n")
         eventually(lambda: found()["started-earlier", "overlooked"]["earlierBySeconds"] >= 3, True)
 
+        shown = json_block("kai-migration")
+        assert (set(shown), set(shown["would"])) == (set(report()), set(report()["would"]))
+        assert set(shown["differences"][0]) <= set(found()["started-earlier", "overlooked"])
         assert report()["agreed"] == {"start": 1, "eviction": 0}
         assert [each["name"] for each in report("?would=kept-waiting&limit=1")["differences"]] == [
             "urgent"
