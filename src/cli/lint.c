@@ -3,6 +3,7 @@
 #include "control/leftovers.h"
 #include "control/log.h"
 #include "dialect/kai/queue.h"
+#include "dialect/queue_spaces.h"
 #include "dialect/units.h"
 #include "format/json.h"
 #include "format/table.h"
@@ -37,7 +38,10 @@ static void write_queues(struct text *out, struct report *report)
 
         if (queue->quota)
             continue;
-        table_cell(&table, "%s", report->queues[i].label);
+        if (queue->space == SPACE_QUEUE)
+            table_cell(&table, "%s", report->queues[i].label);
+        else
+            table_cell(&table, "%s (%s)", report->queues[i].label, report->queues[i].kind);
         METER_EACH(meter) {
             table_cell(&table, "%s", known ? queue_quota_words(&report->arena, queue, meter) : "?");
             table_cell(&table, "%s", known ? queue_limit_words(&report->arena, queue, meter) : "?");

@@ -4,6 +4,7 @@ import pytest
 from kueue import cluster_queue, queued, waits
 from manifests import GPU, classes, job, node, pod, pod_group, queue, settings, shard, thing
 from simulator import lint, simulate
+from topologies import kai_notes, topology
 
 MEMORY = "nvidia.com/gpu.memory"
 GROUP = "runai-gpu-group"
@@ -301,3 +302,13 @@ def test_a_mig_pod_needs_its_own_profile():
     nodes = [gpu_node(gpus=8), gpu_node("mig", 0, offers={"nvidia.com/mig-3g.20gb": 2})]
     result = simulate(nodes, queue("q"), pod("p", gpus=0, asks={"nvidia.com/mig-1g.5gb": 1}))
     assert "needs 1 nvidia.com/mig-1g.5gb, but no node has any" in result.why("p")[1]
+
+
+@pytest.mark.parametrize("wishes", [None, kai_notes(required="zone")])
+def test_an_amount_of_memory_goes_to_the_gpu_on_which_it_is_within_the_limit(wishes):
+    sizes = {"small": 10000, "large": 40000}
+    machines = [gpu_node(name, mib=mib, labels={"zone": name}) for name, mib in sizes.items()]
+    cluster = [machines, topology("kai.scheduler/v1alpha1", ["zone"]), queue("q", 0, 0.5)]
+    result = simulate(cluster, part("p", 8000, annotations=wishes), part("over", 16000, at=1))
+    assert (result.placed(), result.gpus()) == ({"p": "large"}, {"q": 0.2})
+    assert result.why("over")[0] == "OverLimit"

@@ -157,3 +157,13 @@ def test_a_run_with_history_still_ends_by_itself():
 )
 def test_bad_settings_are_reported(policy, said):
     assert said in simulate(policy).warnings
+
+
+def test_use_in_more_spells_than_are_kept_apart_counts_in_full():
+    spells, spell = 300, 600
+    end = 3 * spells * spell
+    past = [job(f"a{i}", "a", gpus=8, run=spell, at=2 * spell * i) for i in range(spells)]
+    past.append(job("b", "b", gpus=8, run=spells * spell, at=2 * spells * spell))
+    hungry = [job(f"{name}-now", name, 8, at=end) for name in "ab"]
+    cluster = [nodes(1), usage(5), queue("a"), queue("b"), past, hungry]
+    assert simulate(cluster, until=end, check=False).amounts("fairShare") == {"a": 4, "b": 4}

@@ -549,3 +549,11 @@ def test_the_configuration_says_which_work_is_managed():
 def test_work_that_needs_what_allot_lacks_says_so():
     work = queued("j", "q", annotations={K + "elastic-job": "true"})
     assert "elastic job" in waits(simulate(ROOMY, cluster_queue("q", 1), work), "j")[1]
+
+
+@pytest.mark.parametrize(("queue_name", "size"), [("other", 2), ("q", 3)])
+def test_the_pods_of_a_group_must_agree(queue_name, size):
+    pods = [gated_pod("p0", "q", 1, "g", 2), gated_pod("p1", queue_name, 1, "g", size)]
+    result = simulate(ROOMY, cluster_queue("q", 8), cluster_queue("other", 8), pods)
+    assert result.placed() == {}
+    assert "disagree on the queue or the size" in result.pods["p0"]["message"]

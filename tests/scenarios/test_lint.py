@@ -1,8 +1,10 @@
 """What `allot lint` understands and finds in files."""
 
 import pytest
-from manifests import job, nodes, pod, queue, settings, shard
-from simulator import lint, run
+from kueue import cluster_queue, cohort, flavor, quota
+from manifests import GPU, job, nodes, pod, queue, settings, shard
+from runai import project
+from simulator import as_json, lint, run
 
 from testbed import ROOT
 
@@ -69,3 +71,19 @@ def test_the_defaults_are_clean():
     status, out, _ = run("lint", "-f", ROOT / "deploy/defaults.yaml")
     assert status == 0
     assert out.endswith("2 queues, 0 errors, 0 warnings, 0 notes\n")
+
+
+def rows_of_table(*objects):
+    return [line.split() for line in run("lint", "-f", "-", stdin=as_json(objects))[1].splitlines()]
+
+
+def test_the_table_shows_cohort_trees():
+    rows = rows_of_table(flavor("any"), cohort("all", 2), cluster_queue("q", quota(4, 1), "all"))
+    assert ["all", "Cohort", "any", GPU, "2", "-", "-"] in rows
+    assert ["q", "ClusterQueue", "any", GPU, "4", "1", "all"] in rows
+
+
+def test_the_table_tells_a_project_from_a_queue_of_its_name():
+    rows = [row[:3] for row in rows_of_table(queue("vision", 1), project("vision", 2))]
+    assert ["vision", "1", "GPU"] in rows
+    assert ["vision", "(Project)", "2"] in rows

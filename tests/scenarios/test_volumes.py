@@ -486,3 +486,15 @@ def test_random_histories_never_give_out_more_than_there_is(seed):
     taken = [event["node"] for event in result.events("bind") if event["pod"].startswith("local")]
     assert all(taken.count(name) <= homes.count(name) for name in taken)
     assert result.events("finish")
+
+
+def test_a_queued_jobs_claim_without_a_class_has_the_newest_default():
+    default = {"storageclass.kubernetes.io/is-default-class": "true"}
+    classes = [
+        timed(storage_class(name, allowed={ZONE: [zone]}), default)
+        for name, zone in [("old", "b"), ("new", "a")]
+    ]
+    own = {"volumes": [ephemeral("own", claim("", None))]}
+    jobs = [queued(name, "cq", 8, spec=own) for name in ("first", "second")]
+    result = simulate(HOSTS, cluster_queue("cq", 24), classes, jobs)
+    assert (admitted(result), [*result.placed().values()]) == ([("first", 0)], ["n0"])

@@ -547,7 +547,39 @@ TEST(an_idle_ticket_borrows_nothing_from_its_workload)
     engine_free(engine);
 }
 
-RUN_TESTS(cmocka_unit_test(an_idle_ticket_borrows_nothing_from_its_workload),
+TEST(what_a_local_queue_has_used_outlives_a_restart)
+{
+    const char *path = "status.fairSharing.admissionFairSharingStatus.consumedResources";
+    AUTO(world) struct world *world = world_new(1);
+
+    add_basics(world);
+    add_node(world, 0, 8);
+    world_apply(
+        world, "ConfigMap", "kai-scheduler-config",
+        "metadata: {namespace: kai-scheduler}\n"
+        "data: {kueue.yaml: '{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, "
+        "admissionFairSharing: {usageHalfLifeTime: 10m, usageSamplingInterval: 5m}}'}");
+    world_apply(world, "ClusterQueue", "q",
+                "spec: {namespaceSelector: {}, "
+                "admissionScope: {admissionMode: UsageBasedAdmissionFairSharing}, "
+                "resourceGroups: [{coveredResources: [" GPU "], flavors: ["
+                "{name: f0, resources: [{name: " GPU ", nominalQuota: 8}]}]}]}");
+    for (int i = 0; i < 2; i++)
+        world_apply(world, "LocalQueue", name_of(world, 'l', i), "spec: {clusterQueue: q}");
+    jobs_submit(world, "past", "l0", 1, 8, 0);
+    jobs_run(world, HOUR_MS);
+    assert_non_null(doc_get(doc_at(world_get(world, "LocalQueue", "l0"), path), GPU));
+
+    jobs_submit(world, "older", "l0", 1, 8, 0);
+    jobs_submit(world, "younger", "l1", 1, 8, 0);
+    world_restart(world);
+    world_delete(world, "Job", "past");
+    jobs_run(world, MINUTE_MS);
+    assert_int_equal(jobs_running_pods(world, "younger"), 1);
+}
+
+RUN_TESTS(cmocka_unit_test(what_a_local_queue_has_used_outlives_a_restart),
+          cmocka_unit_test(an_idle_ticket_borrows_nothing_from_its_workload),
           cmocka_unit_test(an_admission_that_is_not_stored_costs_no_running_work),
           cmocka_unit_test(a_crash_between_any_two_writes_changes_nothing),
           cmocka_unit_test(a_deactivation_and_a_partial_admission_outlive_any_crash),
