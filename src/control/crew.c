@@ -21,6 +21,7 @@ enum {
 struct post {
     uint64_t term;
     size_t decisions_out, other_writes_out;
+    bool gave_way; /* its other writes did, in the last round */
 };
 
 struct crew {
@@ -269,9 +270,12 @@ void crew_send(struct crew *crew, bool decisions_only)
             continue;
 
         struct post *post = shard->owner;
+        bool was_quiet = !post->decisions_out && !post->gave_way;
 
         send_intents(crew, shard, URGENCY_DECISION, &post->decisions_out, MOST_DECISIONS_OUT);
-        if (decisions_only || post->decisions_out == MOST_DECISIONS_OUT)
+        /* A lone pod's Binding does not have to compete with its own PodGroup. */
+        post->gave_way = was_quiet && post->decisions_out;
+        if (decisions_only || post->gave_way || post->decisions_out == MOST_DECISIONS_OUT)
             continue;
         /* Records come first, but leave reports some room. */
         send_intents(crew, shard, URGENCY_RECORD, &post->other_writes_out,

@@ -157,8 +157,12 @@ bool feed_regroup(struct feed *feed)
         feed_start_over(feed);
         return true;
     }
-    for (size_t id = 0; id < kind_count() && !feed->following_all; id++) {
-        if (id != KIND_SETTINGS && id != KIND_SHARD)
+    if (feed->following_all)
+        return false;
+    /* The longest list goes first, since only a few are read at once. */
+    follow(feed, &feed->streams[KIND_POD]);
+    for (size_t id = 0; id < kind_count(); id++) {
+        if (id != KIND_SETTINGS && id != KIND_SHARD && id != KIND_POD)
             follow(feed, &feed->streams[id]);
     }
     feed->following_all = true;
