@@ -98,19 +98,24 @@ def fractions(nodes: int, dice: random.Random) -> Iterator[Json]:
         yield annotated(made, {"gpu-fraction": dice.randint(5, 95) / 100})
 
 
-def topology(nodes: int, dice: random.Random) -> Iterator[Json]:
+def topology(nodes: int, dice: random.Random, required: str = ZONE) -> Iterator[Json]:
     """Gangs that need one zone and prefer one rack."""
     levels = [{"nodeLabel": each} for each in (ZONE, RACK, "kubernetes.io/hostname")]
     yield thing("kai.scheduler/v1alpha1", "Topology", "net", {"levels": levels})
     yield from teams(nodes)
     wishes: dict[str, object] = {
         "kai.scheduler/topology": "net",
-        "kai.scheduler/topology-required-placement": ZONE,
+        "kai.scheduler/topology-required-placement": required,
         "kai.scheduler/topology-preferred-placement": RACK,
     }
     for i in range(nodes):
         pods = dice.choice((2, 4, 4, 6, 8, 24))
         yield annotated(gang_job(f"g{i}", any_team(nodes, dice), pods, 1), wishes)
+
+
+def racks(nodes: int, dice: random.Random) -> Iterator[Json]:
+    """The same, but they need one rack."""
+    return topology(nodes, dice, RACK)
 
 
 def cohorts(nodes: int, dice: random.Random) -> Iterator[Json]:
@@ -129,6 +134,15 @@ def cohorts(nodes: int, dice: random.Random) -> Iterator[Json]:
         made = job(f"j{i}", {"kueue.x-k8s.io/queue-name": any_team(nodes, dice)}, 4, pod(""))
         made["spec"]["suspend"] = True
         yield made
+
+
+def fair(nodes: int, dice: random.Random) -> Iterator[Json]:
+    """The same, under Kueue's fair sharing."""
+    version = f"config.{KUEUE}"
+    strategies = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
+    sharing = {"preemptionStrategies": strategies}
+    yield {"apiVersion": version, "kind": "Configuration", "fairSharing": sharing}
+    yield from cohorts(nodes, dice)
 
 
 def backlog(nodes: int, dice: random.Random) -> Iterator[Json]:
@@ -162,10 +176,8 @@ def rush(nodes: int, dice: random.Random) -> Iterator[Json]:
     yield from arrivals(nodes, nodes * 12, HOUR, 2 * HOUR, dice)
 
 
-CASES: dict[str, Case] = {
-    each.__name__: each
-    for each in (unlike, wide, deep, gang, fractions, topology, cohorts, backlog, stream, rush)
-}
+ALL_AT_ONCE: list[Case] = [unlike, wide, deep, gang, fractions, topology, racks, cohorts, fair]
+CASES: dict[str, Case] = {each.__name__: each for each in (*ALL_AT_ONCE, backlog, stream, rush)}
 
 
 def cluster(case: str, nodes: int) -> Iterator[Json]:
