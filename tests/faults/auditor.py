@@ -110,6 +110,7 @@ class Auditor:
     nodes: dict[str, tuple[Fraction, Fraction]] = field(default_factory=dict)
     quotas: dict[str, Quota] = field(default_factory=dict)
     admissions: dict[str, Admission] = field(default_factory=dict)
+    vacated: dict[str, dict[str, float]] = field(default_factory=dict)  # When, by work and node.
     claims: dict[str, Claim] = field(default_factory=dict)
     ended: set[str] = field(default_factory=set)  # Jobs, whose Workloads may not say so yet.
     half_since: dict[str, float] = field(default_factory=dict)
@@ -161,6 +162,10 @@ class Auditor:
         self.evicted.add(uid)
         self._note_standing()
         nodes = {each.node for each in self.pods.values() if each.work == pod.work}
+        # A gang goes whole for the sake of any of its nodes, and its pod there may be gone first.
+        vacated = self.vacated.setdefault(pod.work, {})
+        nodes |= {node for node in vacated if pod.minimum > 1 and self._lately(vacated, node)}
+        vacated[pod.node] = self.now
         # A Binding that may have happened makes a victim too, on a node that we cannot know.
         if "" in nodes:
             self.tally["evictions of work not seen to be bound"] += 1

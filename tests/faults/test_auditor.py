@@ -1,13 +1,14 @@
 """Each check can fail: the history of a sound run is falsified in one way at a time."""
 
 import copy
+import json
 
 import pytest
 
-from faults.auditor import HOLD
+from faults.auditor import HOLD, Auditor
 from faults.test_each_write import DAY, audit, histories
-from faults.work import MINIMUM, WORK
-from testbed import GPU
+from faults.work import MINIMUM, QUEUE, WORK
+from testbed import GPU, node, pod, queue
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +79,27 @@ def cut_after(history, prefix):
 )
 def test_a_history_that_ends_too_soon_fails(sound, prefix, words):
     assert any(words in fault for fault in audit(cut_after(sound, prefix)).faults)
+
+
+def member(work, name, team, minimum, home=""):
+    made = pod(name, 1)
+    made["metadata"] |= {"uid": name, "labels": {WORK: work, QUEUE: team, MINIMUM: str(minimum)}}
+    made["spec"]["nodeName"] = home
+    return made
+
+
+@pytest.mark.parametrize(("minimum", "faults"), [(2, 0), (1, 1)])
+def test_only_a_gang_follows_its_pod_off_a_node_that_was_claimed(minimum, faults):
+    auditor = Auditor()
+    victims = [member("w", f"w-{home}", "red", minimum, home) for home in "ab"]
+    hold = {HOLD: json.dumps({"nodes": [["a", 1]]})}
+    group = {"metadata": {"name": "c", "uid": "g", "annotations": hold}, "spec": {"queue": "blue"}}
+    queues = [queue(name, quota=0, limit=9) for name in ("red", "blue")]
+    for each in [node("a"), node("b"), *queues, *victims, member("c", "c", "blue", 1)]:
+        auditor.see(0, each["kind"], False, each)
+    auditor.see(0, "PodGroup", False, group)
+    for seconds, victim in zip((0, 2), victims, strict=True):
+        auditor.advance(seconds)
+        auditor.see_eviction(victim["metadata"]["uid"])
+        auditor.see(seconds, "Pod", True, victim)
+    assert [each.endswith("went for nobody") for each in auditor.faults] == [True] * faults
