@@ -128,7 +128,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [kueue.x-k8s.io]
     resources:
       - workloads/status

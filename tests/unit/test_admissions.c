@@ -495,26 +495,60 @@ static int fail_admission_of_late(struct world *world, const struct intent *inte
                                                                                              : 0;
 }
 
+static void add_cohort_of_two(struct world *world, bool fair)
+{
+    add_basics(world);
+    add_node(world, 0, 8);
+    world_apply(world, "ConfigMap", "kai-scheduler-config", "data: {kueue.yaml: '%s'}",
+                fair ? "fairSharing: {preemptionStrategies: [LessThanInitialShare]}" : "{}");
+    for (int i = 0; i < 2; i++) {
+        const char *name = name_of(world, 'q', i);
+
+        world_apply(world, "ClusterQueue", name,
+                    "spec: {namespaceSelector: {}, cohortName: all, preemption: "
+                    "{reclaimWithinCohort: Any}, "
+                    "resourceGroups: [{coveredResources: [" GPU "], flavors: ["
+                    "{name: f0, resources: [{name: " GPU ", nominalQuota: 4}]}]}]}");
+        world_apply(world, "LocalQueue", name, "spec: {clusterQueue: %s}", name);
+    }
+}
+
+/* The admission of "late" is stored, but seems to fail, and the watch does not show it. */
+static int hide_admission_of_late(struct world *world, const struct intent *intent)
+{
+    bool admits = intent->type == INTENT_SET_STATUS && doc_get(intent->body, "admission");
+    bool of_late = str_starts(intent->subject.name, "job-late");
+
+    if (admits && str_starts(intent->subject.name, "job-owner"))
+        assert_null(doc_at(jobs_workload(world, "late"), "status.admission"));
+    world->holds_back_watch = admits && of_late && !condition_holds(intent->body, "Evicted");
+    return world->holds_back_watch ? -500 : 0;
+}
+
+TEST(an_admission_that_may_be_stored_keeps_its_quota)
+{
+    AUTO(world) struct world *world = world_new(1);
+
+    add_cohort_of_two(world, false);
+    jobs_submit(world, "early", "q0", 1, 4, 1);
+    jobs_run(world, SECOND_MS);
+    world->interfere = hide_admission_of_late;
+    jobs_submit(world, "late", "q0", 1, 4, 0);
+    world_settle(world);
+    assert_non_null(doc_at(jobs_workload(world, "late"), "status.admission"));
+    world->holds_back_watch = false;
+    jobs_submit(world, "owner", "q1", 1, 4, 0);
+    jobs_run(world, MINUTE_MS);
+    assert_int_equal(jobs_running_pods(world, "owner"), 1);
+}
+
 /* "late" is decided, and by its priority "early" would be the first victim. */
 TEST(an_admission_that_is_not_stored_costs_no_running_work)
 {
     for (int fair = 0; fair < 2; fair++) {
         AUTO(world) struct world *world = world_new(1);
 
-        add_basics(world);
-        add_node(world, 0, 8);
-        world_apply(world, "ConfigMap", "kai-scheduler-config", "data: {kueue.yaml: '%s'}",
-                    fair ? "fairSharing: {preemptionStrategies: [LessThanInitialShare]}" : "{}");
-        for (int i = 0; i < 2; i++) {
-            const char *name = name_of(world, 'q', i);
-
-            world_apply(world, "ClusterQueue", name,
-                        "spec: {namespaceSelector: {}, cohortName: all, preemption: "
-                        "{reclaimWithinCohort: Any}, "
-                        "resourceGroups: [{coveredResources: [" GPU "], flavors: ["
-                        "{name: f0, resources: [{name: " GPU ", nominalQuota: 4}]}]}]}");
-            world_apply(world, "LocalQueue", name, "spec: {clusterQueue: %s}", name);
-        }
+        add_cohort_of_two(world, fair);
         jobs_submit(world, "early", "q0", 1, 4, 0);
         jobs_run(world, SECOND_MS);
         world->interfere = fail_admission_of_late;
@@ -578,7 +612,8 @@ TEST(what_a_local_queue_has_used_outlives_a_restart)
     assert_int_equal(jobs_running_pods(world, "younger"), 1);
 }
 
-RUN_TESTS(cmocka_unit_test(what_a_local_queue_has_used_outlives_a_restart),
+RUN_TESTS(cmocka_unit_test(an_admission_that_may_be_stored_keeps_its_quota),
+          cmocka_unit_test(what_a_local_queue_has_used_outlives_a_restart),
           cmocka_unit_test(an_idle_ticket_borrows_nothing_from_its_workload),
           cmocka_unit_test(an_admission_that_is_not_stored_costs_no_running_work),
           cmocka_unit_test(a_crash_between_any_two_writes_changes_nothing),

@@ -77,6 +77,7 @@ struct admission {
     VEC(struct announcement) announcements; /* once the write in flight has succeeded */
     bool owes_creation_event;
     uint64_t warned_hash, sent_hash;
+    int64_t doubted_version; /* see admission_is_in_doubt; or 0 */
     struct link stale, unreported, unready, in_domains, of_cluster_queue, of_local_queue;
 };
 
@@ -211,6 +212,10 @@ void admission_oust_done(struct reconciler *reconciler, struct admission *admiss
 /* steps.c */
 
 extern const struct chore_type admission_step_chore;
+
+/* Whether the write of its admission seemed to fail, and may have happened. Its ticket then keeps
+ * its quota until the watch or a fresh read tells. */
+bool admission_is_in_doubt(const struct admission *admission);
 
 /* For the drafts of an admission's writes. The status is written only if it differs. */
 bool step_set_status(struct situation *situation, struct intent *intent,

@@ -348,7 +348,9 @@ static void settle_admission(struct reconciler *reconciler, struct admission *ad
         admission_free(reconciler, admission);
         return;
     }
-    if (!admission->step.in_flight) {
+    if (admission_is_in_doubt(admission)) {
+        chore_want(reconciler, &admission->step, &admission_step_chore);
+    } else if (!admission->step.in_flight) {
         struct situation situation;
 
         situation_of(reconciler, admission, &situation);

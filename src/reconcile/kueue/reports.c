@@ -108,7 +108,8 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
                                   .status = doc_get(stored, "status")};
 
     if (!stored || admission->elsewhere || admission->step.in_flight ||
-        admission->ticket.state >= TICKET_HOLDING || doc_get(situation.status, "admission") ||
+        admission_is_in_doubt(admission) || admission->ticket.state >= TICKET_HOLDING ||
+        doc_get(situation.status, "admission") ||
         (admission->ticket.state == TICKET_IDLE && !admission->barrier.reason))
         return false;
 

@@ -453,6 +453,12 @@ static bool draft_step(struct situation *situation, struct intent *intent)
     return step_live(situation, intent);
 }
 
+bool admission_is_in_doubt(const struct admission *admission)
+{
+    return admission->doubted_version && admission->entry &&
+           admission->entry->object.version == admission->doubted_version;
+}
+
 static bool draft(struct reconciler *reconciler, struct chore *chore, struct intent *intent)
 {
     struct admission *admission = CONTAINER_OF(chore, struct admission, step);
@@ -461,6 +467,8 @@ static bool draft(struct reconciler *reconciler, struct chore *chore, struct int
     /* Whatever ends each of these has it looked at again. */
     if (admission->stale.list || admission->report.in_flight || admission->deletion_sent)
         return false;
+    if (admission_is_in_doubt(admission))
+        return intent_fill(intent, INTENT_READ, &admission->entry->object, NULL);
     if (admission->resumes_claim) {
         admission->resumes_claim = false;
         admission_touch(reconciler, admission);
@@ -544,7 +552,26 @@ bool step_finish(struct reconciler *reconciler, struct admission *admission,
 static bool finish(struct reconciler *reconciler, struct chore *chore, const struct intent *intent,
                    const struct outcome *outcome)
 {
-    return step_finish(reconciler, CONTAINER_OF(chore, struct admission, step), intent, outcome);
+    struct admission *admission = CONTAINER_OF(chore, struct admission, step);
+    bool unanswered = !outcome->status || outcome->status >= 500;
+
+    if (intent->type == INTENT_READ) {
+        if (outcome_ok(outcome) || outcome->status == 403 || outcome->status == 404)
+            admission->doubted_version = 0;
+        if (outcome_ok(outcome))
+            store_adopt(reconciler, intent, outcome);
+        admission_touch(reconciler, admission);
+        /* Or a write that keeps failing would never back off. */
+        return true;
+    }
+
+    bool admits = intent->type == INTENT_SET_STATUS && doc_get(intent->body, "admission") &&
+                  admission->entry && !doc_at(admission->entry->doc, "status.admission");
+
+    /* A conflict may be the echo of that very write. */
+    if (admits && (unanswered || outcome->status == 409))
+        str_to_int64(intent->version, &admission->doubted_version);
+    return step_finish(reconciler, admission, intent, outcome);
 }
 
 const struct chore_type admission_step_chore = {URGENCY_DECISION, draft, finish};
