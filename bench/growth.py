@@ -2,8 +2,7 @@
 
 Each case is run at a size and at ten times that, in turns. Times are CPU times from reading the
 input to writing the report, and the medians are compared. The exit status is 1 if the larger run
-takes more than 15 times the time or 11 times the memory. "fair" and "rush" are run at a tenth
-of both sizes.
+takes more than 15 times the time or 11 times the memory. "rush" is run at a tenth of both sizes.
 """
 
 import argparse
@@ -24,8 +23,8 @@ from testbed.table import format_table
 
 FACTOR = 10
 ALLOWED_TIME, ALLOWED_MEMORY = 15, 11
-# At full size they would take many minutes.
-TENFOLD_SMALLER = {"rush", "fair"}
+# At full size it would take many minutes.
+TENFOLD_SMALLER = {"rush"}
 
 
 class Cost(NamedTuple):
