@@ -100,6 +100,7 @@ struct queue {
     struct queue *declared_parent; /* held */
     struct queue *lane;            /* NULL in a lane, and at the top */
     bool present;
+    bool divides_afresh; /* between its children, whatever their stakes */
     size_t users;
     void *owner; /* for the caller */
 
@@ -112,13 +113,12 @@ struct queue {
     const struct queue *walked_from;
 
     struct usage usage;
-    int64_t share[METER_COUNT], plain_share[METER_COUNT];
-    int64_t favoured[METER_COUNT]; /* the demand that credit puts first in line */
     struct stake stakes[METER_COUNT];
     struct division divisions[METER_COUNT];
-    struct list restaked; /* the children whose stakes may have changed since */
+    int64_t share[METER_COUNT], plain_share[METER_COUNT];
+    int64_t favoured[METER_COUNT]; /* the demand that credit puts first in line */
+    struct list restaked;          /* the children whose stakes may have changed since */
     struct link of_restaked;
-    bool divides_afresh;
     struct history history;
     struct heap evictable; /* a lane's running preemptible pods, the lowest priority first */
     struct claim_marks marks_of_claim;
