@@ -404,8 +404,7 @@ bool rules_are_stirred(const struct engine *engine, const struct shape *shape)
 
 void crowds_calm(struct engine *engine)
 {
-    while (list_pop_link(&engine->stirred_crowds))
-        continue;
+    list_clear(&engine->stirred_crowds);
     engine->calm_nodes_version = engine->nodes_version;
 }
 

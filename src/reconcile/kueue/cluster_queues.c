@@ -45,8 +45,7 @@ static void release(struct reconciler *reconciler, struct object *object)
 {
     struct cluster_queue_entry *entry = (struct cluster_queue_entry *)object;
 
-    while (list_pop_link(&entry->admissions))
-        continue;
+    list_clear(&entry->admissions);
     quota_set(reconciler->engine, entry->queue, NULL, NULL);
     queue_drop(reconciler->engine, entry->queue);
     list_remove(&entry->arrival.link);

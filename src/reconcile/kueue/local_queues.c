@@ -29,8 +29,7 @@ static void release(struct reconciler *reconciler, struct object *object)
 {
     struct local_queue_entry *entry = (struct local_queue_entry *)object;
 
-    while (list_pop_link(&entry->admissions))
-        continue;
+    list_clear(&entry->admissions);
     local_usage_drop(entry->usage);
     kept_release(reconciler, object);
 }
