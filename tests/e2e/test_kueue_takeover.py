@@ -173,6 +173,8 @@ def test_pods_that_wait_for_kueues_topology_are_released(kueue: KueueSite) -> No
     eventually(
         lambda: [p["spec"].get("schedulingGates") for p in kueue.pods_of("train")], [None] * 2
     )
-    for each in kueue.pods_of("train"):
-        kueue.api.delete("pods", each["metadata"]["name"])
+    for name in (each["metadata"]["name"] for each in kueue.pods_of("train")):
+        # With its finalizer it would count as failed, and the Job would back off for 20 s.
+        kueue.api.patch("pods", name, {"metadata": {"finalizers": None}})
+        kueue.api.delete("pods", name)
     kueue.expect_running(train=2)
