@@ -54,6 +54,13 @@ static inline struct link *list_pop_link(struct list *list)
     return link;
 }
 
+/* Moves every entry of `from` to the end of `list`. */
+static inline void list_add_all(struct list *list, struct list *from)
+{
+    while (from->first)
+        list_add(list, from->first);
+}
+
 static inline void list_clear(struct list *list)
 {
     while (list->first)

@@ -24,8 +24,12 @@ static void act(struct http *http, curl_socket_t descriptor, int readiness)
         char *owner;
 
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &owner);
-        curl_multi_remove_handle(http->multi, message->easy_handle);
-        http->done(owner, result);
+
+        struct http_call *call = (struct http_call *)owner;
+
+        if (!call->keeps_connection)
+            curl_multi_remove_handle(http->multi, call->handle);
+        call->done(call, result);
     }
 }
 
@@ -78,13 +82,12 @@ static int on_new_socket(void *context, curl_socket_t descriptor, curlsocktype p
 }
 
 bool http_init(struct http *http, const struct kubeconfig *config, struct reactor *reactor,
-               const char *user_agent, http_done_fn done, struct error *err)
+               const char *user_agent, struct error *err)
 {
     *http = (struct http){
         .config = config,
         .reactor = reactor,
         .user_agent = user_agent,
-        .done = done,
         .multi = curl_multi_init(),
         .connect_to = config->connect_to ? curl_slist_append(NULL, config->connect_to) : NULL,
         .timer.fire = on_timer,
@@ -138,13 +141,14 @@ static void set_proxy(CURL *handle, const struct kubeconfig *config)
     }
 }
 
-CURL *http_new_handle(struct http *http, void *owner)
+void http_call_init(struct http *http, struct http_call *call, http_done_fn done)
 {
     CURL *handle = curl_easy_init();
 
     if (!handle)
         abort(); /* out of memory */
-    curl_easy_setopt(handle, CURLOPT_PRIVATE, owner);
+    *call = (struct http_call){handle, done};
+    curl_easy_setopt(handle, CURLOPT_PRIVATE, call);
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, http->user_agent);
@@ -162,7 +166,6 @@ CURL *http_new_handle(struct http *http, void *owner)
 #endif
     set_trust(handle, http->config);
     set_proxy(handle, http->config);
-    return handle;
 }
 
 void http_start(struct http *http, CURL *handle)

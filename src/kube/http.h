@@ -9,14 +9,22 @@
 
 #include <curl/curl.h>
 
-/* Called with the handle's owner, once the handle has left the pool and may be used again. */
-typedef void (*http_done_fn)(void *owner, CURLcode result);
+struct http_call;
+
+/* Called once the handle has left the pool and may be used again. */
+typedef void (*http_done_fn)(struct http_call *call, CURLcode result);
+
+/* Embedded in its owner, which frees the handle. */
+struct http_call {
+    CURL *handle;
+    http_done_fn done;
+    bool keeps_connection; /* after `done`, until http_abandon */
+};
 
 struct http {
     const struct kubeconfig *config;
     struct reactor *reactor;
     const char *user_agent;
-    http_done_fn done;
     CURLM *multi;
     struct curl_slist *connect_to;
     struct timer timer;
@@ -24,11 +32,11 @@ struct http {
 
 /* To be released even if it fails. The arguments must outlive it. */
 bool http_init(struct http *http, const struct kubeconfig *config, struct reactor *reactor,
-               const char *user_agent, http_done_fn done, struct error *err);
+               const char *user_agent, struct error *err);
 void http_release(struct http *http);
 
-/* A handle that knows how to reach and verify the server. The caller frees it. */
-CURL *http_new_handle(struct http *http, void *owner);
+/* Gives it a handle that knows how to reach and verify the server. */
+void http_call_init(struct http *http, struct http_call *call, http_done_fn done);
 /* Sets a CURLOPT_*_BLOB option to a copy of `pem`, or clears it for NULL. */
 void http_set_pem(CURL *handle, CURLoption option, const char *pem);
 void http_start(struct http *http, CURL *handle);

@@ -88,7 +88,7 @@ static void *run(void *context)
             else if (events[i].data.fd == kube->lease_orders.bell)
                 take_lease_orders(kube);
             else
-                http_on_ready(&kube->transport.http, &events[i]);
+                transport_on_ready(&kube->transport, &events[i]);
         }
         reactor_fire_due(&kube->reactor);
         leases_tend(&kube->leases);

@@ -36,12 +36,6 @@ static void silence(struct mailbox *mailbox)
     eventfd_read(mailbox->bell, &rings);
 }
 
-static void move_all(struct list *to, struct list *from)
-{
-    for (struct link *entry; (entry = list_pop_link(from));)
-        list_add(to, entry);
-}
-
 void mailbox_put(struct mailbox *mailbox, struct link *entry)
 {
     struct list one = {0};
@@ -58,7 +52,7 @@ void mailbox_put_all(struct mailbox *mailbox, struct list *entries)
 
     bool was_empty = !mailbox->entries.count;
 
-    move_all(&mailbox->entries, entries);
+    list_add_all(&mailbox->entries, entries);
     pthread_mutex_unlock(&mailbox->lock);
     if (was_empty)
         mailbox_ring(mailbox);
@@ -79,7 +73,7 @@ struct link *mailbox_take(struct mailbox *mailbox)
 void mailbox_take_all(struct mailbox *mailbox, struct list *entries)
 {
     pthread_mutex_lock(&mailbox->lock);
-    move_all(entries, &mailbox->entries);
+    list_add_all(entries, &mailbox->entries);
     silence(mailbox);
     pthread_mutex_unlock(&mailbox->lock);
 }

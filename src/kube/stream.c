@@ -41,7 +41,7 @@ static void run(struct stream *stream, struct transport *transport, const char *
         int count = reactor_wait(reactor, events, ARRAY_LEN(events));
 
         for (int i = 0; i < count; i++)
-            http_on_ready(&transport->http, &events[i]);
+            transport_on_ready(transport, &events[i]);
         reactor_fire_due(reactor);
     }
     transfer_release(&stream->transfer);

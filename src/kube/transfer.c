@@ -63,8 +63,8 @@ static void set_headers(struct transfer *transfer)
         str_equal(transfer->content_type, request->body ? content_type : NULL))
         return;
     if (transfer->generation != credentials->generation) {
-        http_set_pem(transfer->handle, CURLOPT_SSLCERT_BLOB, credentials->certificate_pem);
-        http_set_pem(transfer->handle, CURLOPT_SSLKEY_BLOB, credentials->key_pem);
+        http_set_pem(transfer->call.handle, CURLOPT_SSLCERT_BLOB, credentials->certificate_pem);
+        http_set_pem(transfer->call.handle, CURLOPT_SSLKEY_BLOB, credentials->key_pem);
     }
     transfer->generation = credentials->generation;
     transfer->accept = request->accept;
@@ -79,7 +79,7 @@ static void set_headers(struct transfer *transfer)
         add_header(transfer, "Authorization: Bearer ", credentials->token);
     VEC_EACH(line, &credentials->config->headers)
         add_header(transfer, *line, "");
-    curl_easy_setopt(transfer->handle, CURLOPT_HTTPHEADER, transfer->headers);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_HTTPHEADER, transfer->headers);
 }
 
 static void forget_attempt(struct transfer *transfer)
@@ -100,34 +100,67 @@ static void set_url(struct transfer *transfer)
     if (request->fence)
         text_printf(&transfer->url, "%ctimeout=%lldms", strchr(request->path, '?') ? '&' : '?',
                     (long long)GREATER(request->fence->cutoff_ms - transfer->launched_ms, 1));
-    curl_easy_setopt(transfer->handle, CURLOPT_URL, transfer->url.bytes);
 }
 
-/* The last moment before a request's first byte, also when libcurl repeats it by itself. */
+/* The last moment before a request's first byte. */
+static bool may_send(struct transfer *transfer)
+{
+    const struct fence *fence = transfer->request.fence;
+
+    if (fence && reactor_now_ms(reactor_of(transfer)) >= fence->deadline_ms)
+        return false;
+    transfer->sent = true;
+    return true;
+}
+
+/* Also when libcurl repeats a request by itself. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): libcurl fixes the type */
 static int on_connected(void *context, char *address, char *own_address, int port, int own_port)
 {
-    struct transfer *transfer = context;
-    const struct fence *fence = transfer->request.fence;
-
     (void)address;
     (void)own_address;
     (void)port;
     (void)own_port;
-    if (fence && reactor_now_ms(reactor_of(transfer)) >= fence->deadline_ms)
-        return CURL_PREREQFUNC_ABORT;
-    transfer->sent = true;
-    return CURL_PREREQFUNC_OK;
+    return may_send(context) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+}
+
+static bool start_exchange(struct transfer *transfer)
+{
+    struct transport *transport = transfer->transport;
+
+    transfer->exchange = (struct exchange){
+        .method = transfer->request.method,
+        .path = transfer->url.bytes + strlen(transport->http.config->base_url),
+        .body = transfer->request.body,
+        .headers = transfer->headers,
+    };
+    return channel_start(&transport->channel, &transfer->exchange, &transport->credentials);
+}
+
+static void start_call(struct transfer *transfer)
+{
+    const struct transfer_request *request = &transfer->request;
+    CURL *handle = transfer->call.handle;
+
+    curl_easy_setopt(handle, CURLOPT_URL, transfer->url.bytes);
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body);
+    if (!request->body)
+        curl_easy_setopt(handle, CURLOPT_HTTPGET, 1L);
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, (long)request->own_connection);
+    curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, (long)transfer->avoids_pool);
+    http_start(&transfer->transport->http, handle);
 }
 
 static void launch(struct transfer *transfer)
 {
-    curl_easy_setopt(transfer->handle, CURLOPT_FRESH_CONNECT, (long)transfer->avoids_pool);
     transfer->launched_ms = reactor_now_ms(reactor_of(transfer));
     set_url(transfer);
     set_headers(transfer);
     reactor_schedule(reactor_of(transfer), &transfer->deadline, transfer->request.time_limit_ms);
-    http_start(&transfer->transport->http, transfer->handle);
+    transfer->on_channel = transfer->request.multiplexed && start_exchange(transfer);
+    if (!transfer->on_channel)
+        start_call(transfer);
 }
 
 static void attempt(struct transfer *transfer)
@@ -158,7 +191,10 @@ static void note_answer(struct transfer *transfer)
 {
     long status = 0;
 
-    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+    if (transfer->on_channel)
+        status = transfer->exchange.status;
+    else
+        curl_easy_getinfo(transfer->call.handle, CURLINFO_RESPONSE_CODE, &status);
     transfer->answer = (int)status;
 }
 
@@ -171,32 +207,35 @@ static size_t on_header(char *bytes, size_t one, size_t length, void *context)
         long status = 0;
 
         /* Not kept: these may be the headers of a proxy, or of an interim answer. */
-        curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+        curl_easy_getinfo(transfer->call.handle, CURLINFO_RESPONSE_CODE, &status);
         if (status_is_success((int)status))
             transfer->request.stream(transfer, bytes, 0);
     }
     return length;
 }
 
-static size_t on_body(char *bytes, size_t one, size_t length, void *context)
+static bool take_body(struct transfer *transfer, const char *bytes, size_t length)
 {
-    struct transfer *transfer = context;
-
-    (void)one;
     if (!transfer->answer)
         note_answer(transfer);
     if (!status_is_success(transfer->answer)) {
         if (transfer->body.length < MAX_FAILURE_BODY_BYTES)
             text_add_bytes(&transfer->body, bytes, length);
     } else if (transfer->request.stream) {
-        return transfer->request.stream(transfer, bytes, length) ? length : 0;
+        return transfer->request.stream(transfer, bytes, length);
     } else if (transfer->request.keep_body) {
         transfer->oversized = transfer->body.length + length > TRANSFER_MAX_BODY_BYTES;
         if (transfer->oversized)
-            return 0;
+            return false;
         text_add_bytes(&transfer->body, bytes, length);
     }
-    return length;
+    return true;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t length, void *context)
+{
+    (void)one;
+    return take_body(context, bytes, length) ? length : 0;
 }
 
 struct text transfer_take_body(struct transfer *transfer)
@@ -221,10 +260,11 @@ static void read_refusal(struct transfer *transfer, struct outcome *outcome)
                *token = transfer->transport->credentials.token;
     int line_length = (int)strcspn(body, "\r\n");
     SCOPED(arena) struct arena arena = {0};
-    curl_off_t seconds = 0;
+    curl_off_t seconds = transfer->exchange.retry_after_seconds;
     struct error ignored;
 
-    curl_easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &seconds);
+    if (!transfer->on_channel)
+        curl_easy_getinfo(transfer->call.handle, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0)
         outcome->retry_after_ms = LESSER(seconds, DAY_MS / SECOND_MS) * SECOND_MS;
 
@@ -270,7 +310,7 @@ static bool retry_past_dead_pool(struct transfer *transfer, CURLcode result)
 {
     long new_connections = 0;
 
-    curl_easy_getinfo(transfer->handle, CURLINFO_NUM_CONNECTS, &new_connections);
+    curl_easy_getinfo(transfer->call.handle, CURLINFO_NUM_CONNECTS, &new_connections);
     if (result != CURLE_SEND_ERROR || transfer->answer || new_connections || transfer->avoids_pool)
         return false;
     transfer->avoids_pool = true;
@@ -278,22 +318,17 @@ static bool retry_past_dead_pool(struct transfer *transfer, CURLcode result)
     return true;
 }
 
-static void on_http_done(void *owner, CURLcode result)
+/* `problem` is NULL if the whole answer came. */
+static void conclude(struct transfer *transfer, const char *problem)
 {
-    struct transfer *transfer = owner;
     struct outcome outcome = {.oversized = transfer->oversized};
 
     reactor_cancel(reactor_of(transfer), &transfer->deadline);
-    note_answer(transfer);
     if (transfer->oversized) {
         error_set(&outcome.problem, "the answer is larger than the limit of %d MiB",
                   TRANSFER_MAX_BODY_BYTES >> 20);
-    } else if (result == CURLE_ABORTED_BY_CALLBACK) {
-        error_set(&outcome.problem, FENCE_PROBLEM);
-    } else if (result != CURLE_OK) {
-        if (retry_past_dead_pool(transfer, result))
-            return;
-        error_set(&outcome.problem, "%s", str_or(transfer->curl_error, curl_easy_strerror(result)));
+    } else if (problem) {
+        error_set(&outcome.problem, "%s", problem);
     } else {
         outcome.status = transfer->answer;
         if (!status_is_success(outcome.status)) {
@@ -307,13 +342,58 @@ static void on_http_done(void *owner, CURLcode result)
     transfer->request.done(transfer, &outcome);
 }
 
+static void on_call_done(struct http_call *call, CURLcode result)
+{
+    struct transfer *transfer = CONTAINER_OF(call, struct transfer, call);
+
+    note_answer(transfer);
+    if (result == CURLE_OK)
+        conclude(transfer, NULL);
+    else if (result == CURLE_ABORTED_BY_CALLBACK)
+        conclude(transfer, FENCE_PROBLEM);
+    else if (!retry_past_dead_pool(transfer, result))
+        conclude(transfer, str_or(transfer->curl_error, curl_easy_strerror(result)));
+}
+
+static struct transfer *transfer_of(struct exchange *exchange)
+{
+    return CONTAINER_OF(exchange, struct transfer, exchange);
+}
+
+static bool exchange_may_send(struct exchange *exchange)
+{
+    return may_send(transfer_of(exchange));
+}
+
+static bool on_exchange_body(struct exchange *exchange, const char *bytes, size_t length)
+{
+    return take_body(transfer_of(exchange), bytes, length);
+}
+
+static void on_exchange_ended(struct exchange *exchange)
+{
+    struct transfer *transfer = transfer_of(exchange);
+
+    note_answer(transfer);
+    if (exchange->status) {
+        conclude(transfer, exchange->complete ? NULL : "the answer broke off");
+        return;
+    }
+    /* Not as a new attempt: `sent` must go on saying that it may have reached the server. */
+    transfer->request.multiplexed = false;
+    launch(transfer);
+}
+
 static void on_deadline(struct timer *timer)
 {
     struct transfer *transfer = CONTAINER_OF(timer, struct transfer, deadline);
     struct outcome outcome = {0};
 
     note_answer(transfer);
-    http_abandon(&transfer->transport->http, transfer->handle);
+    transfer_abandon(transfer);
+    /* The server gives up sooner than we do, so it is the connection that has fallen silent. */
+    if (transfer->on_channel)
+        channel_break(&transfer->transport->channel);
     text_release(&transfer->body);
     error_set(&outcome.problem, "the server did not finish answering within %.3g s",
               (double)transfer->request.time_limit_ms / SECOND_MS);
@@ -327,8 +407,6 @@ static void on_pause_over(struct timer *timer)
 
 void transfer_start(struct transfer *transfer, const struct transfer_request *request)
 {
-    CURL *handle = transfer->handle;
-
     assert(request->path[0] == '/'); /* anything else could change the host */
     transfer->request = *request;
     if (!request->time_limit_ms)
@@ -337,12 +415,6 @@ void transfer_start(struct transfer *transfer, const struct transfer_request *re
     transfer->reauthenticated = false;
     transfer->retries = 0;
     transfer->paused_ms = 0;
-
-    curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body);
-    if (!request->body)
-        curl_easy_setopt(handle, CURLOPT_HTTPGET, 1L);
-    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, (long)request->own_connection);
     attempt(transfer);
 }
 
@@ -350,17 +422,17 @@ void transfer_init(struct transfer *transfer, struct transport *transport)
 {
     *transfer = (struct transfer){
         .transport = transport,
-        .handle = http_new_handle(&transport->http, transfer),
         .deadline.fire = on_deadline,
         .pause.fire = on_pause_over,
     };
-    curl_easy_setopt(transfer->handle, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(transfer->handle, CURLOPT_WRITEDATA, transfer);
-    curl_easy_setopt(transfer->handle, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(transfer->handle, CURLOPT_HEADERDATA, transfer);
-    curl_easy_setopt(transfer->handle, CURLOPT_PREREQFUNCTION, on_connected);
-    curl_easy_setopt(transfer->handle, CURLOPT_PREREQDATA, transfer);
-    curl_easy_setopt(transfer->handle, CURLOPT_ERRORBUFFER, transfer->curl_error);
+    http_call_init(&transport->http, &transfer->call, on_call_done);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_PREREQDATA, transfer);
+    curl_easy_setopt(transfer->call.handle, CURLOPT_ERRORBUFFER, transfer->curl_error);
 }
 
 void transfer_abandon(struct transfer *transfer)
@@ -368,13 +440,14 @@ void transfer_abandon(struct transfer *transfer)
     list_remove(&transfer->link);
     reactor_cancel(reactor_of(transfer), &transfer->deadline);
     reactor_cancel(reactor_of(transfer), &transfer->pause);
-    http_abandon(&transfer->transport->http, transfer->handle);
+    channel_abandon(&transfer->transport->channel, &transfer->exchange);
+    http_abandon(&transfer->transport->http, transfer->call.handle);
 }
 
 void transfer_release(struct transfer *transfer)
 {
     transfer_abandon(transfer);
-    curl_easy_cleanup(transfer->handle);
+    curl_easy_cleanup(transfer->call.handle);
     curl_slist_free_all(transfer->headers);
     text_release(&transfer->url);
     text_release(&transfer->body);
@@ -384,13 +457,26 @@ void transfer_release(struct transfer *transfer)
 bool transport_init(struct transport *transport, const struct kubeconfig *config,
                     struct reactor *reactor, const char *user_agent, struct error *err)
 {
+    static const struct exchange_hooks hooks = {exchange_may_send, on_exchange_body,
+                                                on_exchange_ended};
+
     *transport = (struct transport){.reader = json_reader_new()};
     credentials_init(&transport->credentials, config, reactor, on_credentials_settled);
-    return http_init(&transport->http, config, reactor, user_agent, on_http_done, err);
+    if (!http_init(&transport->http, config, reactor, user_agent, err))
+        return false;
+    channel_init(&transport->channel, &transport->http, &hooks);
+    return true;
+}
+
+void transport_on_ready(struct transport *transport, const struct epoll_event *event)
+{
+    if (!channel_on_ready(&transport->channel, event))
+        http_on_ready(&transport->http, event);
 }
 
 void transport_release(struct transport *transport)
 {
+    channel_release(&transport->channel);
     http_release(&transport->http);
     credentials_release(&transport->credentials);
     json_reader_free(transport->reader);

@@ -9,9 +9,8 @@
 
 #include "base/list.h"
 #include "format/json.h"
-#include "kube/credentials.h"
+#include "kube/channel.h"
 #include "kube/fence.h"
-#include "kube/http.h"
 
 enum {
     TRANSFER_MAX_BODY_BYTES = 64 << 20
@@ -20,6 +19,7 @@ enum {
 /* What all transfers share. */
 struct transport {
     struct http http;
+    struct channel channel;
     struct credentials credentials;
     struct list waiting; /* for credentials */
     struct json_reader *reader;
@@ -49,6 +49,7 @@ struct transfer_request {
     const char *content_type, *body;
     int64_t time_limit_ms;     /* of each attempt; 0 for that of an ordinary request */
     bool own_connection;       /* a new one, closed afterwards */
+    bool multiplexed;          /* over the channel, where that can be had */
     bool keep_body;            /* for transfer_parse */
     bool never_pauses;         /* the caller paces its own retries */
     const struct fence *fence; /* or NULL */
@@ -63,11 +64,12 @@ struct transfer {
 
     struct transport *transport;
     struct transfer_request request;
-    CURL *handle;
+    struct http_call call;
+    struct exchange exchange;
     struct link link;
     struct timer deadline, pause;
     struct text url, body;
-    bool oversized, reauthenticated, avoids_pool;
+    bool oversized, reauthenticated, avoids_pool, on_channel;
     int retries;
     int64_t paused_ms;
     char curl_error[CURL_ERROR_SIZE];
@@ -83,6 +85,8 @@ struct transfer {
 bool transport_init(struct transport *transport, const struct kubeconfig *config,
                     struct reactor *reactor, const char *user_agent, struct error *err);
 void transport_release(struct transport *transport);
+/* Handles an event that the reactor reported on one of its sockets. */
+void transport_on_ready(struct transport *transport, const struct epoll_event *event);
 
 void transfer_init(struct transfer *transfer, struct transport *transport);
 /* Abandons any request, without calling `done`. */

@@ -148,6 +148,7 @@ static void start_next(struct write_queue *queue, enum kube_priority priority)
         .path = request->path,
         .content_type = request->content_type,
         .body = request->body,
+        .multiplexed = priority != KUBE_URGENT,
         .keep_body = request->wants_object,
         .fence = fence,
         .done = on_done,

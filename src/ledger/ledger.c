@@ -179,12 +179,6 @@ static void answer(struct ledger *ledger, struct list *questions, struct ledger_
     }
 }
 
-static void move_all(struct list *to, struct list *from)
-{
-    while (from->first)
-        list_add(to, from->first);
-}
-
 /* Under the lock. A wait that is too long shows that the clock was set back. */
 static void await_work(struct ledger *ledger)
 {
@@ -214,8 +208,8 @@ static void *keep_books(void *argument)
         if (ledger->status.failing_since_ms)
             pass.former_problem = ledger->status.problem;
         ledger->write_at_ms = pass.now_ms + HEARTBEAT_MS;
-        move_all(&ledger->backlog, &ledger->inbox);
-        move_all(&questions, &ledger->questions);
+        list_add_all(&ledger->backlog, &ledger->inbox);
+        list_add_all(&questions, &ledger->questions);
         pthread_mutex_unlock(&ledger->lock);
 
         bool works = try_to_write(ledger, &pass);

@@ -12,8 +12,9 @@ import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
-from testbed import Cluster
+from testbed import Cluster, http2
 from testbed.process import LOOPBACK
 
 REASONS = {409: "Conflict", 410: "Expired", 429: "TooManyRequests", 500: "InternalError"}
@@ -22,6 +23,8 @@ LONGEST_DELAY = 0.3
 REFUSALS = ("drop", "half-close", *map(str, REASONS))
 DECEPTIONS = ("done, then drop", "done, then half-close", "done, then 500", "done, then late")
 BREAKS = ("watch lags", "watch lags", "watch is cut", "watch is half-closed", "watch expires")
+CUTS = ("HTTP/2 connection is cut", "HTTP/2 stream is reset")
+TLS_HANDSHAKE = b"\x16"
 
 
 def _status(code: int) -> dict[str, object]:
@@ -41,6 +44,9 @@ class Proxy(ThreadingHTTPServer):
         super().__init__((LOOPBACK, 0), _Handler)
         self.cluster = cluster
         self.tls = ssl.create_default_context(cafile=cluster.ca.cert)
+        self._own_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._own_tls.load_cert_chain(*cluster.ca.server())
+        self._own_tls.set_alpn_protocols(http2.PROTOCOLS)
         self.rate = 0.0
         self.tally: Counter[str] = Counter()
         self.deletions: list[str] = []  # The paths that allot has asked to delete.
@@ -55,11 +61,27 @@ class Proxy(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def kubeconfig(self) -> Path:
-        """The proxy adds the credential."""
-        path = self.cluster.write_kubeconfig("proxied", {})
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        with contextlib.suppress(OSError):
+            if request.recv(1, socket.MSG_PEEK) != TLS_HANDSHAKE:
+                _Handler(request, client_address, self)
+                return
+            with self._own_tls.wrap_socket(request, server_side=True) as secured:
+                if secured.selected_alpn_protocol() != "h2":
+                    _Handler(secured, client_address, self)
+                    return
+                http2.Bridge(
+                    secured,
+                    lambda inner: _Handler(inner, client_address, self),
+                    lambda: self.choose(CUTS, 1 / (self.rate or 1))[0] == CUTS[0],
+                ).serve()
+
+    def kubeconfig(self, scheme: str) -> Path:
+        """With https, writes come over HTTP/2. The proxy adds the credential."""
+        path = self.cluster.write_kubeconfig(f"proxied-{scheme}", {})
         config = json.loads(path.read_text())
-        config["clusters"][0]["cluster"] = {"server": f"http://{LOOPBACK}:{self.server_port}"}
+        config["clusters"][0]["cluster"]["server"] = f"{scheme}://{LOOPBACK}:{self.server_port}"
         path.write_text(json.dumps(config))
         return path
 
@@ -75,7 +97,6 @@ class Proxy(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
     server: Proxy
 
     def handle(self) -> None:

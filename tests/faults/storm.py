@@ -71,10 +71,9 @@ class Storm:
         self.cluster, self.proxy, self.users = cluster, proxy, users
         self.dice = random.Random(seed)
         self.outcome = Outcome()
-        kubeconfig = proxy.kubeconfig()
         self.replicas = [
-            Scheduler(cluster, *ELECTION, "--log-level=debug", kubeconfig=kubeconfig)
-            for _ in range(2)
+            Scheduler(cluster, *ELECTION, "--log-level=debug", kubeconfig=proxy.kubeconfig(scheme))
+            for scheme in ("https", "http")
         ]
 
     def leader(self, among: list[Scheduler] | None = None) -> Scheduler:

@@ -20,8 +20,14 @@ def serving_pair(authority):
 
 
 @pytest.fixture
-def server(authority, serving_pair):
-    with Server(serving_pair, authority.cert) as running:
+def protocol():
+    """The best that `server` offers."""
+    return "http/1.1"
+
+
+@pytest.fixture
+def server(authority, serving_pair, protocol):
+    with Server(serving_pair, authority.cert, protocol) as running:
         yield running
 
 

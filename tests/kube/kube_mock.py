@@ -12,7 +12,12 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
 from kube_probe import PATIENCE
+
+from testbed import http2
+
+BOTH_PROTOCOLS = pytest.mark.parametrize("protocol", http2.PROTOCOLS)
 
 
 def thing(name, version="1", **fields):
@@ -42,7 +47,7 @@ class Request:
         self.path, self.query = url.path, dict(parse_qsl(url.query, keep_blank_values=True))
         self.body = handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
         self.token = handler.headers.get("Authorization", "").removeprefix("Bearer ")
-        self.connection, self.user = handler.number, handler.user
+        self.connection, self.user, self.protocol = handler.client_address
         self.arrived = time.monotonic()
         self.finished = threading.Event()
         self._handler = handler
@@ -87,26 +92,9 @@ class Request:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Its `client_address` is the connection's number, user and protocol."""
+
     protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def setup(self):
-        self.number, self.user = next(self.server.numbers), None
-        if self.server.tls:
-            self.request = self.server.tls.wrap_socket(self.request, server_side=True)
-            if certificate := self.request.getpeercert():
-                self.user = certificate["subject"][0][0][1]
-        self.server.sockets.append(self.request)
-        super().setup()
-
-    def finish(self):
-        super().finish()
-        if self.server.tls:
-            # Like the API server, send TLS's farewell and wait for none.
-            with contextlib.suppress(OSError):
-                self.request.setblocking(False)
-                self.request.unwrap()
-        self.request.close()
 
     def _serve(self):
         request = Request(self)
@@ -128,22 +116,50 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 256
     farewell = None  # an Event: connections idle after one answer, and close when it is set
+    cuts_streams = False  # in HTTP/2 a cut ends only its stream, not the connection
+    most_streams = 100
 
-    def __init__(self, pair=None, client_ca=None):
+    def __init__(self, pair=None, client_ca=None, protocol="http/1.1"):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.tls, self.server_names = None, []
         if pair:
             self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self.tls.load_cert_chain(pair.cert, pair.key)
             self.tls.load_verify_locations(client_ca)
+            self.tls.set_alpn_protocols([protocol, "http/1.1"])
             self.tls.verify_mode = ssl.CERT_OPTIONAL
             self.tls.sni_callback = lambda _, name, __: self.server_names.append(name)
+        self.protocol = protocol
         self.port = self.server_address[1]
         self.url = f"{'https' if pair else 'http'}://127.0.0.1:{self.port}"
         self.numbers, self.sockets, self.seen = itertools.count(), [], []
         self._waiting = queue.Queue()
         self.answer = self.hold = self._waiting.put
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def finish_request(self, connection, _):
+        number, user = next(self.numbers), None
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        if self.tls:
+            connection = self.tls.wrap_socket(connection, server_side=True)
+            if certificate := connection.getpeercert():
+                user = certificate["subject"][0][0][1]
+        self.sockets.append(connection)
+        with connection:
+            if self.tls and connection.selected_alpn_protocol() == "h2":
+                http2.Bridge(
+                    connection,
+                    lambda inner: _Handler(inner, (number, user, "h2"), self),
+                    lambda: not self.cuts_streams,
+                    self.most_streams,
+                ).serve()
+            else:
+                _Handler(connection, (number, user, "http/1.1"), self)
+            if self.tls:
+                # Like the API server, send TLS's farewell and wait for none.
+                with contextlib.suppress(OSError):
+                    connection.setblocking(False)
+                    connection.unwrap()
 
     def handle_error(self, *_):
         """Refused handshakes and broken connections are what the tests are about."""
@@ -177,21 +193,21 @@ class Server(ThreadingHTTPServer):
 
 
 class Proxy:
-    """Takes one client, as an HTTP or SOCKS5 proxy, and joins it to `port` whatever it asks for."""
+    """An HTTP or SOCKS5 proxy that joins two clients to `port`, whatever they ask for."""
 
     def __init__(self, port):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._listener.settimeout(PATIENCE)
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.asked = b""
-        threading.Thread(target=self._serve, args=(port,), daemon=True).start()
+        for _ in range(2):
+            threading.Thread(target=self._serve, args=(port,), daemon=True).start()
 
     def _serve(self, port):
         with (
-            self._listener,
+            contextlib.suppress(OSError),
             self._listener.accept()[0] as client,
             socket.create_connection(("127.0.0.1", port)) as server,
-            contextlib.suppress(OSError),
         ):
             self.asked = client.recv(4096)
             if self.asked.startswith(b"\x05"):

@@ -4,7 +4,7 @@ import base64
 import subprocess
 
 import pytest
-from kube_mock import Proxy, Request, Server
+from kube_mock import BOTH_PROTOCOLS, Proxy, Request, Server
 from kube_probe import kubeconfig, service_account, write_json
 
 from testbed.pki import Authority, KeyPair
@@ -25,6 +25,7 @@ def knock(probe, server):
     server.answer = Request.reply
     reply = probe.call("GET", "/version")
     assert reply["status"] == 200, reply
+    assert server.seen[-1].protocol == server.protocol
     return server.seen[-1]
 
 
@@ -112,12 +113,13 @@ def test_only_the_named_authority_is_trusted(connect, server, authority, tmp_pat
     )
 
 
-def test_tls_server_name_is_verified_but_not_dialled(connect, authority, tmp_path):
+@BOTH_PROTOCOLS
+def test_tls_server_name_is_verified_but_not_dialled(connect, authority, tmp_path, protocol):
     pair = KeyPair(tmp_path / "named.crt", tmp_path / "named.key")
     argv = ["openssl", "req", "-x509", "-nodes", "-subj", "/CN=api.localhost", "-newkey", "ec"]
     argv += ["-pkeyopt", "ec_paramgen_curve:P-256", "-out", pair.cert, "-keyout", pair.key]
     subprocess.run(argv, check=True, capture_output=True)
-    with Server(pair, authority.cert) as server:
+    with Server(pair, authority.cert, protocol) as server:
         cluster = {"server": server.url, "certificate-authority": pair.cert}
         assert connect(cluster=cluster).call("GET", "/version")["status"] == 0
         request = knock(connect(cluster=cluster | {"tls-server-name": "api.localhost"}), server)
@@ -128,6 +130,7 @@ def test_tls_server_name_is_verified_but_not_dialled(connect, authority, tmp_pat
 @pytest.mark.parametrize(
     ("scheme", "asked"), [("http", b"CONNECT localhost:"), ("socks5", b"\x03\x09localhost")]
 )
+@BOTH_PROTOCOLS
 def test_proxy_url(connect, server, scheme, asked):
     proxy = Proxy(server.port)
     cluster = {"server": f"https://localhost:{server.port}"}

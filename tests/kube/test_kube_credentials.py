@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
-from kube_mock import Request, event, status, thing
+from kube_mock import BOTH_PROTOCOLS, Request, event, status, thing
 from kube_probe import Plugin, rotate, service_account
 
 from testbed import wait_for
@@ -121,6 +121,7 @@ def test_a_plugin_runs_again_at_expiry(connect, server, tmp_path):
     assert (tokens(server), len(plugin.runs())) == (["one", "two", "two"], 2)
 
 
+@BOTH_PROTOCOLS
 def test_a_new_certificate_gets_new_connections(connect, server, authority, tmp_path):
     plugin = Plugin(tmp_path)
     plugin.give_certificate(authority.client("one"))

@@ -7,7 +7,7 @@ import threading
 import time
 
 import pytest
-from kube_mock import Server, event, status, thing
+from kube_mock import BOTH_PROTOCOLS, Server, event, status, thing
 from kube_probe import BACKGROUND
 
 from testbed import wait_for
@@ -66,9 +66,9 @@ class Store:
 
 
 @pytest.fixture
-def server():
-    """Without TLS, whose handshakes would eat up a brief term on a busy machine."""
-    with Server() as running:
+def server(authority, serving_pair, protocol):
+    """HTTP/1.1 has no TLS: so many handshakes would eat up a brief term on a busy machine."""
+    with Server(serving_pair if protocol == "h2" else None, authority.cert, protocol) as running:
         yield running
 
 
@@ -163,6 +163,7 @@ def test_a_term_outlasts_lost_answers_and_a_deleted_lease(connect, store):
     assert until(probe, "LEASE", lambda m: "later" in json.dumps(m))["term"] == term
 
 
+@BOTH_PROTOCOLS
 def test_at_the_deadline_nothing_starts_or_goes_on(connect, server, store):
     probe = connect()
     term = lead(probe, **BRIEF)
@@ -192,6 +193,7 @@ def test_at_the_deadline_nothing_starts_or_goes_on(connect, server, store):
     assert len(others(server)) == 18
 
 
+@BOTH_PROTOCOLS
 def test_a_frozen_holder_wakes_up_to_send_nothing(connect, server, store):
     probe = connect()
     term = lead(probe, **BRIEF)
@@ -212,6 +214,7 @@ def test_a_frozen_holder_wakes_up_to_send_nothing(connect, server, store):
 
 
 @pytest.mark.parametrize("answered", [True, False])
+@BOTH_PROTOCOLS
 def test_it_releases_only_once_no_write_can_take_effect(connect, server, store, answered):
     probe = connect()
     probe.send("POST", "/binding", term=lead(probe, **LASTING))

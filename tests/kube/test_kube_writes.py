@@ -4,12 +4,13 @@ import threading
 from collections import Counter
 
 import pytest
-from kube_mock import Request, Server, status
+from kube_mock import BOTH_PROTOCOLS, Request, Server, status
 from kube_probe import BACKGROUND, DECISION, URGENT
 
 from testbed import wait_for
 
 
+@BOTH_PROTOCOLS
 def test_a_reused_handle_carries_nothing_over(connect, server):
     probe = connect({"token": "t"})
     large = '{"a":"' + "x" * 2_000_000 + '"}'
@@ -25,7 +26,8 @@ def test_a_reused_handle_carries_nothing_over(connect, server):
         request = server.next()
         assert (request.method, request.target, request.token) == (method, "/things?a=b", "t")
         assert (request.headers["Content-Type"], request.headers["Expect"]) == (content_type, None)
-        assert (request.body.decode(), request.connection) == (body or "", 0)
+        assert (request.body.decode(), request.protocol) == (body or "", server.protocol)
+        assert request.connection == server.seen[0].connection
         request.reply(201, {"unwanted": True})
         probe.expect("REPLY", tag=method, status=201, object=None, problem=None)
 
@@ -38,6 +40,7 @@ def test_a_reused_handle_carries_nothing_over(connect, server):
         ("..", "%2E%2E"),
     ],
 )
+@BOTH_PROTOCOLS
 def test_no_name_changes_a_request(connect, server, name, escaped):
     connect().send("DELETE", "/things/", name=name)
     assert server.next().target == f"/things/{escaped}"
@@ -57,6 +60,7 @@ def test_no_name_changes_a_request(connect, server, name, escaped):
         (307, b"", {"status": 307}),
     ],
 )
+@BOTH_PROTOCOLS
 def test_an_answer_is_the_callers_to_judge(connect, server, code, body, reply):
     server.answer = lambda request: request.reply(code, body, Location=f"{server.url}/elsewhere")
     probe = connect()
@@ -76,12 +80,14 @@ def test_an_answer_is_the_callers_to_judge(connect, server, code, body, reply):
         (409, {"Retry_After": 1}, 1),
     ],
 )
+@BOTH_PROTOCOLS
 def test_retries_are_bounded(connect, server, code, headers, attempts):
     server.answer = lambda request: request.reply(code, b"later", **headers)
     assert connect(clock_speed=40).call("POST", "/things", body="{}")["status"] == code
     assert [request.body for request in server.seen] == [b"{}"] * attempts
 
 
+@BOTH_PROTOCOLS
 def test_a_retry_waits_as_told(connect, server):
     probe = connect(clock_speed=10)
     probe.send("POST", "/things", body="{}")
@@ -91,6 +97,7 @@ def test_a_retry_waits_as_told(connect, server):
     assert server.seen[1].arrived - server.seen[0].arrived >= 0.3
 
 
+@BOTH_PROTOCOLS
 def test_a_refusal_by_a_disruption_budget_is_final(connect, server):
     status = b'{"kind": "Status", "details": {"causes": [{"reason": "DisruptionBudget"}]}}'
     server.answer = lambda request: request.reply(429, status, Retry_After=1)
@@ -124,6 +131,7 @@ def test_connections_that_died_idle_cost_no_request(connect, server):
     assert len(server.seen) == 40
 
 
+@BOTH_PROTOCOLS
 def test_priorities(connect, server):
     probe = connect()
     for i in range(34):
@@ -160,6 +168,7 @@ def test_a_long_queue_drains_over_few_connections(connect):
         assert len(server.sockets) <= 32 + 16
 
 
+@BOTH_PROTOCOLS
 def test_closing_abandons_everything(connect, server):
     probe = connect()
     probe.follow("/things")

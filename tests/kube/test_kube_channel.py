@@ -1,0 +1,127 @@
+"""Writes share one HTTP/2 connection, and go over HTTP/1.1 where that fails them."""
+
+import socket
+
+import pytest
+from kube_mock import Request
+from kube_probe import BACKGROUND, DECISION, URGENT
+
+from testbed import wait_for
+
+
+@pytest.fixture
+def protocol():
+    return "h2"
+
+
+def protocols(server):
+    return [request.protocol for request in server.seen]
+
+
+def test_a_long_queue_drains_over_one_connection(connect, server):
+    server.answer = Request.reply
+    probe = connect()
+    probe.send("POST", "/a", body="{}", priority=DECISION, times=400)
+    probe.send("POST", "/b", body="{}", priority=BACKGROUND, times=100)
+    for _ in range(500):
+        probe.expect("REPLY", status=200)
+    assert (protocols(server), len(server.sockets)) == (["h2"] * 500, 1)
+
+
+def test_what_is_urgent_stays_off_it(connect, server):
+    server.answer = Request.reply
+    connect().call("PUT", "/lease", priority=URGENT)
+    assert protocols(server) == ["http/1.1"]
+
+
+def test_the_servers_path_is_kept(connect, server):
+    connect(cluster={"server": f"{server.url}/k8s/one/"}).send("POST", "/things")
+    request = server.next()
+    assert (request.target, request.protocol) == ("/k8s/one/things", "h2")
+    assert request.headers["Host"] == f"127.0.0.1:{server.port}"
+
+
+@pytest.mark.parametrize("protocol", ["http/1.1"])
+def test_a_server_without_it_is_asked_once(connect, server):
+    server.answer = Request.reply
+    probe = connect()
+    for _ in range(5):
+        assert probe.call("POST", "/things")["status"] == 200
+    assert (protocols(server), len(server.sockets)) == (["http/1.1"] * 5, 2)
+
+
+def test_a_long_answer_comes_whole(connect, server):
+    body = {"a": "x" * 6_000_000}
+    server.answer = lambda request: request.reply(200, body)
+    assert connect().call("GET", "/things")["object"] == body
+
+
+def test_what_the_server_has_no_room_for_goes_around(connect, server):
+    server.most_streams = 2
+    probe = connect()
+    probe.send("POST", "/first")
+    server.next().reply()
+    probe.expect("REPLY", status=200)
+    probe.send("POST", "/things", times=5)
+    assert sorted(server.next().protocol for _ in range(5)) == ["h2"] * 2 + ["http/1.1"] * 3
+
+
+@pytest.mark.parametrize(("cuts_streams", "lost"), [(True, 1), (False, 3)])
+def test_what_is_lost_unanswered_is_sent_once_more(connect, server, cuts_streams, lost):
+    server.cuts_streams = cuts_streams
+    probe = connect()
+    probe.send("POST", "/things", body="{}", times=3)
+    first, *others = (server.next() for _ in range(3))
+    first.cut()
+    again = [server.next() for _ in range(lost)]
+    assert {(each.protocol, each.body) for each in again} == {("http/1.1", b"{}")}
+    again.pop().cut()
+    probe.expect("REPLY", status=0)
+    for request in again or others:
+        request.reply(201)
+        probe.expect("REPLY", status=201)
+    assert server.is_quiet()
+
+
+@pytest.mark.parametrize("cuts_streams", [True, False])
+def test_an_answer_that_breaks_off_is_no_answer(connect, server, cuts_streams):
+    server.cuts_streams = cuts_streams
+    probe = connect()
+    probe.send("POST", "/things")
+    request = server.next()
+    request.stream(b"{")
+    request.cut()
+    probe.expect("REPLY", status=0, problem="the answer broke off")
+    assert server.is_quiet()
+
+
+def test_a_connection_that_died_idle_is_replaced(connect, server):
+    server.answer = Request.reply
+    probe = connect()
+    probe.call("POST", "/things")
+    socket.socket.shutdown(server.sockets[0], socket.SHUT_RDWR)
+
+    def is_back():
+        assert probe.call("POST", "/things")["status"] == 200
+        return server.seen[-1].protocol == "h2"
+
+    wait_for(is_back, "a new connection")
+    assert server.seen[-1].connection != server.seen[0].connection
+
+
+def test_a_connection_that_never_answered_is_not_dialled_again_at_once(connect, server):
+    probe = connect()
+    probe.send("POST", "/things")
+    server.next().cut()
+    server.next().reply()
+    probe.expect("REPLY", status=200)
+    probe.send("POST", "/things")
+    assert server.next().protocol == "http/1.1"
+
+
+def test_a_silent_connection_is_given_up(connect, server):
+    probe = connect(clock_speed=50)
+    probe.send("POST", "/ignored")
+    server.next()
+    probe.expect("REPLY", status=0, problem="the server did not finish answering within 65 s")
+    wait_for(lambda: server.sockets[0].fileno() < 0, "the connection to close")
