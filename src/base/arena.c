@@ -30,6 +30,22 @@ struct arena_block {
     _Alignas(max_align_t) char bytes[];
 };
 
+static void add_block(struct arena *arena, size_t size)
+{
+    struct arena_block *block = xmalloc(sizeof(*block) + size);
+
+    block->older = arena->newest;
+    block->size = arena->left = size;
+    arena->newest = block;
+    ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
+}
+
+void arena_expect(struct arena *arena, size_t size)
+{
+    if (!arena->newest)
+        add_block(arena, LESSER(size, (size_t)LARGEST_BLOCK_BYTES));
+}
+
 /* Blocks are used from their end backward. */
 static char *take(struct arena *arena, size_t size, size_t alignment)
 {
@@ -38,12 +54,8 @@ static char *take(struct arena *arena, size_t size, size_t alignment)
     if (!arena->newest || room > arena->left) {
         size_t usual = arena->newest ? LESSER(2 * arena->newest->size, (size_t)LARGEST_BLOCK_BYTES)
                                      : FIRST_BLOCK_BYTES;
-        struct arena_block *block = xmalloc(sizeof(*block) + GREATER(room, usual));
 
-        block->older = arena->newest;
-        block->size = arena->left = GREATER(room, usual);
-        arena->newest = block;
-        ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
+        add_block(arena, GREATER(room, usual));
     }
     arena->left = (arena->left - room) & ~((alignment - 1) | (GAP_BYTES ? GAP_BYTES - 1 : 0));
     ASAN_UNPOISON_MEMORY_REGION(arena->newest->bytes + arena->left, size);

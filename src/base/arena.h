@@ -20,6 +20,8 @@ PRINTF_LIKE(2, 0) char *arena_vprintf(struct arena *arena, const char *format, v
 /* The items of `a` and then those of `b`, each of that size. */
 void *arena_join(struct arena *arena, const void *a, size_t a_count, const void *b, size_t b_count,
                  size_t size);
+/* For an empty arena that will take about so much: spares it the small blocks. */
+void arena_expect(struct arena *arena, size_t size);
 /* Takes over all that `other` holds, and leaves it empty. */
 void arena_absorb(struct arena *arena, struct arena *other);
 /* Frees everything. The arena stays usable. */

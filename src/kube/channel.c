@@ -40,6 +40,12 @@ static void cancel_stream(struct channel *channel, struct exchange *exchange)
     exchange->stream = 0;
 }
 
+static void end_early(struct channel *channel, struct exchange *exchange)
+{
+    cancel_stream(channel, exchange);
+    list_add(&channel->ended, &exchange->link);
+}
+
 static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_length, const uint8_t *value, size_t value_length, uint8_t flags,
                      void *context)
@@ -65,10 +71,8 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
     struct exchange *exchange = exchange_of(session, stream);
 
     (void)flags;
-    if (exchange && !channel->hooks->take_body(exchange, (const char *)bytes, length)) {
-        cancel_stream(channel, exchange);
-        list_add(&channel->ended, &exchange->link);
-    }
+    if (exchange && !channel->hooks->take_body(exchange, (const char *)bytes, length))
+        end_early(channel, exchange);
     return 0;
 }
 
@@ -76,16 +80,16 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 {
     struct channel *channel = context;
     struct exchange *exchange = exchange_of(session, frame->hd.stream_id);
+    bool is_head = frame->hd.type == NGHTTP2_HEADERS;
 
-    if (exchange && (frame->hd.type == NGHTTP2_DATA || frame->hd.type == NGHTTP2_HEADERS) &&
-        frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
-        exchange->complete = channel->proven = true;
-        /* The server answered before it had read all. */
-        if (exchange->unsent) {
-            cancel_stream(channel, exchange);
-            list_add(&channel->ended, &exchange->link);
-        }
-    }
+    if (!exchange || !exchange->status || (!is_head && frame->hd.type != NGHTTP2_DATA))
+        return 0;
+    channel->proven = true;
+    exchange->complete = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
+    /* The server may answer before it has read all. */
+    if ((is_head && !channel->hooks->take_body(exchange, "", 0)) ||
+        (exchange->complete && exchange->unsent))
+        end_early(channel, exchange);
     return 0;
 }
 

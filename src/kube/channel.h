@@ -33,7 +33,7 @@ struct exchange {
 struct exchange_hooks {
     /* The last moment before its first byte. If this is false, it ends. */
     bool (*may_send)(struct exchange *exchange);
-    /* If this is false, it ends. */
+    /* First given no bytes, once the answer has begun. If this is false, it ends. */
     bool (*take_body)(struct exchange *exchange, const char *bytes, size_t length);
     void (*ended)(struct exchange *exchange);
 };

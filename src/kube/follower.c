@@ -146,6 +146,7 @@ static void start_watch(struct follower *follower)
         .path = path->bytes,
         .accept = follower->source.metadata_only ? metadata_watch_type : NULL,
         .time_limit_ms = seconds * SECOND_MS + WATCH_GRACE_MS,
+        .multiplexed = true,
         .own_connection = true,
         .stream = on_watch_bytes,
         .done = on_watch_end,
@@ -322,6 +323,9 @@ static bool accept_event(struct follower *follower, const char *line, size_t len
 {
     struct outcome *breakage = &follower->breakage;
     SCOPED(arena) struct arena arena = {0};
+
+    arena_expect(&arena, 3 * length);
+
     const struct doc *event =
         json_read(follower->followers->transport->reader, &arena, line, length, &breakage->problem);
 

@@ -1,7 +1,8 @@
 /* http.h - libcurl on the reactor: the pool of connections, and handles set up for the server.
  *
- * HTTP/1.1 only, so each request has a connection to itself and none can hold up another. libcurl
- * reuses a connection only with the client certificate that opened it. */
+ * HTTP/1.1 only, so each request has a connection to itself and none can hold up another; for
+ * HTTP/2 see channel.h. libcurl reuses a connection only with the client certificate that opened
+ * it. */
 #pragma once
 
 #include "kube/kubeconfig.h"

@@ -1,7 +1,7 @@
 /* The client's thread, and the calls that cross to it.
  *
  *     caller --- sources, writes ---> follower, write_queue ---> transfer ---> http ---> server
- *            --- Lease orders ------> lease                      credentials
+ *            --- Lease orders ------> lease                      credentials   channel
  *            <------- outbox --------
  *
  * The threads share only the mailboxes, the atomic flags and the kubeconfig, which is constant. */

@@ -124,17 +124,21 @@ static int on_connected(void *context, char *address, char *own_address, int por
     return may_send(context) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
-static bool start_exchange(struct transfer *transfer)
+/* Returns the channel that took it, or NULL. */
+static struct channel *start_exchange(struct transfer *transfer)
 {
     struct transport *transport = transfer->transport;
+    struct channel *channel = transfer->request.stream ? &transport->watches : &transport->writes;
 
+    if (!transfer->request.multiplexed)
+        return NULL;
     transfer->exchange = (struct exchange){
         .method = transfer->request.method,
         .path = transfer->url.bytes + strlen(transport->http.config->base_url),
         .body = transfer->request.body,
         .headers = transfer->headers,
     };
-    return channel_start(&transport->channel, &transfer->exchange, &transport->credentials);
+    return channel_start(channel, &transfer->exchange, &transport->credentials) ? channel : NULL;
 }
 
 static void start_call(struct transfer *transfer)
@@ -158,8 +162,8 @@ static void launch(struct transfer *transfer)
     set_url(transfer);
     set_headers(transfer);
     reactor_schedule(reactor_of(transfer), &transfer->deadline, transfer->request.time_limit_ms);
-    transfer->on_channel = transfer->request.multiplexed && start_exchange(transfer);
-    if (!transfer->on_channel)
+    transfer->channel = start_exchange(transfer);
+    if (!transfer->channel)
         start_call(transfer);
 }
 
@@ -191,7 +195,7 @@ static void note_answer(struct transfer *transfer)
 {
     long status = 0;
 
-    if (transfer->on_channel)
+    if (transfer->channel)
         status = transfer->exchange.status;
     else
         curl_easy_getinfo(transfer->call.handle, CURLINFO_RESPONSE_CODE, &status);
@@ -263,7 +267,7 @@ static void read_refusal(struct transfer *transfer, struct outcome *outcome)
     curl_off_t seconds = transfer->exchange.retry_after_seconds;
     struct error ignored;
 
-    if (!transfer->on_channel)
+    if (!transfer->channel)
         curl_easy_getinfo(transfer->call.handle, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0)
         outcome->retry_after_ms = LESSER(seconds, DAY_MS / SECOND_MS) * SECOND_MS;
@@ -392,8 +396,8 @@ static void on_deadline(struct timer *timer)
     note_answer(transfer);
     transfer_abandon(transfer);
     /* The server gives up sooner than we do, so it is the connection that has fallen silent. */
-    if (transfer->on_channel)
-        channel_break(&transfer->transport->channel);
+    if (transfer->channel)
+        channel_break(transfer->channel);
     text_release(&transfer->body);
     error_set(&outcome.problem, "the server did not finish answering within %.3g s",
               (double)transfer->request.time_limit_ms / SECOND_MS);
@@ -440,7 +444,8 @@ void transfer_abandon(struct transfer *transfer)
     list_remove(&transfer->link);
     reactor_cancel(reactor_of(transfer), &transfer->deadline);
     reactor_cancel(reactor_of(transfer), &transfer->pause);
-    channel_abandon(&transfer->transport->channel, &transfer->exchange);
+    if (transfer->channel)
+        channel_abandon(transfer->channel, &transfer->exchange);
     http_abandon(&transfer->transport->http, transfer->call.handle);
 }
 
@@ -464,19 +469,22 @@ bool transport_init(struct transport *transport, const struct kubeconfig *config
     credentials_init(&transport->credentials, config, reactor, on_credentials_settled);
     if (!http_init(&transport->http, config, reactor, user_agent, err))
         return false;
-    channel_init(&transport->channel, &transport->http, &hooks);
+    channel_init(&transport->writes, &transport->http, &hooks);
+    channel_init(&transport->watches, &transport->http, &hooks);
     return true;
 }
 
 void transport_on_ready(struct transport *transport, const struct epoll_event *event)
 {
-    if (!channel_on_ready(&transport->channel, event))
+    if (!channel_on_ready(&transport->writes, event) &&
+        !channel_on_ready(&transport->watches, event))
         http_on_ready(&transport->http, event);
 }
 
 void transport_release(struct transport *transport)
 {
-    channel_release(&transport->channel);
+    channel_release(&transport->writes);
+    channel_release(&transport->watches);
     http_release(&transport->http);
     credentials_release(&transport->credentials);
     json_reader_free(transport->reader);

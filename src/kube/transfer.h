@@ -19,7 +19,7 @@ enum {
 /* What all transfers share. */
 struct transport {
     struct http http;
-    struct channel channel;
+    struct channel writes, watches; /* apart, so that watches use up none of the writes' streams */
     struct credentials credentials;
     struct list waiting; /* for credentials */
     struct json_reader *reader;
@@ -48,8 +48,8 @@ struct transfer_request {
     const char *accept; /* lives as long as the transfer; NULL for plain JSON */
     const char *content_type, *body;
     int64_t time_limit_ms;     /* of each attempt; 0 for that of an ordinary request */
-    bool own_connection;       /* a new one, closed afterwards */
-    bool multiplexed;          /* over the channel, where that can be had */
+    bool multiplexed;          /* over a channel, where that can be had */
+    bool own_connection;       /* otherwise a new one, closed afterwards */
     bool keep_body;            /* for transfer_parse */
     bool never_pauses;         /* the caller paces its own retries */
     const struct fence *fence; /* or NULL */
@@ -65,11 +65,12 @@ struct transfer {
     struct transport *transport;
     struct transfer_request request;
     struct http_call call;
+    struct channel *channel; /* that the latest attempt took, or NULL */
     struct exchange exchange;
     struct link link;
     struct timer deadline, pause;
     struct text url, body;
-    bool oversized, reauthenticated, avoids_pool, on_channel;
+    bool oversized, reauthenticated, avoids_pool;
     int retries;
     int64_t paused_ms;
     char curl_error[CURL_ERROR_SIZE];

@@ -78,7 +78,7 @@ class Proxy(ThreadingHTTPServer):
                 ).serve()
 
     def kubeconfig(self, scheme: str) -> Path:
-        """With https, writes come over HTTP/2. The proxy adds the credential."""
+        """With https, writes and watches come over HTTP/2. The proxy adds the credential."""
         path = self.cluster.write_kubeconfig(f"proxied-{scheme}", {})
         config = json.loads(path.read_text())
         config["clusters"][0]["cluster"]["server"] = f"{scheme}://{LOOPBACK}:{self.server_port}"

@@ -1,9 +1,9 @@
-"""Writes share one HTTP/2 connection, and go over HTTP/1.1 where that fails them."""
+"""Writes share one HTTP/2 connection and watches another, and go over HTTP/1.1 where that fails."""
 
 import socket
 
 import pytest
-from kube_mock import Request
+from kube_mock import Request, event, thing
 from kube_probe import BACKGROUND, DECISION, URGENT
 
 from testbed import wait_for
@@ -26,6 +26,24 @@ def test_a_long_queue_drains_over_one_connection(connect, server):
     for _ in range(500):
         probe.expect("REPLY", status=200)
     assert (protocols(server), len(server.sockets)) == (["h2"] * 500, 1)
+
+
+def test_watches_share_another_and_resume_when_it_is_lost(connect, server):
+    probe = connect(clock_speed=10)
+    probe.send("POST", "/things")
+    write = server.next()
+    watches = []
+    for i in range(10):
+        probe.follow(f"/things{i}")
+        server.next_list().page()
+        watches.append(server.next_watch("10"))
+        watches[-1].stream(event("ADDED", thing("a", "11")))
+        probe.expect_list()
+        probe.expect_event("PUT", "a")
+    assert len({each.connection for each in watches} - {write.connection}) == 1
+    watches[0].cut()
+    assert {server.next_watch("11").path for _ in watches} == {each.path for each in watches}
+    assert not write.is_abandoned()
 
 
 def test_what_is_urgent_stays_off_it(connect, server):

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from kube_mock import event, status, thing
+from kube_mock import BOTH_PROTOCOLS, event, status, thing
 from kube_probe import names
 
 from testbed import wait_for
@@ -40,6 +40,7 @@ def gaps(requests):
     return [(b.arrived - a.arrived) * SPEED for a, b in itertools.pairwise(requests)]
 
 
+@BOTH_PROTOCOLS
 def test_pages_then_events(probe, server):
     selector = "status.phase!=Failed,spec.nodeName="
     probe.follow("/things", field_selector=selector, tag="mine")
@@ -61,6 +62,7 @@ def test_pages_then_events(probe, server):
     watch = server.next_watch("10")
     assert (watch.query["allowWatchBookmarks"], watch.query["fieldSelector"]) == ("true", selector)
     assert 300 <= int(watch.query["timeoutSeconds"]) <= 600
+    assert (first.protocol, watch.protocol) == ("http/1.1", server.protocol)
     assert watch.connection != first.connection == second.connection
     watch.stream(event("ADDED", thing("c", "11")), event("MODIFIED", thing("a", "12")))
     watch.stream(event("DELETED", thing("b", "13")), event("BOOKMARK", thing("", "opaque&1")))
@@ -89,6 +91,7 @@ def test_many_lists_share_a_few_connections(probe, server):
         out.pop(0).page([])
 
 
+@BOTH_PROTOCOLS
 def test_metadata_only(probe, server):
     probe.follow("/things", metadata_only=True)
     listing = server.next()
@@ -189,6 +192,7 @@ def test_failures_back_off_up_to_a_limit(connect, server):
     assert waits[-1] < 120, "without the limit it would be over 150"
 
 
+@BOTH_PROTOCOLS
 def test_events_need_not_align_with_chunks(probe, server):
     watch = start_watch(probe, server)
     huge = thing("huge", "12", data="é\n" * 1_000_000)
@@ -207,6 +211,7 @@ def test_events_need_not_align_with_chunks(probe, server):
 
 @pytest.mark.parametrize("refusal", [status(410, "Expired"), TOO_NEW])
 @pytest.mark.parametrize("as_event", [False, True])
+@BOTH_PROTOCOLS
 def test_a_useless_version_means_a_new_list(probe, server, refusal, as_event):
     watch = start_watch(probe, server)
     if as_event:
@@ -217,6 +222,7 @@ def test_a_useless_version_means_a_new_list(probe, server, refusal, as_event):
 
 
 @pytest.mark.parametrize("code", [403, 500])
+@BOTH_PROTOCOLS
 def test_a_refused_watch_resumes_where_it_was(probe, server, code):
     start_watch(probe, server).reply(code, status(code))
     probe.expect("FAILED", status=code)
@@ -233,6 +239,7 @@ def test_an_expired_version_after_an_outage_is_still_routine(probe, server):
     expect_relist(probe, server)
 
 
+@BOTH_PROTOCOLS
 def test_a_watch_throttled_by_an_event_waits_as_told(probe, server):
     start_watch(probe, server).stream(event("ERROR", status(429, retryAfterSeconds=4)))
     probe.expect("FAILED", status=429)
@@ -252,6 +259,7 @@ def test_a_watch_throttled_by_an_event_waits_as_told(probe, server):
     ],
     ids=range(6),
 )
+@BOTH_PROTOCOLS
 def test_an_unreadable_event_means_a_new_list(probe, server, line, complaint):
     start_watch(probe, server).stream(line)
     assert complaint in probe.expect("FAILED")["problem"]
@@ -270,6 +278,7 @@ def test_an_oversized_page_is_asked_for_in_smaller_ones(connect, server):
 
 
 @pytest.mark.parametrize("ending", ["clean", "progress", 404, 410])
+@BOTH_PROTOCOLS
 def test_a_watch_that_keeps_ending_does_not_spin(connect, server, ending):
     def answer(request):
         if "watch" not in request.query:
@@ -296,6 +305,7 @@ def test_routine_setbacks_are_reported_when_they_persist(probe, server):
     assert len(server.seen) == 5
 
 
+@BOTH_PROTOCOLS
 def test_a_silent_watch_is_abandoned_with_its_connection(connect, server):
     server.answer = lambda r: server.hold(r) if "watch" in r.query else r.page()
     speed = 300
@@ -349,6 +359,7 @@ def test_an_absent_type_is_asked_for_unprompted(connect, server):
     assert probe.expect_list(404) == []
 
 
+@BOTH_PROTOCOLS
 def test_a_busy_receiver_holds_up_lists_but_not_watches(connect, server):
     probe = connect()
     watch = start_watch(probe, server)
@@ -371,6 +382,7 @@ def test_a_busy_receiver_holds_up_lists_but_not_watches(connect, server):
     assert kinds == ["BEGIN", *["PAGE"] * 4, *["PUT"] * 200, "END"]
 
 
+@BOTH_PROTOCOLS
 def test_an_idle_client_sleeps(connect, server):
     def switches():
         tasks = Path(f"/proc/{probe.process.pid}/task").iterdir()

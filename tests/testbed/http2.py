@@ -24,8 +24,37 @@ class _Stream:
     headers: dict[str, str]
     body: bytes = b""
     inner: socket.socket | None = None  # To its handler, from the request's end to the answer's.
-    answer: bytes = b""  # What has yet to be passed on.
-    owed: int | None = None  # Of the answer's body, once its head has gone.
+    heard: bytearray = field(default_factory=bytearray)  # From the handler, and not read yet.
+    payload: bytearray = field(default_factory=bytearray)  # Of the answer, and not passed on yet.
+    length: int | None = None  # Of the answer, unless it is chunked.
+    begun: bool = False
+    whole: bool = False
+
+    def read_head(self) -> list[tuple[str, str]] | None:
+        if self.begun or b"\r\n\r\n" not in self.heard:
+            return None
+        head = io.BytesIO(self.heard)
+        status = head.readline().split()[1].decode()
+        headers = http.client.parse_headers(head)
+        del self.heard[: head.tell()]
+        self.begun = True
+        self.length = None if headers["Transfer-Encoding"] else int(headers["Content-Length"])
+        del headers["Transfer-Encoding"]
+        return [(":status", status), *headers.items()]
+
+    def read_body(self) -> None:
+        if self.length is not None:
+            self.length -= len(self.heard)
+            self.payload += self.heard
+            self.heard.clear()
+            self.whole = not self.length
+        while (start := self.heard.find(b"\r\n") + 2) > 1:
+            size = int(self.heard[:start], 16)
+            if len(self.heard) < start + size + 2:
+                return
+            self.payload += self.heard[start : start + size]
+            del self.heard[: start + size + 2]
+            self.whole = not size
 
 
 @dataclass
@@ -54,7 +83,7 @@ class Bridge:
 
     def _take_turn(self) -> None:
         self.client.sendall(self._h2.data_to_send())
-        inner = {each.inner: number for number, each in self._streams.items() if each.inner}
+        inner = {s.inner: n for n, s in self._streams.items() if s.inner and not s.payload}
         waiting: list[socket.socket] = [self.client, *inner]
         for ready in [self.client] if self.client.pending() else select.select(waiting, [], [])[0]:
             if ready is self.client:
@@ -95,7 +124,7 @@ class Bridge:
     def _hear_handler(self, number: int, inner: socket.socket) -> None:
         with contextlib.suppress(ConnectionResetError):
             if data := inner.recv(1 << 20):
-                self._streams[number].answer += data
+                self._streams[number].heard += data
                 return
         if self.is_fatal():
             raise ConnectionResetError
@@ -103,21 +132,15 @@ class Bridge:
         self._forget(number)
 
     def _pass_on(self, number: int, stream: _Stream) -> None:
-        if stream.owed is None:
-            if b"\r\n\r\n" not in stream.answer:
-                return
-            head = io.BytesIO(stream.answer)
-            status = head.readline().split()[1].decode()
-            headers = http.client.parse_headers(head)
-            # A chunked answer never ends here; tests use one only to break off.
-            stream.owed, stream.answer = int(headers.get("Content-Length", 1 << 40)), head.read()
-            del headers["Transfer-Encoding"]
-            self._h2.send_headers(number, [(":status", status), *headers.items()])
-        while stream.answer and (room := self._h2.local_flow_control_window(number)):
-            size = min(room, self._h2.max_outbound_frame_size, len(stream.answer))
-            self._h2.send_data(number, stream.answer[:size])
-            stream.owed, stream.answer = stream.owed - size, stream.answer[size:]
-        if not stream.owed:
+        if head := stream.read_head():
+            self._h2.send_headers(number, head)
+        if stream.begun:
+            stream.read_body()
+        while stream.payload and (room := self._h2.local_flow_control_window(number)):
+            size = min(room, self._h2.max_outbound_frame_size)
+            self._h2.send_data(number, bytes(stream.payload[:size]))
+            del stream.payload[:size]
+        if stream.whole and not stream.payload:
             self._h2.end_stream(number)
             self._forget(number)
 
