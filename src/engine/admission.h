@@ -1,9 +1,4 @@
-/* admission.h - the decisions that admit tickets.
- *
- * Each admitting queue puts forward its first ticket, and a tournament up the tree picks one. With
- * fair sharing a cohort prefers the child that would not borrow, and then the one whose share would
- * be lower; without it, the ticket that borrows from the nearest cohort. Then come the higher
- * priority and the earlier place in the queue. */
+/* admission.h - the decisions that admit tickets, in the order of contest.h. */
 #pragma once
 
 #include "engine/offer.h"
@@ -12,8 +7,6 @@ struct decision;
 
 /* Admits a ticket whose victims have gone, or ends a claim that cannot succeed. */
 bool admission_finish_claim(struct engine *engine, struct decision *decision);
-/* The ticket to try next, or NULL. O(queues) unless none has one. */
-struct ticket *admission_next(struct engine *engine);
 /* Admits it or makes its claim, or else parks its line. */
 bool admission_try(struct engine *engine, struct ticket *ticket, struct decision *decision);
 

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include "engine/admission.h"
+#include "engine/contest.h"
 #include "engine/depth.h"
 #include "engine/evict.h"
 #include "engine/forest.h"
@@ -196,7 +197,7 @@ bool engine_decide(struct engine *engine, struct decision *decision)
         engine->busy = true;
         order_settle(engine);
 
-        struct ticket *ticket = engine->policy.allocate ? admission_next(engine) : NULL;
+        struct ticket *ticket = engine->policy.allocate ? contest_winner(engine) : NULL;
 
         if (ticket && goes_before_lines(engine, ticket)) {
             if (admission_try(engine, ticket, decision))

@@ -11,6 +11,6 @@ engine_dep = declare_dependency(
     'topology.c', 'usage.c', 'victims.c', 'workload.c',
     'mix.c', 'packing.c', 'worth.c',
     'admission.c', 'candidates.c', 'check_tickets.c', 'flavor.c', 'offer.c', 'preemption.c', 'quota.c',
-    'domain_candidates.c', 'flavor_topology.c', 'seats.c', 'ticket.c', 'ticket_line.c',
+    'domain_candidates.c', 'contest.c', 'flavor_topology.c', 'seats.c', 'ticket.c', 'ticket_line.c',
     'attachments.c', 'disks.c', 'storage.c',
     dependencies: engine_needs))

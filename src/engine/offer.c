@@ -1,5 +1,6 @@
 #include "engine/offer.h"
 
+#include "engine/contest.h"
 #include "engine/engine.h"
 #include "engine/flavor.h"
 #include "engine/preemption.h"
@@ -113,6 +114,8 @@ static enum grade evaluate(struct offer *offer, size_t set_count, const char *fl
     offer->engine->steps++;
     ticket_add_up(offer->ticket, set_count);
     offer->borrow_level = offer_borrow_level(offer);
+    if (offer->effort == EFFORT_RANK)
+        contest_note_trial(offer->ticket);
 
     enum grade grade = grade_quota(offer);
 

@@ -120,6 +120,7 @@ void quota_rebuild(struct engine *engine)
             continue;
         free_accounts(queue->quota);
         queue->quota->height = 0;
+        queue->quota->round.played = false;
         queue->quota->root = cohort_of(queue) ? queue->parent->quota->root : queue;
         if (queue->kind == QUEUE_ADMITTING)
             VEC_PUSH(&queue->quota->root->quota->leaves, queue);

@@ -69,6 +69,7 @@ struct quota_account {
     total subtree, kept; /* S and G */
     total used[VIEW_COUNT];
     total coming; /* what its subtree is charged soon for admissions that are not stored yet */
+    total largest_ranked; /* see contest.h */
     char key[];
 };
 
@@ -80,6 +81,14 @@ struct quota_charge {
 /* The largest part of any resource that a queue borrows, in thousandths, and its weight. */
 struct dominant_share {
     double borrowed, weight;
+};
+
+/* A queue's part in the tournament of contest.h, under fair sharing. */
+struct round {
+    bool played;             /* or the rest is out of date */
+    bool borrows;            /* with its champion, as is the share */
+    struct ticket *champion; /* of its subtree, or NULL */
+    struct dominant_share share;
 };
 
 /* What a queue of a cohort tree has in place of allowances. */
@@ -107,8 +116,10 @@ struct quota {
     uint64_t version; /* of its use */
     bool freed;       /* since its lines were last woken */
 
-    /* Scratch, of admission.c and candidates.c. */
-    struct ticket *champion;
+    struct round round;
+    uint64_t rank_version; /* of all that the ranks of its lines depend on */
+
+    /* Scratch, of candidates.c. */
     size_t next_candidate, end_of_candidates;
     uint64_t open; /* the search that still has candidates under it */
 };

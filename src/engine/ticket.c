@@ -1,5 +1,6 @@
 #include "engine/ticket.h"
 
+#include "engine/contest.h"
 #include "engine/engine.h"
 #include "engine/flavor.h"
 #include "engine/seats.h"
@@ -109,10 +110,14 @@ static void charge(struct engine *engine, struct ticket *ticket, enum ticket_sta
     for (int view = 0; view < VIEW_COUNT; view++) {
         int sign = counts_in(to, view) - counts_in(from, view);
 
+        if (!sign)
+            continue;
+        contest_note_use(engine, ticket);
         quota_charge(ticket->charges.items, ticket->charges.count, view, sign);
+        contest_note_use(engine, ticket);
         engine->tickets.quota_freed |= sign < 0;
-        engine->sweep_wanted |= sign != 0;
-        if (root && sign && !engine->forest_stale) {
+        engine->sweep_wanted = true;
+        if (root && !engine->forest_stale) {
             root->quota->version++;
             root->quota->freed |= sign < 0;
         }

@@ -1,6 +1,7 @@
 /* The lines of waiting tickets, and their order within a queue. */
 #include "engine/ticket_line.h"
 
+#include "engine/contest.h"
 #include "engine/engine.h"
 
 bool ticket_outranks(const struct ticket *a, const struct ticket *b)
@@ -57,6 +58,7 @@ void ticket_lines_review(struct engine *engine, struct queue *queue)
     const struct ticket_line *line = ticket_line_next(queue);
 
     queue->quota->next = line ? ticket_line_head(line) : NULL;
+    contest_reopen(engine, queue);
     (line ? heap_put : heap_remove)(&engine->tickets.ready_queues, &queue->quota->ready);
 }
 

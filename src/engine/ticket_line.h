@@ -17,7 +17,7 @@ struct ticket_line {
     bool lacks_room;            /* on nodes, when it was last tried */
     VEC(struct shape *) shapes; /* held, so that their nodes stay cached */
 
-    /* What its first ticket would take, by quota alone, at that version of its tree. */
+    /* What its first ticket would take, by quota alone, at that `rank_version` of its queue. */
     bool ranked;
     uint64_t ranked_version;
     int borrow_level;

@@ -15,7 +15,7 @@ test('guard', executable('test_guard', 'test_guard.c', dependencies: [serve_dep,
 test('election', executable('test_election', 'test_election.c', dependencies: [control_dep, cmocka_dep]))
 test('keyring', executable('test_keyring', 'test_keyring.c', dependencies: [control_dep, cmocka_dep]))
 
-foreach name : ['fits', 'placements']
+foreach name : ['contest', 'fits', 'placements']
   test(name, executable('test_' + name, 'test_' + name + '.c', 'yard.c', dependencies: [engine_dep, cmocka_dep]),
     timeout: 300)
 endforeach

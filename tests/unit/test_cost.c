@@ -171,7 +171,7 @@ TEST(a_gang_measures_only_the_domains_that_changed)
     assert_in_range(engine_of(world)->nodes_asked, NODES, NODES + 20 * GANGS);
 }
 
-TEST(an_admission_does_not_rank_every_queue_of_its_cohort)
+static void admit_one_job_in_each_queue(const char *configuration)
 {
     enum {
         QUEUES = 40
@@ -179,6 +179,8 @@ TEST(an_admission_does_not_rank_every_queue_of_its_cohort)
     AUTO(world) struct world *world = world_new(0);
 
     world_node(world, "node", QUEUES);
+    world_apply(world, "ConfigMap", "kai-scheduler-config", "data: {kueue.yaml: '%s'}",
+                configuration);
     world_apply(world, "ResourceFlavor", "any", "spec: {}");
     world_apply(world, "WorkloadPriorityClass", "p0", "value: 0");
     for (int i = 0; i < QUEUES; i++) {
@@ -194,6 +196,12 @@ TEST(an_admission_does_not_rank_every_queue_of_its_cohort)
     jobs_run(world, MINUTE_MS);
     assert_int_equal(world->bindings, QUEUES);
     assert_in_range(engine_of(world)->tickets_ranked, QUEUES, 2 * QUEUES);
+}
+
+TEST(an_admission_does_not_rank_every_queue_of_its_cohort)
+{
+    admit_one_job_in_each_queue("{}");
+    admit_one_job_in_each_queue("fairSharing: {}");
 }
 
 RUN_TESTS(cmocka_unit_test(a_plain_pod_costs_three_writes_and_no_search),
