@@ -38,6 +38,8 @@ subdir('src/cli')
 allot = executable('allot', cli_sources, c_args: cli_arguments, dependencies: cli_needs,
   install: true)
 
+executable('kind-rights', 'scripts/lib/kind_rights.c', dependencies: dialect_dep)
+
 # An image is built without that folder.
 if import('fs').is_dir('bench')
   executable('bench-engine', 'bench/engine.c', dependencies: engine_dep)

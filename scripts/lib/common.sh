@@ -105,7 +105,7 @@ exec_with_testbed() {
 }
 
 c_files() {
-    find src tests bench -type f \( -name '*.[ch]' -o -name '*.[ch]pp' \) | sort
+    find src tests bench scripts -type f \( -name '*.[ch]' -o -name '*.[ch]pp' \) | sort
 }
 
 use_unpacked_packages

@@ -1,12 +1,14 @@
 """The files of deploy/ that are made from others. Run it to write them."""
 
 import re
+import subprocess
 from pathlib import Path
 
-from testbed import ROOT
+from testbed import ROOT, allot_binary
 from testbed.helm import CHART, helm
 
 DEPLOY = ROOT / "deploy"
+KIND_RIGHTS = CHART / "files/kind-rights.yaml"
 HEADER = """\
 # deploy/chart with its default values, as scripts/manifests renders it. Apply it after crds/,
 # defaults.yaml and gpu-sharing.yaml, which hold what should outlast it.
@@ -22,7 +24,11 @@ def copies() -> dict[Path, Path]:
 
 def strays() -> list[Path]:
     present = [*CHART.glob("crds/*"), *CHART.glob("files/*")]
-    return [each for each in present if each not in copies()]
+    return [each for each in present if each not in copies() and each != KIND_RIGHTS]
+
+
+def kind_rights() -> bytes:
+    return subprocess.check_output([allot_binary().with_name("kind-rights")])
 
 
 def plain() -> str:
@@ -41,6 +47,7 @@ def main() -> None:
     for copy, source in copies().items():
         copy.parent.mkdir(exist_ok=True)
         copy.write_bytes(source.read_bytes())
+    KIND_RIGHTS.write_bytes(kind_rights())
     (DEPLOY / "allot.yaml").write_text(plain())
 
 

@@ -1,13 +1,6 @@
 #include "cli/command.h"
 
-/* In the order of the help. Each NAME is a NAME_command that some file of this folder defines. */
-// clang-format off
-#define EACH_COMMAND(X) \
-    X(submit) X(submit_jupyter) X(list) X(describe) X(explain) X(logs) \
-    X(suspend) X(resume) X(delete) X(exec) X(attach) X(port_forward) \
-    X(top) X(config) X(completion) X(manual) \
-    X(scheduler) X(simulate) X(snapshot) X(lint) X(usage) X(reserve_gpu)
-// clang-format on
+/* EACH_COMMAND comes from the list in meson.build. */
 #define DECLARE(name) extern const struct command name##_command;
 #define ADDRESS(name) &name##_command,
 

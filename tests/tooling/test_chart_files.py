@@ -23,7 +23,9 @@ def container(objects):
     return objects["Deployment/allot"]["spec"]["template"]["spec"]["containers"][0]
 
 
+@pytest.mark.usefixtures("allot")
 def test_what_is_made_from_other_files_is_in_step():
+    assert deploy_files.KIND_RIGHTS.read_bytes() == deploy_files.kind_rights(), STALE
     assert deploy_files.strays() == [], STALE
     for copy, source in deploy_files.copies().items():
         assert copy.read_bytes() == source.read_bytes(), STALE

@@ -95,76 +95,15 @@ rules:
     resourceNames: [kueue-mutating-webhook-configuration, kueue-validating-webhook-configuration]
     verbs: [list, watch]
 
-  # Work that is admitted whole: it is resumed, suspended, and deleted when its retention has passed.
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [list, watch, patch, delete]
+  # Workloads are followed. Those with a switch are stopped and resumed, and those that are admitted
+  # whole are deleted when their retention has passed.
+  {{- .Files.Get "files/kind-rights.yaml" | trim | nindent 2 }}
   - apiGroups: [batch]
     resources: [jobs/status]
     verbs: [patch]
-  - apiGroups: [kubeflow.org]
-    resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, paddlejobs, mpijobs]
-    verbs: [list, watch, patch, delete]
-  - apiGroups: [ray.io]
-    resources: [rayclusters, rayjobs, rayservices]
-    verbs: [list, watch, patch, delete]
-  - apiGroups: [jobset.x-k8s.io]
-    resources: [jobsets]
-    verbs: [list, watch, patch, delete]
-
-  # Work that is stopped at its time limit.
-  - apiGroups: [batch]
-    resources: [cronjobs]
-    verbs: [list, watch, patch]
-  - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets]
-    verbs: [list, watch, patch]
-  - apiGroups: [kubeflow.org]
-    resources: [notebooks]
-    verbs: [list, watch, patch]
-  - apiGroups: [trainer.kubeflow.org]
-    resources: [trainjobs]
-    verbs: [list, watch, patch]
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs/status]
     verbs: [patch]
-  - apiGroups: [run.ai]
-    resources: [runaijobs]
-    verbs: [list, watch, patch]
-
-  # Work that is only grouped.
-  - apiGroups: [leaderworkerset.x-k8s.io]
-    resources: [leaderworkersets]
-    verbs: [list, watch]
-  - apiGroups: [serving.knative.dev]
-    resources: [services, configurations, revisions]
-    verbs: [list, watch]
-  - apiGroups: [grove.io]
-    resources: [podcliquesets, podgangsets, podcliquescalinggroups, podcliques]
-    verbs: [list, watch]
-  - apiGroups: [scheduler.grove.io]
-    resources: [podgangs]
-    verbs: [list, watch]
-  - apiGroups: [amlarc.azureml.com]
-    resources: [amljobs]
-    verbs: [list, watch]
-  - apiGroups: [egx.nvidia.io]
-    resources: [spotrequests]
-    verbs: [list, watch]
-  - apiGroups: [argoproj.io]
-    resources: [workflows]
-    verbs: [list, watch]
-  - apiGroups: [nvidia.com]
-    resources: [dynamographdeployments]
-    verbs: [list, watch]
-  - apiGroups: [run.ai]
-    resources:
-      - trainingworkloads
-      - interactiveworkloads
-      - inferenceworkloads
-      - distributedworkloads
-      - distributedinferenceworkloads
-    verbs: [list, watch]
 
   # Who may see the dashboard.
   - apiGroups: [authentication.k8s.io]
