@@ -234,8 +234,11 @@ static bool read_input(struct channel *channel)
 
 static void hang_up(struct channel *channel)
 {
-    if (channel->session)
+    if (channel->session) {
         reactor_watch(channel->http->reactor, channel->descriptor, 0);
+        /* libcurl 7.81 would leave it open for a while. */
+        shutdown(channel->descriptor, SHUT_RDWR);
+    }
     nghttp2_session_del(STEAL(channel->session));
     http_abandon(channel->http, channel->call.handle);
     curl_easy_cleanup(STEAL(channel->call.handle));

@@ -148,3 +148,15 @@ def test_watches_and_writes_outlive_a_server_crash(cluster, launch):
     while "object" not in (message := probe.next()):
         assert message["type"] in ("FAILED", "BEGIN", "END")
     assert names(message["object"] if message["type"] == "PAGE" else [message["object"]]) == ["n"]
+
+
+def test_each_write_happens_once_while_the_server_sends_connections_away(launch):
+    flags = ["--goaway-chance=0.02"]
+    with Cluster(controllers=False, kubelet=False, api_server_flags=flags) as cluster:
+        probe = launch(kubeconfig=cluster.kubeconfig)
+        body = '{"metadata":{"generateName":"each-"}}'
+        probe.send("POST", "/api/v1/namespaces/default/configmaps", body=body, times=600)
+        for _ in range(600):
+            probe.expect("REPLY", status=201)
+        made = names(cluster.api.list("configmaps"))
+        assert sum(name.startswith("each-") for name in made) == 600
