@@ -84,6 +84,12 @@ def arrival_times(
     raise process.failure(f"got to only {len(times)} of {count} {resource} in {TIMEOUT_SECONDS} s")
 
 
+def count_writes(cluster: Cluster) -> int:
+    """Refused ones too, but not those of Leases, which are renewed for ever."""
+    counts = cluster.api.writes().items()
+    return sum(count for target, count in counts if not target.startswith("leases "))
+
+
 def wait_until_idle(cluster: Cluster, process: Process) -> None:
     """Events and status trail the work that is timed, and are part of its cost."""
 

@@ -14,6 +14,7 @@ import time
 from collections import defaultdict
 
 import figures
+from contest import count_writes
 from testbed import Cluster, Scheduler, pod, wait_for
 from testbed.table import format_table
 
@@ -41,13 +42,10 @@ def seconds_until_bound(cluster: Cluster, name: str, since: float) -> float:
 def await_quiet(cluster: Cluster) -> None:
     """The first scheduler writes a PodGroup for every pod, and later ones have nothing to add."""
 
-    def writes() -> int:
-        return sum(n for key, n in cluster.api.writes().items() if not key.startswith("leases"))
-
     def quiet() -> bool:
-        before = writes()
+        before = count_writes(cluster)
         time.sleep(2)
-        return writes() == before
+        return count_writes(cluster) == before
 
     wait_for(quiet, "the writes to stop", timeout=900)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import burst
 import contest
 import figures
-from contest import GPUS_PER_NODE, REQUESTS
+from contest import GPUS_PER_NODE, REQUESTS, count_writes
 from figures import BenchError, Mark
 from testbed import Cluster, Process, pod
 
@@ -24,12 +24,6 @@ MOST_PODS_PER_NODE = 100
 class Spell(NamedTuple):
     percent_of_core: float
     writes: int
-
-
-def count_writes(cluster: Cluster) -> int:
-    """Refused ones too, but not the API server's renewals of its own Lease."""
-    counts = cluster.api.writes().items()
-    return sum(count for target, count in counts if not target.startswith("leases "))
 
 
 def watch_spell(cluster: Cluster, process: Process, seconds: float) -> Spell:

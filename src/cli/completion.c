@@ -76,7 +76,7 @@ static const struct doc *fetch_names(const struct arguments *arguments, struct c
     switch (names) {
     case NAMES_OF_JOBS:
         return arguments_find_place(arguments, client, &place, &ignored)
-                   ? display_jobs(client, &place, &ignored)
+                   ? display_jobs(client, &place, NULL, &ignored)
                    : NULL;
     case NAMES_OF_QUEUES:
         return display_queues(arguments, client, SELECT_ALL_QUEUES, false, &unused, &ignored);

@@ -157,7 +157,7 @@ static void put_jobs(struct client *client, struct doc *record, struct display *
     struct place place = {str_equal(kind, "Project") ? PLACE_NAMESPACE : PLACE_LOCAL_QUEUE,
                           doc_string(record, "namespace"), doc_string(record, "name")};
     struct error gap;
-    struct doc *jobs = place.namespace ? display_jobs(client, &place, &gap) : NULL;
+    struct doc *jobs = place.namespace ? display_jobs(client, &place, NULL, &gap) : NULL;
 
     if (jobs)
         doc_set(record, "jobs", jobs);

@@ -55,8 +55,9 @@ const struct doc *display_select(const struct arguments *arguments, struct arena
 /* list.c */
 
 extern const struct column job_columns[];
-/* The records of the place's jobs. */
-struct doc *display_jobs(struct client *client, const struct place *place, struct error *err);
+/* The records of the place's jobs. `type` names a class of work, or is NULL for all. */
+struct doc *display_jobs(struct client *client, const struct place *place, const char *type,
+                         struct error *err);
 /* The records of queues, with the LocalQueues of the namespace that the user works in. */
 struct doc *display_queues(const struct arguments *arguments, struct client *client,
                            enum queue_selection selection, bool everywhere, struct display *display,

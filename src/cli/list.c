@@ -97,7 +97,8 @@ static const struct column node_columns[] = {
     {0},
 };
 
-struct doc *display_jobs(struct client *client, const struct place *place, struct error *err)
+struct doc *display_jobs(struct client *client, const struct place *place, const char *type,
+                         struct error *err)
 {
     struct call services = {VERB_LIST, &service_kind, place->namespace};
     struct doc *records = doc_new(&client->arena, DOC_ARRAY, NULL);
@@ -106,9 +107,11 @@ struct doc *display_jobs(struct client *client, const struct place *place, struc
     if (!jobs_list(client, place, &jobs, err))
         return NULL;
     client_call_all(client, &services, jobs.count > 0);
-    for (size_t i = 0; i < jobs.count; i++)
-        doc_append(records, NULL,
-                   job_record(&client->arena, &jobs.items[i], services.object, wall_clock_ms()));
+    for (const struct job *job = jobs.items; job < jobs.items + jobs.count; job++) {
+        if (!type || str_equal(type, work_class_name(job->work_class)))
+            doc_append(records, NULL,
+                       job_record(&client->arena, job, services.object, wall_clock_ms()));
+    }
     return records;
 }
 
@@ -138,12 +141,14 @@ static struct doc *look_at_jobs(const struct arguments *arguments, struct client
         !arguments_find_place(arguments, client, &place, err))
         return NULL;
 
-    struct doc *records = display_jobs(client, &place, err);
+    const char *type = arguments_value(arguments, "type");
+    struct doc *records = display_jobs(client, &place, type, err);
 
     if (records && !doc_first(records) && place.namespace)
-        display->remark = arena_printf(&client->arena, "there are no jobs in %s%s",
-                                       place_describe(&client->arena, &place),
-                                       place.type == PLACE_NAMESPACE ? "; -p names a project" : "");
+        display->remark =
+            arena_printf(&client->arena, "there are no %s%sjobs in %s%s", str_or(type, ""),
+                         type ? " " : "", place_describe(&client->arena, &place),
+                         place.type == PLACE_NAMESPACE ? "; -p names a project" : "");
     return records;
 }
 
@@ -182,12 +187,19 @@ static bool look(const struct arguments *arguments, struct client *client, struc
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    return noun_of(arguments, err) ? display_run(arguments, look, err) : EXIT_USAGE;
+    const struct noun *noun = noun_of(arguments, err);
+
+    if (noun && noun != &nouns[JOBS] && arguments_has(arguments, "type")) {
+        error_write(err, false, "--type is for jobs, not %s", noun->name);
+        return EXIT_USAGE;
+    }
+    return noun ? display_run(arguments, look, err) : EXIT_USAGE;
 }
 
 static const struct option option_table[] = {
     {'A', "all-projects", NULL, "the jobs and LocalQueues of every namespace",
      .alias = "all-namespaces"},
+    {0, "type", "TYPE", "only the jobs of that class", .choices = "training interactive inference"},
     OUTPUT_OPTION,
     WATCH_OPTION,
     {0},

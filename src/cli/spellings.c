@@ -6,17 +6,20 @@
 static const struct {
     const char *nouns, *verbs;
     const char *command; /* NULL: the verb itself */
-    const char *extra;   /* or NULL */
+    const char *extras[2];
 } spellings[] = {
-    {"workspace", "submit", NULL, "--interactive"},
-    {"inference", "submit", NULL, "--inference"},
-    {KINDS, "list", NULL, "jobs"},
-    {KINDS, "describe", NULL, "job"},
+    {"workspace", "submit", NULL, {"--interactive"}},
+    {"inference", "submit", NULL, {"--inference"}},
+    {"training", "list", NULL, {"jobs", "--type=training"}},
+    {"workspace", "list", NULL, {"jobs", "--type=interactive"}},
+    {"inference", "list", NULL, {"jobs", "--type=inference"}},
+    {"workload", "list", NULL, {"jobs"}},
+    {KINDS, "describe", NULL, {"job"}},
     {KINDS, "submit logs suspend resume delete exec attach port-forward"},
-    {"project", "set", "config", "project"},
-    {"project", "list describe", NULL, "project"},
-    {"department", "list describe", NULL, "department"},
-    {"node", "list", NULL, "node"},
+    {"project", "set", "config", {"project"}},
+    {"project", "list describe", NULL, {"project"}},
+    {"department", "list describe", NULL, {"department"}},
+    {"node", "list", NULL, {"node"}},
 };
 
 struct words spellings_rewrite(struct arena *arena, struct words typed)
@@ -30,7 +33,7 @@ struct words spellings_rewrite(struct arena *arena, struct words typed)
             !word_is_among(typed.items[verb], spellings[i].verbs))
             continue;
 
-        const char **words = ARENA_NEW(arena, const char *, typed.count);
+        const char **words = ARENA_NEW(arena, const char *, typed.count + 1);
         size_t count = 0;
 
         for (size_t at = 0; at < typed.count; at++) {
@@ -38,8 +41,8 @@ struct words spellings_rewrite(struct arena *arena, struct words typed)
                 words[count++] = typed.items[at];
             if (at == verb)
                 words[count++] = str_or(spellings[i].command, typed.items[verb]);
-            if (at == verb && spellings[i].extra)
-                words[count++] = spellings[i].extra;
+            for (size_t j = 0; at == verb && j < 2 && spellings[i].extras[j]; j++)
+                words[count++] = spellings[i].extras[j];
         }
         return (struct words){words, count};
     }

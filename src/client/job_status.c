@@ -349,9 +349,8 @@ static void derive_nodes(struct arena *arena, struct job *job)
     job->nodes = arena_strdup(arena, nodes.bytes);
 }
 
-static const char *type_word(const char *class_name, const char *kind_class)
+static const char *type_word(enum work_class work, const char *class_name)
 {
-    enum work_class work = work_class_of(class_name, kind_class);
     int64_t priority;
 
     if (work != WORK_INTERACTIVE)
@@ -400,7 +399,8 @@ static void derive_queue_and_class(struct arena *arena, struct job *job, const c
         doc_string(group, "spec.priorityClassName"),
         str_or(arena_strdup(arena, source.class_asked),
                str_or(doc_string(job->template, "spec.priorityClassName"), source.default_class)));
-    job->type = type_word(job->class_name, source.default_class);
+    job->work_class = work_class_of(job->class_name, source.default_class);
+    job->type = type_word(job->work_class, job->class_name);
     if (job->by_kueue)
         job->class_name = workload_read_class(workload).name;
 }

@@ -6,6 +6,7 @@
 
 #include "base/amount.h"
 #include "client/place.h"
+#include "dialect/runai/classes.h"
 
 enum job_state {
     JOB_PENDING,
@@ -48,6 +49,7 @@ struct job {
     const char *queue;         /* its Project, Queue or LocalQueue; or NULL */
     const char *cluster_queue; /* that admitted it; or NULL */
     bool by_kueue;
+    enum work_class work_class;
     const char *class_name, *type; /* such as build (or NULL), and Interactive */
     const char *user, *image;      /* or NULL */
     const char *nodes;             /* of its live pods, or else of its last; with commas; or NULL */

@@ -104,6 +104,21 @@ def holds(kind, truth="True", **more):
     return {"conditions": [{"type": kind, "status": truth, **more}]}
 
 
+def test_jobs_are_listed_by_their_class(shell):
+    classes = ("train", "build", "build-preemptible", "inference")
+    shell.objects["pods"] = [stored(name) for name in classes]
+    for each in shell.objects["pods"]:
+        each["spec"]["priorityClassName"] = each["metadata"]["name"]
+
+    def listed(line):
+        return {each["name"] for each in json.loads(shell.says(f"{line} -o json"))["items"]}
+
+    assert listed("runai training list") == listed("allot list --type training") == {"train"}
+    assert listed("runai workspace list") == {"build", "build-preemptible"}
+    assert listed("runai inference list") == {"inference"}
+    assert listed("runai workload list") == set(classes)
+
+
 def test_each_state_has_its_word(shell):
     leaving = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
     pulling = {"containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]}
@@ -250,6 +265,7 @@ def test_a_defaults_file_of_another_version_is_left_alone(shell):
         ("allot list -o --watch", 2, "--output needs a value"),
         ("allot list -o xml", 2, "expected table, wide, json or yaml"),
         ("allot list porjects", 2, "did you mean 'projects'?"),
+        ("allot list nodes --type training", 2, "--type is for jobs, not nodes"),
         ("allot descibe job a", 2, "did you mean 'describe'?"),
         ("allot describe job", 2, "describe job needs a name"),
         ("allot top", 2, "top needs one of node or queue"),

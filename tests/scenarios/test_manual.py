@@ -249,7 +249,7 @@ def test_links_lead_somewhere():
             target = (page.parent / path).resolve() if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
-            if page.stem == "README":
+            if page.stem in ("README", "index"):
                 reached.add(target)
     assert broken == []
     assert set(PAGES[1:]) - reached == set()
