@@ -7,6 +7,10 @@
 #define SHUN_MS (10 * SECOND_MS)
 /* After the server, or a proxy before it, turned out to speak no HTTP/2. */
 #define LONG_SHUN_MS (10 * MINUTE_MS)
+/* With requests under way and nothing heard for so long, it asks for a sign of life. A proxy that
+ * is stuck still answers TCP's probes. */
+#define QUIET_MS (10 * SECOND_MS)
+#define PING_PATIENCE_MS (5 * SECOND_MS)
 
 enum {
     WINDOW_BYTES = 16 << 20,
@@ -98,8 +102,8 @@ static int on_stream_closed(nghttp2_session *session, int32_t stream, uint32_t c
     struct channel *channel = context;
     struct exchange *exchange = exchange_of(session, stream);
 
-    (void)code;
     if (exchange) {
+        exchange->refused = code == NGHTTP2_REFUSED_STREAM;
         exchange->stream = 0;
         list_add(&channel->ended, &exchange->link);
     }
@@ -227,6 +231,8 @@ static bool read_input(struct channel *channel)
         }
         if (!length || nghttp2_session_mem_recv(channel->session, bytes, length) < 0)
             return false;
+        reactor_cancel(channel->http->reactor, &channel->pulse);
+        channel->silence = SILENCE_NONE;
     }
     want_turn(channel);
     return true;
@@ -244,6 +250,8 @@ static void hang_up(struct channel *channel)
     curl_easy_cleanup(STEAL(channel->call.handle));
     free(STEAL(channel->certificate_pem));
     text_release(&channel->output);
+    reactor_cancel(channel->http->reactor, &channel->pulse);
+    channel->silence = SILENCE_NONE;
     channel->unread = channel->awaits_room = false;
     channel->retiring = channel->broken = channel->proven = false;
     LIST_EACH(exchange, &channel->under_way, struct exchange, link)
@@ -258,6 +266,33 @@ static void tell_ended(struct channel *channel)
         channel->hooks->ended(exchange);
 }
 
+/* The verdict waits for the turn, which reads first: it may be this process that was frozen. */
+static void on_pulse(struct timer *timer)
+{
+    struct channel *channel = CONTAINER_OF(timer, struct channel, pulse);
+
+    channel->silence++;
+    channel->unread = true;
+    want_turn(channel);
+}
+
+static void check_pulse(struct channel *channel)
+{
+    struct reactor *reactor = channel->http->reactor;
+
+    if (timer_is_scheduled(&channel->pulse))
+        return;
+    if (channel->silence == SILENCE_FATAL) {
+        channel->broken = true;
+    } else if (channel->silence == SILENCE_SUSPECT) {
+        nghttp2_submit_ping(channel->session, NGHTTP2_FLAG_NONE, NULL);
+        /* In real time, whatever the speed of the clock. */
+        reactor_schedule(reactor, &channel->pulse, PING_PATIENCE_MS * reactor->speed);
+    } else if (channel->under_way.count || channel->waiting.count) {
+        reactor_schedule(reactor, &channel->pulse, QUIET_MS);
+    }
+}
+
 /* Reads first, so that nothing is sent into a connection whose end has already arrived. Those who
  * hear of an answer may ask again in the same turn. */
 static void take_turn(struct timer *timer)
@@ -267,6 +302,8 @@ static void take_turn(struct timer *timer)
     if (channel->session && channel->unread && !channel->broken)
         channel->broken = !read_input(channel);
     tell_ended(channel);
+    if (channel->session)
+        check_pulse(channel);
     if (channel->session && !channel->broken) {
         submit_waiting(channel);
         channel->broken = !write_output(channel) || !nghttp2_session_want_read(channel->session);
@@ -378,12 +415,6 @@ bool channel_start(struct channel *channel, struct exchange *exchange,
     return true;
 }
 
-void channel_break(struct channel *channel)
-{
-    channel->broken = channel->call.handle != NULL;
-    want_turn(channel);
-}
-
 void channel_abandon(struct channel *channel, struct exchange *exchange)
 {
     list_remove(&exchange->link);
@@ -392,6 +423,8 @@ void channel_abandon(struct channel *channel, struct exchange *exchange)
     cancel_stream(channel, exchange);
     /* Some of it may be among the output, which cannot be taken back in part. */
     channel->broken |= channel->output.length > 0;
+    /* Whoever gives up on all of it may have reason to doubt the connection. */
+    channel->retiring |= !channel->under_way.count;
     want_turn(channel);
 }
 
@@ -404,12 +437,25 @@ bool channel_on_ready(struct channel *channel, const struct epoll_event *event)
     return true;
 }
 
+/* libcurl would offer HTTP/2 to such a proxy as well, and then not speak it. */
+static bool may_have_tls_proxy(const struct kubeconfig *config)
+{
+    static const char *const variables[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"};
+    const char *proxy = config->proxy_url;
+
+    for (size_t i = 0; str_empty(proxy) && !config->loopback && i < ARRAY_LEN(variables); i++)
+        proxy = getenv(variables[i]);
+    return str_starts(proxy, "https://");
+}
+
 void channel_init(struct channel *channel, struct http *http, const struct exchange_hooks *hooks)
 {
     const char *tls = curl_version_info(CURLVERSION_NOW)->ssl_version;
 
-    *channel = (struct channel){.http = http, .hooks = hooks, .turn.fire = take_turn};
-    if (!str_starts(http->config->base_url, "https://") || !str_starts(tls, "OpenSSL/"))
+    *channel = (struct channel){
+        .http = http, .hooks = hooks, .turn.fire = take_turn, .pulse.fire = on_pulse};
+    if (!str_starts(http->config->base_url, "https://") || !str_starts(tls, "OpenSSL/") ||
+        may_have_tls_proxy(http->config))
         channel->shunned_until_ms = INT64_MAX;
 }
 

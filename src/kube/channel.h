@@ -23,6 +23,7 @@ struct exchange {
     int status; /* once the answer has begun; else 0 */
     int64_t retry_after_seconds;
     bool complete; /* the whole answer came */
+    bool refused;  /* the server says that it did not act on it */
 
     struct link link;
     int32_t stream; /* or 0 */
@@ -36,6 +37,12 @@ struct exchange_hooks {
     /* First given no bytes, once the answer has begun. If this is false, it ends. */
     bool (*take_body)(struct exchange *exchange, const char *bytes, size_t length);
     void (*ended)(struct exchange *exchange);
+};
+
+enum silence {
+    SILENCE_NONE,
+    SILENCE_SUSPECT, /* a ping is due, or was sent */
+    SILENCE_FATAL
 };
 
 struct channel {
@@ -54,6 +61,8 @@ struct channel {
     int descriptor;
     struct text output; /* that the socket has yet to take */
     bool unread, awaits_room, retiring, broken;
+    struct timer pulse;
+    enum silence silence;
     bool proven; /* it has given an answer */
 };
 
@@ -67,7 +76,5 @@ bool channel_start(struct channel *channel, struct exchange *exchange,
                    const struct credentials *credentials);
 /* No more of it is sent, and `ended` is not called. Harmless for one that is not under way. */
 void channel_abandon(struct channel *channel, struct exchange *exchange);
-/* For a connection that seems dead: ends all that is under way on it. */
-void channel_break(struct channel *channel);
 /* Handles an event that the reactor reported. False if that was not of its socket. */
 bool channel_on_ready(struct channel *channel, const struct epoll_event *event);

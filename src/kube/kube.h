@@ -104,8 +104,8 @@ struct kube_request {
 /* Yields exactly one KUBE_REPLY. 429, 5xx with Retry-After and a 401 that new credentials cure are
  * retried here, a bounded number of times; all else is the caller's to judge.
  *
- * Requests of one priority start in order but finish in any order. One whose reused connection
- * closes without a byte of answer is sent again, so a 409 may be the echo of that very write. */
+ * Requests of one priority start in order but finish in any order. One whose connection or stream
+ * ends without a byte of answer may be sent again, so a 409 may be the echo of that very write. */
 void kube_send(struct kube *kube, const struct kube_request *request);
 
 /* Adds `segment` to a path or query, percent-encoded, so that no name can change a request.

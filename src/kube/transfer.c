@@ -84,8 +84,9 @@ static void set_headers(struct transfer *transfer)
 
 static void forget_attempt(struct transfer *transfer)
 {
+    reactor_cancel(reactor_of(transfer), &transfer->deadline);
     transfer->answer = 0;
-    transfer->sent = transfer->oversized = false;
+    transfer->oversized = false;
     transfer->curl_error[0] = '\0';
     text_release(&transfer->body);
 }
@@ -109,7 +110,7 @@ static bool may_send(struct transfer *transfer)
 
     if (fence && reactor_now_ms(reactor_of(transfer)) >= fence->deadline_ms)
         return false;
-    transfer->sent = true;
+    transfer->unanswered++;
     return true;
 }
 
@@ -335,6 +336,7 @@ static void conclude(struct transfer *transfer, const char *problem)
         error_set(&outcome.problem, "%s", problem);
     } else {
         outcome.status = transfer->answer;
+        transfer->unanswered--;
         if (!status_is_success(outcome.status)) {
             read_refusal(transfer, &outcome);
             if (retry(transfer, &outcome))
@@ -383,9 +385,9 @@ static void on_exchange_ended(struct exchange *exchange)
         conclude(transfer, exchange->complete ? NULL : "the answer broke off");
         return;
     }
-    /* Not as a new attempt: `sent` must go on saying that it may have reached the server. */
+    transfer->unanswered -= exchange->refused;
     transfer->request.multiplexed = false;
-    launch(transfer);
+    attempt(transfer);
 }
 
 static void on_deadline(struct timer *timer)
@@ -395,9 +397,6 @@ static void on_deadline(struct timer *timer)
 
     note_answer(transfer);
     transfer_abandon(transfer);
-    /* The server gives up sooner than we do, so it is the connection that has fallen silent. */
-    if (transfer->channel)
-        channel_break(transfer->channel);
     text_release(&transfer->body);
     error_set(&outcome.problem, "the server did not finish answering within %.3g s",
               (double)transfer->request.time_limit_ms / SECOND_MS);
@@ -417,7 +416,7 @@ void transfer_start(struct transfer *transfer, const struct transfer_request *re
         transfer->request.time_limit_ms = REQUEST_TIME_LIMIT_MS;
     transfer->avoids_pool = request->own_connection;
     transfer->reauthenticated = false;
-    transfer->retries = 0;
+    transfer->retries = transfer->unanswered = 0;
     transfer->paused_ms = 0;
     attempt(transfer);
 }

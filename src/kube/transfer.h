@@ -59,8 +59,8 @@ struct transfer_request {
 
 struct transfer {
     int64_t launched_ms; /* when the latest attempt began */
-    bool sent;           /* whether it got as far as a connection */
     int answer;          /* its HTTP status, even if the body then broke off; or 0 */
+    int unanswered;      /* how many sendings of the request the server may still act on */
 
     struct transport *transport;
     struct transfer_request request;

@@ -78,7 +78,7 @@ static void start_due(struct write_queue *queue);
 
 static void finish(struct sender *sender, const struct outcome *outcome)
 {
-    if (sender->fence && !outcome->status && sender->transfer.sent &&
+    if (sender->fence && !status_is_success(outcome->status) && sender->transfer.unanswered &&
         sender->write->request.priority == KUBE_DECISION)
         sender->fence->doubt_until_ms = sender->fence->cutoff_ms;
     reply(sender, outcome);

@@ -193,14 +193,17 @@ class Server(ThreadingHTTPServer):
 
 
 class Proxy:
-    """An HTTP or SOCKS5 proxy that joins two clients to `port`, whatever they ask for."""
+    """An HTTP or SOCKS5 proxy that joins four clients to `port`, whatever they ask for.
+
+    It passes nothing on for those of its `clients` that are `stuck`.
+    """
 
     def __init__(self, port):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._listener.settimeout(PATIENCE)
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.asked = b""
-        for _ in range(2):
+        self.asked, self.clients, self.stuck = b"", [], []
+        for _ in range(4):
             threading.Thread(target=self._serve, args=(port,), daemon=True).start()
 
     def _serve(self, port):
@@ -209,6 +212,7 @@ class Proxy:
             self._listener.accept()[0] as client,
             socket.create_connection(("127.0.0.1", port)) as server,
         ):
+            self.clients.append(client)
             self.asked = client.recv(4096)
             if self.asked.startswith(b"\x05"):
                 client.sendall(b"\x05\x00")
@@ -219,4 +223,5 @@ class Proxy:
             while ready := select.select([client, server], [], [], PATIENCE)[0]:
                 if not (data := ready[0].recv(65536)):
                     return
-                (server if ready[0] is client else client).sendall(data)
+                if client not in self.stuck:
+                    (server if ready[0] is client else client).sendall(data)

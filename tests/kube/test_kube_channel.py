@@ -1,9 +1,10 @@
 """Writes share one HTTP/2 connection and watches another, and go over HTTP/1.1 where that fails."""
 
 import socket
+import time
 
 import pytest
-from kube_mock import Request, event, thing
+from kube_mock import Proxy, Request, event, thing
 from kube_probe import BACKGROUND, DECISION, URGENT
 
 from testbed import wait_for
@@ -143,3 +144,55 @@ def test_a_silent_connection_is_given_up(connect, server):
     server.next()
     probe.expect("REPLY", status=0, problem="the server did not finish answering within 65 s")
     wait_for(lambda: server.sockets[0].fileno() < 0, "the connection to close")
+
+
+def test_a_stuck_connection_is_found_out_by_a_ping(connect, server):
+    proxy = Proxy(server.port)
+    probe = connect(cluster={"proxy-url": f"http://{proxy.address}"}, clock_speed=4)
+    server.answer = Request.reply
+    probe.call("POST", "/things")
+    proxy.stuck += proxy.clients
+    # Well before its own deadline, which would give status 0.
+    assert probe.call("POST", "/things")["status"] == 200
+    assert protocols(server) == ["h2", "http/1.1"]
+
+
+def test_a_quiet_watch_outlasts_many_pings(connect, server):
+    probe = connect(clock_speed=50)
+    probe.follow("/things")
+    server.next_list().page()
+    probe.expect_list()
+    watch = server.next_watch("10")
+    time.sleep(1)
+    watch.stream(event("ADDED", thing("a", "11")))
+    probe.expect_event("PUT", "a")
+
+
+def test_watches_start_on_a_new_connection_after_a_relist(connect, server):
+    probe = connect()
+    probe.follow("/things")
+    server.next_list().page()
+    before = server.next_watch("10")
+    probe.tell("relist")
+    server.next_list().page()
+    assert server.next_watch("10").connection != before.connection
+
+
+def test_one_requests_deadline_costs_no_other_its_answer(connect, server):
+    probe = connect(clock_speed=10)
+    probe.send("POST", "/old", tag="old")
+    server.next()
+    time.sleep(3.5)
+    probe.send("POST", "/young", tag="young")
+    young = server.next()
+    probe.expect("REPLY", tag="old", status=0)
+    young.reply(201)
+    probe.expect("REPLY", tag="young", status=201)
+    assert len(server.seen) == 2
+
+
+def test_it_is_not_tried_through_a_proxy_that_speaks_tls(connect, server):
+    # The proxy is not trusted, so each try is one connection.
+    probe = connect(cluster={"server": "https://localhost:1", "proxy-url": server.url})
+    assert probe.call("POST", "/things")["status"] == 0
+    assert next(server.numbers) == 1

@@ -213,6 +213,19 @@ def test_a_frozen_holder_wakes_up_to_send_nothing(connect, server, store):
     assert (len(others(server)), store.holder()) == (16, "other")
 
 
+@pytest.mark.parametrize("protocol", ["h2"])
+def test_a_refusal_of_its_repeat_leaves_a_lost_write_in_doubt(connect, server, store):
+    probe = connect()
+    term = lead(probe, **LASTING)
+    probe.send("POST", "/binding", term=term)
+    server.next().cut()
+    server.next().reply(500, status(500))
+    assert until(probe, "REPLY")["status"] == 500
+    probe.tell("resign")
+    assert "may still take effect" in until(probe, "LEASE_END")["problem"]
+    assert store.holder() == "me"
+
+
 @pytest.mark.parametrize("answered", [True, False])
 @BOTH_PROTOCOLS
 def test_it_releases_only_once_no_write_can_take_effect(connect, server, store, answered):

@@ -19,6 +19,15 @@ from h2.settings import SettingCodes
 PROTOCOLS = ["h2", "http/1.1"]
 
 
+def _readable(sockets: list[socket.socket]) -> list[socket.socket]:
+    """A storm has more descriptors than select() can take."""
+    poll = select.poll()
+    for each in sockets:
+        poll.register(each, select.POLLIN)
+    ready = dict(poll.poll())
+    return [each for each in sockets if each.fileno() in ready]
+
+
 @dataclass
 class _Stream:
     headers: dict[str, str]
@@ -84,8 +93,7 @@ class Bridge:
     def _take_turn(self) -> None:
         self.client.sendall(self._h2.data_to_send())
         inner = {s.inner: n for n, s in self._streams.items() if s.inner and not s.payload}
-        waiting: list[socket.socket] = [self.client, *inner]
-        for ready in [self.client] if self.client.pending() else select.select(waiting, [], [])[0]:
+        for ready in [self.client] if self.client.pending() else _readable([self.client, *inner]):
             if ready is self.client:
                 self._hear_client()
             elif inner[ready] in self._streams:
