@@ -60,7 +60,15 @@ def test_make_install(allot, cluster, tmp_path, monkeypatch):
 
 def test_the_debian_package(package, cluster, tmp_path, monkeypatch):
     depends = run("dpkg-deb", "--field", package, "Depends")
-    for library in ("libcurl", "libssl", "libsqlite3", "libyaml", "libsimdjson", "libevent"):
+    for library in (
+        "libcurl",
+        "libnghttp2",
+        "libssl",
+        "libsqlite3",
+        "libyaml",
+        "libsimdjson",
+        "libevent",
+    ):
         assert library in depends
     listing = run("dpkg-deb", "--contents", package).splitlines()
     assert {line.split()[1] for line in listing} == {"root/root"}
