@@ -140,7 +140,9 @@ def test_a_standby_whose_watches_lag_does_not_overbook(idle_site: Site, launch: 
     leader = launch(600)
     with Laggard(site.cluster, 0) as proxy:
         proxy.flowing.set()
-        standby = launch(600, "--leader-elect-retry-period=100ms", kubeconfig=proxy.kubeconfig())
+        standby = launch(
+            600, "--leader-elect-retry-period=100ms", kubeconfig=proxy.kubeconfig("https")
+        )
         leader.kill()
         site.create(pod("loser", 8))
 
