@@ -12,7 +12,7 @@ sanitize: build-sanitize/build.ninja
 	scripts/with-tools ninja -C build-sanitize
 
 build/build.ninja:
-	scripts/with-tools meson setup build
+	scripts/with-tools meson setup build -Db_lto=true
 
 build-sanitize/build.ninja:
 	scripts/with-tools meson setup build-sanitize -Doptimization=1 -Ddebug=false -Dc_args=-g1 -Db_sanitize=address,undefined -Dwerror=true -Dtests=true
