@@ -132,7 +132,10 @@ def test_g1_a_gang_is_mended_first(site: Site) -> None:
 def test_g1_a_gang_that_cannot_be_mended_is_released(site: Site) -> None:
     survivor = break_a_gang(site, stalenessGracePeriod="5s")
     site.expect({"other": "n1"})
-    assert survivor not in site.fates()
+    # Its room is free once it has ended, a moment before the kubelet removes it.
+    left = site.api.list("pods", fieldSelector=f"metadata.name={survivor}")
+    assert [each["status"]["phase"] for each in left] in ([], ["Failed"])
+    eventually(lambda: survivor in site.fates(), False)
     assert "nodeName" not in site.api.get("pods", "gang-2")["spec"]
 
 

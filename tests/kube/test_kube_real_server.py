@@ -6,6 +6,7 @@ import pytest
 from kube_probe import Plugin, names, rotate, service_account
 
 from testbed import Cluster, pod
+from testbed.api import MERGE_PATCH
 
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 PODS = "/api/v1/namespaces/default/pods"
@@ -128,6 +129,10 @@ def test_a_crd_comes_and_goes(cluster, launch):
     )
     probe.tell("retry_absent")
     assert names(probe.expect_list()) == ["w"]
+    # The watch must stand before the type goes, or a new list would tell of that instead.
+    widget = "/apis/example.com/v1/widgets/w"
+    cluster.api.request("PATCH", widget, {"metadata": {"labels": {"a": "b"}}}, MERGE_PATCH)
+    probe.expect_event("PUT", "w")
 
     cluster.api.delete("customresourcedefinitions", "widgets.example.com")
     probe.expect_event("DELETE", "w")
