@@ -125,8 +125,7 @@ void admission_settle(struct engine *engine)
     tickets->quota_freed = false;
     if (freed || gained || tickets->first_expiry_ms <= engine->now_ms) {
         tickets->first_expiry_ms = NEVER;
-        while (tickets->claims.first)
-            list_add(&tickets->claims_to_review, tickets->claims.first);
+        list_add_all(&tickets->claims_to_review, &tickets->claims);
     }
     if ((!freed && !gained) || !tickets->lines.count)
         return;

@@ -28,7 +28,9 @@ static void want_turn(struct channel *channel)
 
 static void shun(struct channel *channel, int64_t ms)
 {
-    channel->shunned_until_ms = reactor_now_ms(channel->http->reactor) + ms;
+    int64_t until_ms = reactor_now_ms(channel->http->reactor) + ms;
+
+    channel->shunned_until_ms = GREATER(channel->shunned_until_ms, until_ms);
 }
 
 static struct exchange *exchange_of(nghttp2_session *session, int32_t stream)
@@ -309,8 +311,7 @@ static void take_turn(struct timer *timer)
         channel->broken = !write_output(channel) || !nghttp2_session_want_read(channel->session);
     }
     if (channel->broken && !channel->proven)
-        channel->shunned_until_ms =
-            GREATER(channel->shunned_until_ms, reactor_now_ms(channel->http->reactor) + SHUN_MS);
+        shun(channel, SHUN_MS);
     if (channel->broken || (channel->retiring && !channel->under_way.count))
         hang_up(channel);
     tell_ended(channel);
